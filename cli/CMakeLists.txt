@@ -1,5 +1,5 @@
 # A library, because the Python wheel runs the same program.
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(REMOVE_ITEM sources main.cpp)
 add_library(snugbatch_cli STATIC ${sources})
 set_target_properties(snugbatch_cli PROPERTIES POSITION_INDEPENDENT_CODE ON)
@@ -10,7 +10,7 @@ if(NOT DEFINED CMAKE_UNITY_BUILD)
   set_target_properties(snugbatch_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endif()
 # These two hold CLI11 and simdjson. Kept apart, they build beside the rest.
-set_source_files_properties(cli.cpp input.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(cli.cpp input/input.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(SNUGBATCH_BUILD_CLI)
   add_executable(snugbatch_command main.cpp)

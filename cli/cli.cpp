@@ -1,5 +1,5 @@
 // The only file that includes CLI11, which is slow to compile.
-#include "cli.hpp"
+#include "cli/cli.hpp"
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -10,10 +10,10 @@
 #include <snugbatch/core/errors.hpp>
 #include <snugbatch/version.hpp>
 
-#include "command.hpp"
-#include "output.hpp"
-#include "terminal.hpp"
-#include "text.hpp"
+#include "cli/commands/command.hpp"
+#include "cli/output/output.hpp"
+#include "cli/output/terminal.hpp"
+#include "cli/output/text.hpp"
 
 namespace snugbatch::cli {
 namespace {

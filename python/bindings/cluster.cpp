@@ -3,8 +3,8 @@
 
 #include <snugbatch/analysis/cluster/compare_samplers.hpp>
 #include <snugbatch/analysis/cluster/sweep.hpp>
+#include <snugbatch/io/detail/cluster_profile.hpp>
 
-#include "cli/cluster_profile.hpp"
 #include "cluster_records.hpp"
 #include "interruptible.hpp"
 #include "settings.hpp"
@@ -29,7 +29,7 @@ void bind_profiles(nb::module_& module) {
     return to_python(find_plan(from_python<model_profile>(model, "model"), from_python<std::string>(name, "plan")));
   });
   module.def("read_profile", [](const nb::bytes& path) {
-    const auto [server, model, plan] = cli::read_cluster_profile(path.c_str());
+    const auto [server, model, plan] = io::detail::read_cluster_profile(path.c_str());
     return nb::make_tuple(to_python(server), to_python(model), to_python(plan));
   });
 }

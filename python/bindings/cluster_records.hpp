@@ -12,7 +12,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "cli/cluster_fields.hpp"
+#include <snugbatch/analysis/cluster/fields.hpp>
 
 namespace snugbatch::python::records {
 

@@ -6,6 +6,7 @@
 #include <snugbatch/analysis/cluster/compare_samplers.hpp>
 #include <snugbatch/analysis/cluster/configuration.hpp>
 #include <snugbatch/analysis/cluster/data_parallel.hpp>
+#include <snugbatch/analysis/cluster/fields.hpp>
 #include <snugbatch/analysis/cluster/pipeline.hpp>
 #include <snugbatch/analysis/cluster/predict_epoch.hpp>
 #include <snugbatch/analysis/cluster/predict_step.hpp>

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <locale>
-#include <sstream>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -11,6 +11,7 @@
 
 #include <snugbatch/core/arithmetic.hpp>
 #include <snugbatch/core/errors.hpp>
+#include <snugbatch/core/parse.hpp>
 
 namespace snugbatch {
 namespace detail {
@@ -40,14 +41,12 @@ class bucket_policy {
     const std::size_t colon = text.find(':');
     for (std::uint8_t rule = 1; colon != std::string_view::npos && rule < names.size(); ++rule) {
       if (text.substr(0, colon) != names[rule]) continue;
-      std::istringstream numbers{std::string{text.substr(colon + 1)} + ','};
-      numbers.imbue(std::locale::classic());
+      const std::vector<std::string_view> parts = detail::split_list(text.substr(colon + 1));
       std::vector<double> values;
-      char comma = 0;
-      for (double value = 0; numbers >> value >> comma && comma == ',';) {
-        values.push_back(value);
-        if (numbers.peek() == std::istringstream::traits_type::eof()) return {detail::edge_rule{rule}, values};
+      for (const std::string_view part : parts) {
+        if (const auto value = detail::parse_decimal(detail::trimmed(part))) values.push_back(*value);
       }
+      if (values.size() == parts.size()) return {detail::edge_rule{rule}, values};
     }
     detail::throw_invalid_argument("`buckets` must be auto, mass:N, count:N, width:X, ratio:R or edges:A,B,..., got '",
                                    text, "'");

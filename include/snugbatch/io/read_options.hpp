@@ -1,7 +1,9 @@
 #pragma once
 
+#include <snugbatch/core/choices.hpp>
 #include <snugbatch/core/errors.hpp>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -33,19 +35,14 @@ enum class file_format : std::uint8_t {
 enum class decimal_mark : std::uint8_t { automatic, point, comma };
 
 [[nodiscard]] inline file_format parse_file_format(std::string_view name) {
-  if (name == "auto") return file_format::automatic;
-  if (name == "plain") return file_format::plain;
-  if (name == "kaldi") return file_format::kaldi;
-  if (name == "table") return file_format::table;
-  if (name == "json") return file_format::json;
-  snugbatch::detail::throw_invalid_argument("`format` must be auto, plain, kaldi, table or json, got '", name, "'");
+  constexpr std::array<std::string_view, 5> names{"auto", "plain", "kaldi", "table", "json"};
+  return static_cast<file_format>(snugbatch::detail::index_named(names, name, "`format`"));
 }
 
 [[nodiscard]] inline decimal_mark parse_decimal_mark(std::string_view name) {
-  if (name == "auto") return decimal_mark::automatic;
-  if (name == "point" || name == ".") return decimal_mark::point;
-  if (name == "comma" || name == ",") return decimal_mark::comma;
-  snugbatch::detail::throw_invalid_argument("`decimal` must be auto, point or comma, got '", name, "'");
+  if (name == "." || name == ",") name = name == "." ? "point" : "comma";
+  constexpr std::array<std::string_view, 3> names{"auto", "point", "comma"};
+  return static_cast<decimal_mark>(snugbatch::detail::index_named(names, name, "`decimal`"));
 }
 
 struct read_progress {

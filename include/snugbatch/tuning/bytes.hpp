@@ -4,12 +4,11 @@
 #include <charconv>
 #include <cmath>
 #include <cstddef>
-#include <locale>
-#include <sstream>
 #include <string>
 #include <string_view>
 
 #include <snugbatch/core/errors.hpp>
+#include <snugbatch/core/parse.hpp>
 
 namespace snugbatch {
 namespace detail {
@@ -82,13 +81,9 @@ inline void require_bytes(std::string_view setting, double bytes) {
   std::string unit = unit_at == std::string::npos ? "" : lower.substr(unit_at);
   unit.erase(unit.find_last_not_of(" \t") + 1);
 
-  std::istringstream digits{lower.substr(0, unit_at)};  // libc++ 19 has no from_chars for double.
-  digits.imbue(std::locale::classic());
-  double number = 0;
-  std::string rest;
-  const bool is_number = (digits >> number) && !(digits >> rest);
+  const double number = detail::parse_decimal(detail::trimmed(std::string_view{lower}.substr(0, unit_at))).value_or(0);
   const double bytes = number * detail::bytes_in_unit(unit);
-  if (!is_number || !(bytes > 0 && std::isfinite(bytes))) {
+  if (!(bytes > 0 && std::isfinite(bytes))) {
     detail::throw_invalid_argument("a memory size must be a positive number with an optional unit, got \"", text,
                                    "\"; write it like 24GiB, 16GB, 81920MiB or 2e9");
   }

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include <snugbatch/core/arithmetic.hpp>
+#include <snugbatch/core/choices.hpp>
 #include <snugbatch/core/errors.hpp>
 
 namespace snugbatch::cluster::detail {
@@ -48,26 +49,15 @@ inline void check_no_overflow(double figure) {
   if (!std::isfinite(figure)) throw_invalid_argument("the times are too large to add up; check that they are in ms");
 }
 
-/// The entry of `known` with that name. The error lists the names that there are.
-template <class Entries, class NameOf>
-[[nodiscard]] const auto& find_named(const Entries& known, std::string_view name, std::string_view kind,
-                                     NameOf name_of) {
-  std::string names;
-  for (const auto& entry : known) {
-    if (name_of(entry) == name) return entry;
-    names += concat(names.empty() ? "" : ", ", name_of(entry));
-  }
-  throw_invalid_argument("unknown ", kind, " \"", name, "\"; the known ones are: ", names.empty() ? "(none)" : names);
-}
-
+/// The entry of `known` with that name, which errors put in double quotes, as a profile's file does.
 template <class Entries>
-[[nodiscard]] auto find_named(const Entries& known, std::string_view name, std::string_view kind) {
-  return find_named(known, name, kind, [](const auto& entry) -> std::string_view { return entry.name; });
+[[nodiscard]] auto find_named(const Entries& known, std::string_view name, std::string_view setting) {
+  return known[snugbatch::detail::index_named(known, name, setting, &Entries::value_type::name, '"')];
 }
 
 template <class Choices>
-[[nodiscard]] auto parse_named(const Choices& choices, std::string_view name, std::string_view kind) {
-  return find_named(choices, name, kind, [](auto choice) { return to_string(choice); });
+[[nodiscard]] auto parse_named(const Choices& choices, std::string_view name, std::string_view setting) {
+  return choices[snugbatch::detail::index_named(choices, name, setting, [](auto choice) { return to_string(choice); })];
 }
 
 }  // namespace snugbatch::cluster::detail

@@ -2,6 +2,7 @@
 
 // Numbers as people write them, correctly rounded and the same in every locale.
 
+#include <snugbatch/core/parse.hpp>
 #include <snugbatch/io/detail/text.hpp>
 #include <snugbatch/io/read_options.hpp>
 
@@ -18,64 +19,7 @@
 
 namespace snugbatch::io::detail {
 
-/// The digits in `mantissa`, as a whole number, times ten to the `exponent`.
-[[nodiscard]] inline double scaled_digits(std::string_view mantissa, std::int64_t exponent) {
-  std::string text;  // It has no decimal mark, which is the one thing that strtod takes from the locale.
-  text.reserve(mantissa.size() + 8);
-  for (const char c : mantissa) {
-    if (is_digit(c)) text += c;
-  }
-  text += 'e';
-  text += std::to_string(exponent);
-  return std::strtod(text.c_str(), nullptr);
-}
-
-/// A sign, digits with at most one `mark`, and an exponent. libc++ 19 has no `from_chars` for doubles.
-[[nodiscard]] inline std::optional<double> parse_decimal(std::string_view text, char mark) {
-  static constexpr std::array<double, 23> powers{1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
-                                                 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-  const auto take_sign = [](std::string_view& rest) {
-    const bool minus = rest.starts_with('-');
-    if (minus || rest.starts_with('+')) rest.remove_prefix(1);
-    return minus;
-  };
-  const bool negative = take_sign(text);
-
-  std::uint64_t whole = 0;
-  std::size_t at = 0;
-  const auto take_digits = [&] {
-    const std::size_t start = at;
-    for (; at < text.size() && is_digit(text[at]); ++at) whole = whole * 10 + static_cast<unsigned>(text[at] - '0');
-    return static_cast<std::int64_t>(at - start);
-  };
-  std::int64_t digits = take_digits();
-  std::int64_t exponent = 0;
-  if (at < text.size() && text[at] == mark) {
-    ++at;
-    exponent = -take_digits();
-    digits -= exponent;
-  }
-  if (digits == 0) return std::nullopt;
-
-  if (at < text.size()) {
-    std::string_view power = text.substr(at + 1);
-    const bool minus = take_sign(power);
-    if (to_lower(text[at]) != 'e' || !is_digits(power)) return std::nullopt;
-    std::int64_t size = 0;
-    for (const char c : power) size = std::min<std::int64_t>(size * 10 + (c - '0'), 1'000'000'000);
-    exponent += minus ? -size : size;
-  }
-
-  // Where both factors are exact doubles, one division or product rounds correctly.
-  double value = 0;
-  if (digits <= 19 && whole <= std::uint64_t{1} << 53U && std::abs(exponent) < std::ssize(powers)) {
-    const double power = powers[static_cast<std::size_t>(std::abs(exponent))];
-    value = exponent < 0 ? static_cast<double>(whole) / power : static_cast<double>(whole) * power;
-  } else {
-    value = scaled_digits(text.substr(0, at), exponent);
-  }
-  return negative && value != 0 ? -value : value;
-}
+using snugbatch::detail::parse_decimal;
 
 /// Drops what spreadsheets put around a number to keep it as text: ="12" and '12.
 [[nodiscard]] inline std::string_view bare_number(std::string_view text) {

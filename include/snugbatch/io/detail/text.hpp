@@ -3,6 +3,7 @@
 // Text helpers that ignore the locale.
 
 #include <snugbatch/core/errors.hpp>
+#include <snugbatch/core/parse.hpp>
 
 #include <algorithm>
 #include <array>
@@ -16,6 +17,7 @@
 namespace snugbatch::io::detail {
 
 using snugbatch::detail::concat;
+using snugbatch::detail::is_digit;
 
 inline constexpr std::size_t none = std::string_view::npos;
 
@@ -30,7 +32,6 @@ template <class... Parts>
   throw bad_input{concat(parts...)};
 }
 
-[[nodiscard]] constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 [[nodiscard]] constexpr bool is_ascii(char c) { return static_cast<unsigned char>(c) < 0x80; }
 [[nodiscard]] constexpr char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + 32) : c; }
 

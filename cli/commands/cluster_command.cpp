@@ -1,0 +1,171 @@
+#include <algorithm>
+
+#include <snugbatch/analysis/cluster/compare_samplers.hpp>
+#include <snugbatch/io/detail/cluster_profile.hpp>
+
+#include "cli/commands/command.hpp"
+#include "cli/flags/settings.hpp"
+#include "cli/input/input.hpp"
+#include "cli/output/output.hpp"
+#include "cli/output/terminal.hpp"
+#include "cli/output/text.hpp"
+#include "cli/reports/cluster_report.hpp"
+
+namespace snugbatch::cli {
+namespace {
+
+class cluster_command final : public command {
+ public:
+  void declare(flag_set& flags) override {
+    declare_cluster(flags);
+    flags.group("Output");
+    flags.add_toggle("--json", "Print one JSON object", json_);
+    flags.add("--html", "REPORT", "Write a page with the results and a pipeline timeline", html_path_);
+    declare_epoch_flags(flags);
+  }
+
+  void run() override {
+    std::vector<std::string> inputs = input_.files;
+    if (profile_path_) inputs.push_back(*profile_path_);
+    std::optional<output_file> page;
+    if (html_path_) page.emplace(*html_path_, inputs);
+    if (page && page->is_stdout() && json_) {
+      detail::throw_invalid_argument("--json and --html cannot both write to standard output");
+    }
+
+    cluster_report report{.timing = settings_.timing};
+    report.is_sweep = !strategy_ || global_batches_.size() > 1 || (global_batches_.empty() && !input_.given());
+    report.candidates = cluster::candidates(configure(), strategy_);
+    if (!report.is_sweep) report.candidates.resize(1);
+    if (!global_batches_.empty() || !input_.given()) report.points = cluster::sweep(report.candidates, global_batches_);
+    if (input_.given()) {
+      predict_epochs(report);
+    } else if (has_epoch_settings()) {
+      detail::throw_invalid_argument("the flags for batching and timing an epoch need a FILE of lengths, or --demo");
+    }
+
+    if (page) {
+      page->write(cluster_page(report));
+      page->commit();
+    }
+    if (!page || !page->is_stdout()) print(json_ ? cluster_json(report) : cluster_text(report));
+  }
+
+ private:
+  template <class Entries>
+  static std::string names_of(const Entries& entries) {
+    return detail::list_names(entries, &Entries::value_type::name);
+  }
+
+  /// The entry named by `flag`. The user's own is the default, and hides a built-in one of the same name.
+  template <class Entry>
+  static Entry choose(std::vector<Entry> known, const std::optional<Entry>& own, const std::optional<std::string>& name,
+                      const char* flag) {
+    if (own) known.insert(known.begin(), *own);
+    if (name) return cluster::detail::find_named(known, *name, flag);
+    if (!own) detail::throw_invalid_argument("give ", flag, " (", names_of(known), "), or your own with --profile");
+    return *own;
+  }
+
+  void declare_cluster(flag_set& flags) {
+    flags.group("Cluster");
+    flags.add_parsed("--strategy", "S", "data_parallel or pipeline (default: compare them)",
+                     [this](std::string_view text) { strategy_ = cluster::parse_strategy_kind(text); });
+    flags.add("--model", "M", names_of(cluster::models()), model_);
+    flags.add("--plan", "P", "The model's stage plan (default: its first; in a sweep, all)", plan_);
+    flags.add("--server", "S", names_of(cluster::servers()), server_);
+    flags.add("--profile", "JSON", "A file with your own server, model or plan", profile_path_);
+    flags.add("--nodes", "N", "Servers (default 1)", nodes_);
+    flags.add("--gpus-per-node", "G", "GPUs used on each (default: all)", gpus_per_node_);
+    flags.add("--global-batch", "B,...", "Samples a step on all GPUs together; a list sweeps", global_batches_);
+    flags.add("--overlap", "0|1", "Data parallel: reduce during the backward pass (default 1)", overlap_);
+  }
+
+  void declare_epoch_flags(flag_set& flags) {
+    input_.declare(flags);
+    flag_set limit_flags;  // Apart, for another heading: here no limit is required.
+    declare_limits(limit_flags, settings_.limits);
+    flags.group("Limits on a batch of FILE (default: what the model takes at once)");
+    for (const flag& each : limit_flags.all()) flags.add_parsed(each.name, each.value_name, each.help, each.set);
+    declare_sampler_options(flags, settings_.options);
+    for (const char* name : {"--world-size", "--accumulate", "--weight", "--weight-axis"}) flags.remove(name);
+    flags.spell("world_size", "with a FILE, the number of replicas");
+    declare_epoch(flags, settings_.epoch);
+    flags.add("--buffer-size", "N", "The most samples that streaming holds (default 20000)",
+              settings_.options.buffer_size);
+    cluster::epoch_options& timing = settings_.timing;
+    flags.group("Timing an epoch of FILE");
+    flags.add("--sample-length", "L", "The length that one profiled sample stands for (default: the mean)",
+              timing.sample_length);
+    flags.add("--quadratic-share", "Q", "The share of its cost that is quadratic in length (default 0)",
+              timing.quadratic_share);
+    flags.add("--accumulate", "K", "Batches or micro-batches in an update, in place of --global-batch",
+              timing.accumulate);
+    flags.add_parsed("--schedule", "NAME", "A pipeline's order of work: 1f1b (default) or gpipe",
+                     [&timing](std::string_view text) { timing.schedule = cluster::parse_schedule_kind(text); });
+    flags.add("--slowdowns", "X,...", "How many times slower the first ranks or stages are", timing.slowdowns);
+  }
+
+  [[nodiscard]] bool has_epoch_settings() const {
+    const cluster::epoch_options& timing = settings_.timing;
+    return cluster::detail::has_limits(settings_.limits) || settings_.options != sampler_options{} ||
+           timing.sample_length || timing.quadratic_share != 0 || timing.accumulate || !timing.slowdowns.empty();
+  }
+
+  [[nodiscard]] cluster::configuration configure() const {
+    const auto own = profile_path_ ? io::detail::read_cluster_profile(*profile_path_) : io::detail::cluster_profile{};
+    cluster::configuration config{.model = choose(cluster::models(), own.model, model_, "--model"),
+                                  .server = choose(cluster::servers(), own.server, server_, "--server"),
+                                  .nodes = nodes_,
+                                  .overlap = overlap_};
+    config.gpus_per_node = gpus_per_node_.value_or(config.server.gpus);
+    if (own.plan) {
+      std::erase_if(config.model.plans, [&](const auto& plan) { return plan.name == own.plan->name; });
+      config.model.plans.insert(config.model.plans.begin(), *own.plan);
+    }
+    if (plan_) config.plan = cluster::find_plan(config.model, *plan_);
+    cluster::detail::validate(config);
+    return config;
+  }
+
+  void predict_epochs(cluster_report& report) const {
+    io::manifest source = read_input(input_);
+    report.input_name = input_.name();
+    const length_table lengths{std::move(source.values), source.axes};
+    cluster::comparison_settings settings = settings_;
+    progress_line progress;
+    for (std::size_t i = 0; i < std::max<std::size_t>(1, global_batches_.size()); ++i) {
+      if (!global_batches_.empty()) settings.global_batch = global_batches_[i];
+      for (const auto& config : report.candidates) {
+        progress.show(detail::concat("planning with each sampler, round ", report.epochs.size() + 1));
+        try {
+          report.epochs.push_back(cluster::compare_samplers(config, lengths, settings));
+        } catch (const sample_error& error) {
+          detail::throw_invalid_argument(source.where(error.index()), ": ", error.what());
+        }
+      }
+    }
+  }
+
+  std::optional<cluster::strategy_kind> strategy_;
+  std::optional<std::string> model_;
+  std::optional<std::string> plan_;
+  std::optional<std::string> server_;
+  std::optional<std::string> profile_path_;
+  std::int64_t nodes_ = 1;
+  std::optional<std::int64_t> gpus_per_node_;
+  std::vector<std::int64_t> global_batches_;
+  bool overlap_ = true;
+
+  input_flags input_;
+  cluster::comparison_settings settings_;
+
+  bool json_ = false;
+  std::optional<std::string> html_path_;
+};
+
+}  // namespace
+
+std::unique_ptr<command> make_cluster_command() { return std::make_unique<cluster_command>(); }
+
+}  // namespace snugbatch::cli

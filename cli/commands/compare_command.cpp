@@ -1,0 +1,94 @@
+#include <optional>
+#include <vector>
+
+#include "cli/commands/command.hpp"
+#include "cli/flags/snippets.hpp"
+#include "cli/input/input.hpp"
+#include "cli/output/output.hpp"
+#include "cli/output/terminal.hpp"
+#include "cli/output/text.hpp"
+#include "cli/planning/comparison.hpp"
+#include "cli/reports/input_report.hpp"
+#include "cli/reports/plan_report.hpp"
+#include "cli/reports/report_page.hpp"
+
+namespace snugbatch::cli {
+namespace {
+
+std::string comparison_text(const input_summary& input, const std::vector<variant>& variants) {
+  const variant& first = variants.front();
+  std::vector<std::vector<std::string>> rows{
+      {"sampler", "steps", "padding", "idle", "waste", "repeat", "drift", "time", ""}};
+  std::vector<std::string> notices;
+  for (const variant& each : variants) {
+    if (!each.result) {
+      rows.push_back({each.name, "refused: " + printable(each.refusal)});
+      continue;
+    }
+    const figures& result = *each.result;
+    rows.push_back({each.name, with_commas(result.steps), percent(result.padding), percent(result.idle),
+                    percent(result.waste), percent(result.repeat), fixed(result.drift, 1),
+                    fixed(relative_time(result, *first.result), 2) + 'x', each.note});
+    for (std::string& notice : notices_of(each, first)) notices.push_back(std::move(notice));
+  }
+  const std::string sentence = verdict(variants);
+  return detail::concat(input_text(input), "\nWith ", flags_of(first.settings), " (at least ",
+                        counted(first.result->fewest_steps, "step"), "):\n", text_table(rows, "lrrrrrrrl"),
+                        "\nwaste: GPU time lost to padding and waiting. repeat: batch-mates met again next epoch.\n",
+                        "time: GPU time against the first row, taking a batch's time as its ", first.result->time_model,
+                        ".\n", warning_lines(notices), sentence.empty() ? "" : '\n' + sentence + '\n');
+}
+
+std::string comparison_json(const input_summary& input, const std::vector<variant>& variants) {
+  std::vector<json_object> rows;
+  for (const variant& each : variants) {
+    json_object& row = rows.emplace_back();
+    row.add("name", each.name).add("sampler", each.settings.sampler_name()).add("flags", flags_of(each.settings));
+    if (each.result) {
+      add_figures(row, *each.result);
+    } else {
+      row.add("refused", each.refusal);
+    }
+  }
+  json_object json;
+  add_input(json, input);
+  return json.add("samples", input.samples()).add("variants", rows).text() + '\n';
+}
+
+class compare_command final : public command {
+ public:
+  void declare(flag_set& flags) override {
+    input_.declare(flags);
+    settings_.declare(flags);
+    input_.declare_weights(flags);
+    flags.group("Output");
+    flags.add("--html", "REPORT", "Also write one self-contained page with charts", html_path_);
+    flags.add_toggle("--json", "Print the comparison as one JSON object", json_);
+  }
+
+  void run() override {
+    require_limit(settings_.limits, input_.demo);
+    std::optional<output_file> page;
+    if (!html_path_.empty()) page.emplace(html_path_, input_.files);
+    if (page && page->is_stdout() && json_) {
+      detail::throw_invalid_argument("--html and --json cannot share standard output; give --html a file");
+    }
+    io::manifest read = read_input(input_);
+    const input_summary input = summarise(input_.name(), read);
+    const std::vector<variant> variants = compare_samplers(read, settings_);
+    if (page) page->write(report_page(input_, input, variants));
+    finish(json_ ? comparison_json(input, variants) : comparison_text(input, variants), page);
+  }
+
+ private:
+  input_flags input_;
+  plan_settings settings_;
+  std::string html_path_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<command> make_compare_command() { return std::make_unique<compare_command>(); }
+
+}  // namespace snugbatch::cli

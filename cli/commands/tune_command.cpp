@@ -1,0 +1,197 @@
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <snugbatch/tuning/fit.hpp>
+
+#include "cli/commands/command.hpp"
+#include "cli/flags/settings.hpp"
+#include "cli/input/input.hpp"
+#include "cli/output/json.hpp"
+#include "cli/output/output.hpp"
+#include "cli/output/terminal.hpp"
+#include "cli/output/text.hpp"
+#include "cli/planning/planner.hpp"
+#include "cli/reports/plan_report.hpp"
+
+namespace snugbatch::cli {
+namespace {
+
+/// Stands for no quadratic term, so that the JSON value is always one that --quadratic takes. It adds nothing.
+constexpr double no_quadratic = 1e30;
+
+constexpr std::string_view header_advice = "; --measurements takes a table with the header count,longest,memory";
+
+std::vector<measurement> read_measurements(const std::string& path, io::decimal_mark decimal) {
+  const input_flags source{.files = {path}, .options = {.fields = {"count", "longest", "memory"}, .decimal = decimal}};
+  io::manifest table;
+  try {
+    table = read_input(source);
+  } catch (const std::runtime_error& error) {
+    // The reader may advise flags, but those apply to the lengths.
+    const std::string_view message = error.what();
+    const std::size_t advice = message.rfind("; ", message.find("`field"));
+    const bool names_flag = message.find("`field") != std::string_view::npos;
+    detail::throw_invalid_argument(names_flag ? message.substr(0, advice) : message, names_flag ? header_advice : "");
+  }
+  if (table.size() == 0) {
+    detail::throw_invalid_argument(path, " holds no measurements", header_advice);
+  }
+  std::vector<measurement> rows;
+  for (std::size_t index = 0; index < table.size(); ++index) {
+    const double count = table.values[3 * index];
+    const std::string where = table.where(static_cast<std::int64_t>(index));
+    if (count != std::floor(count) || count > 0x1p53) {
+      detail::throw_invalid_argument(where, ": count must be a whole number of samples, got ", count);
+    }
+    rows.push_back({static_cast<std::int64_t>(count), table.values[3 * index + 1], table.values[3 * index + 2]});
+    if (const std::string problem = detail::problem_with(rows.back(), "memory"); !problem.empty()) {
+      detail::throw_invalid_argument(where, ": ", problem, "; leave out a batch that ran out of memory");
+    }
+  }
+  return rows;
+}
+
+/// What the fit expects of the planned batches, as shares of the memory.
+struct memory_use {
+  double mean = 0;
+  double peak = 0;
+};
+
+memory_use expected_use(const plan& steps, const batch_model& model, double memory) {
+  memory_use use;
+  double batches = 0;
+  for (const step& each : steps) {
+    for (const batch& one : each) {
+      const padded_shape padded = one.pad_shape();
+      const double share = model.predict(static_cast<double>(padded.size), padded.lengths[0]) / memory;
+      use.mean += (share - use.mean) / ++batches;
+      use.peak = std::max(use.peak, share);
+    }
+  }
+  return use;
+}
+
+class tune_command final : public command {
+ public:
+  void declare(flag_set& flags) override {
+    input_.declare(flags);
+    flags.group("Tuning");
+    flags.add("--measurements", "CSV", "Peak memory of trial batches: columns count, longest and memory, in bytes",
+              measurements_);
+    flags.add_parsed("--memory", "SIZE", "What one device can give to training, such as 24GiB",
+                     [this](std::string_view text) { memory_ = parse_bytes(text); });
+    flags.add("--headroom", "H", "The fraction of the memory to leave free, at least (default 0.03)", headroom_);
+    flags.add("--max-count", "N", "A limit on the number of samples, beside the tuned one", max_count_);
+    flags.add_toggle("--json", "Print one JSON object", json_);
+    declare_sampler_options(flags, options_);
+    declare_epoch(flags, epoch_);
+  }
+
+  void run() override {
+    if (measurements_.empty()) {
+      detail::throw_invalid_argument("give --measurements CSV, a table with the columns count, longest and memory");
+    }
+    if (!memory_) {
+      detail::throw_invalid_argument("give --memory SIZE, the memory of one device, such as 24GiB");
+    }
+    if (measurements_ == "-" && std::ranges::count(input_.files, "-") > 0) {
+      detail::throw_invalid_argument("standard input can hold the lengths or the --measurements, not both");
+    }
+    detail::require_headroom(headroom_);
+    const memory_fit fit = fit_memory(read_measurements(measurements_, input_.options.decimal));
+    io::manifest data = read_input(input_);
+    const length_profile lengths = profile_of(data);
+    tuned_limits limits = fit.limits(lengths, *memory_, headroom_);
+    limits.max_count = max_count_;
+    if (detail::room_at(limits, lengths.longest()) < 1 && options_.oversize == oversize_policy::error) {
+      options_.oversize = oversize_policy::skip;  // The limits' warning says so, and the rest is still worth planning.
+    }
+    const sampler planner = make_sampler(sampler_kind::bucketing, data, limits.as_runtime_limits(), options_, true);
+    const memory_use use = expected_use(plan_epoch(planner, epoch_), fit.estimate(), *memory_);
+    figures planned = measure_epoch(planner, epoch_);
+    planned.warnings.insert(planned.warnings.begin(), limits.warnings.begin(), limits.warnings.end());
+    print(json_ ? as_json(fit, limits, use, planned) : as_text(fit, limits, use, planned));
+  }
+
+ private:
+  [[nodiscard]] length_profile profile_of(const io::manifest& data) const {
+    if (data.axes != 1) {
+      detail::throw_invalid_argument(
+          input_.name(), " has ", data.axes, " lengths for each sample (", join(data.fields, ", "),
+          "), and the measurements have one; choose it, as with --field 1, here and when you plan");
+    }
+    const double multiple = options_.length_multiple.value_or(0);
+    return {data.values,
+            [multiple](double length) { return multiple > 0 ? detail::round_up(length, multiple) : length; }};
+  }
+
+  [[nodiscard]] std::string flags_for(const tuned_limits& limits) const {
+    std::string flags = detail::concat("--max-padded ", limits.max_padded);
+    flags += limits.quadratic ? detail::concat(" --quadratic ", *limits.quadratic) : "";
+    flags += limits.overhead > 0 ? detail::concat(" --overhead ", limits.overhead) : "";
+    flags += limits.max_count ? detail::concat(" --max-count ", *limits.max_count) : "";
+    return flags + (options_.oversize == oversize_policy::error ? "" : " --oversize " + to_string(options_.oversize));
+  }
+
+  [[nodiscard]] std::string as_text(const memory_fit& fit, const tuned_limits& limits, memory_use use,
+                                    const figures& planned) const {
+    const batch_model& model = fit.estimate();
+    std::string formula = detail::format_bytes(model.fixed);
+    for (const auto& [bytes, factor] : {std::pair{model.per_sample, "count"},
+                                        {model.linear, "count x longest"},
+                                        {model.quadratic, "count x longest^2"}}) {
+      formula += bytes > 0 ? detail::concat(" + ", detail::format_bytes(bytes), " x ", factor) : "";
+    }
+    const std::vector<std::vector<std::string>> rows{
+        {"fit", formula},
+        {"error", detail::concat(percent(fit.error()), " typical, ", percent(fit.worst_error()), " at worst, over ",
+                                 counted(std::ssize(fit.measurements()), "measurement"))},
+        {"memory", detail::concat(detail::format_bytes(*memory_, detail::unit_base_of(*memory_)),
+                                  ", with a headroom of at least ", percent(headroom_))},
+        {"expected use", percent(use.mean) + " in the mean batch, " + percent(use.peak) + " in the fullest"},
+        {"flags", flags_for(limits)}};
+    return text_table(rows, "ll") + '\n' + plan_report_text(planned);
+  }
+
+  [[nodiscard]] std::string as_json(const memory_fit& fit, const tuned_limits& limits, memory_use use,
+                                    const figures& planned) const {
+    const batch_model& model = fit.estimate();
+    json_object json;
+    json.add("max_padded", limits.max_padded)
+        .add("quadratic", limits.quadratic.value_or(no_quadratic))
+        .add("overhead", limits.overhead)
+        .add("flags", flags_for(limits))
+        .add("memory", *memory_)
+        .add("headroom", headroom_)
+        .add("estimate", json_object{}
+                             .add("fixed", model.fixed)
+                             .add("per_sample", model.per_sample)
+                             .add("linear", model.linear)
+                             .add("quadratic", model.quadratic))
+        .add("error", fit.error())
+        .add("worst_error", fit.worst_error())
+        .add("mean_use", use.mean)
+        .add("peak_use", use.peak);
+    add_figures(json, planned);
+    return json.text() + '\n';
+  }
+
+  input_flags input_;
+  std::string measurements_;
+  std::optional<double> memory_;
+  double headroom_ = default_headroom;
+  std::optional<std::int64_t> max_count_;
+  sampler_options options_;
+  std::int64_t epoch_ = 0;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<command> make_tune_command() { return std::make_unique<tune_command>(); }
+
+}  // namespace snugbatch::cli

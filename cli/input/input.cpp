@@ -1,0 +1,157 @@
+// The only file that includes the readers, and with them simdjson.
+#include "cli/input/input.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <iterator>
+#include <map>
+#include <optional>
+
+#include <snugbatch/io/read_lengths.hpp>
+
+#include "cli/input/distributions.hpp"
+#include "cli/output/output.hpp"
+#include "cli/output/terminal.hpp"
+#include "cli/output/text.hpp"
+
+namespace snugbatch::cli {
+namespace {
+
+constexpr std::size_t demo_samples = 50'000;
+
+void check_source(const input_flags& input) {
+  if (!input.given()) {
+    detail::throw_invalid_argument("no input: name a file of lengths, - for standard input, or --demo read_speech");
+  }
+  if (!input.demo.empty() && !input.files.empty()) {
+    detail::throw_invalid_argument("--demo takes the place of a file; leave out either it or '", input.files[0], "'");
+  }
+  if (!input.demo.empty() && (!input.options.fields.empty() || !input.options.weight_field.empty())) {
+    detail::throw_invalid_argument("the lengths of --demo have no fields to choose from; name a file instead");
+  }
+}
+
+io::manifest demo_manifest(const input_flags& input) {
+  io::manifest made{.values = synthetic_lengths(input.demo, demo_samples),
+                    .format = "built-in lengths",
+                    .fields = {std::string{find_distribution(input.demo).unit}}};
+  for (std::size_t i = 0; i < demo_samples; ++i) {
+    made.lines.add(input.demo, static_cast<std::int64_t>(i) + 1);
+  }
+  return made;
+}
+
+}  // namespace
+
+void input_flags::declare(flag_set& flags) {
+  flags.group("Input");
+  flags.add_files("Lengths or manifests, gzipped or not, read in order; - is standard input", files);
+  flags.add_parsed("--field", "NAME", "The column or JSON path of the length; repeat it for more axes",
+                   [this](std::string_view text) { parse_value(text, options.fields.emplace_back()); });
+  flags.spell("fields", "--field");
+  flags.add_parsed("--format", "KIND", "auto (default), plain, kaldi, table or json", [this](std::string_view text) {
+    options.format = io::parse_file_format(text);
+    format_name = text;
+  });
+  flags.add_parsed("--decimal", "MARK", "auto (default), point or comma",
+                   [this](std::string_view text) { options.decimal = io::parse_decimal_mark(text); });
+  flags.add_parsed("--demo", "NAME", "Built-in lengths: read_speech, long_tailed, two_peaked or text",
+                   [this](std::string_view text) { demo = find_distribution(text).name; });
+}
+
+void input_flags::declare_weights(flag_set& flags) {
+  flags.group("Shapes and loss weights");
+  flags.add("--weight-field", "NAME", "A count for each sample that is its loss weight and costs nothing",
+            options.weight_field);
+}
+
+std::string input_flags::name() const {
+  if (files.empty()) {
+    return demo;
+  }
+  const std::string first = files[0] == "-" ? "standard input" : files[0];
+  return files.size() == 1 ? first : detail::concat(first, " and ", files.size() - 1, " more");
+}
+
+std::string describe_progress(const io::read_progress& progress) {
+  std::string samples = counted(progress.samples, "sample");
+  if (progress.total_bytes <= 0) {
+    return samples;
+  }
+  return detail::concat(samples, ", ", std::min<std::int64_t>(100, 100 * progress.bytes / progress.total_bytes), '%');
+}
+
+io::manifest read_input(const input_flags& input) {
+  check_source(input);
+  if (!input.demo.empty()) {
+    return demo_manifest(input);
+  }
+  progress_line line;
+  io::read_options options = input.options;
+  options.progress = [&line](const io::read_progress& progress) {
+    line.show("reading: " + describe_progress(progress));
+  };
+  io::manifest read = io::read_lengths(input.files, options);
+  line.clear();
+  print_to_stderr(warning_lines(read.warnings));
+  return read;
+}
+
+struct input_stream::state {
+  std::optional<io::length_reader> reader;
+  io::manifest demo;
+  std::size_t remembered = 0;
+  std::int64_t taken = 0;
+  std::deque<std::int64_t> recent_lines;
+  std::map<std::int64_t, std::string> file_from;
+};
+
+input_stream::input_stream(const input_flags& input, std::int64_t remembered) : state_{std::make_unique<state>()} {
+  check_source(input);
+  state_->remembered = static_cast<std::size_t>(std::max<std::int64_t>(remembered, 0)) + 1;
+  if (input.demo.empty()) {
+    state_->reader.emplace(input.files, input.options);
+  } else {
+    state_->demo = demo_manifest(input);
+  }
+}
+
+input_stream::~input_stream() = default;
+
+bool input_stream::next() {
+  state& own = *state_;
+  if (!own.reader) return own.taken++ < std::ssize(own.demo.values);
+  if (!own.reader->next()) return false;
+  if (own.file_from.empty() || own.file_from.rbegin()->second != own.reader->file()) {
+    own.file_from.emplace(own.taken, own.reader->file());
+  }
+  own.recent_lines.push_back(own.reader->line());
+  if (own.recent_lines.size() > own.remembered) own.recent_lines.pop_front();
+  ++own.taken;
+  return true;
+}
+
+std::span<const double> input_stream::lengths() const {
+  if (state_->reader) return state_->reader->lengths();
+  return std::span{state_->demo.values}.subspan(static_cast<std::size_t>(state_->taken - 1), 1);
+}
+
+double input_stream::weight() const { return state_->reader ? state_->reader->weight() : 0; }
+
+std::string_view input_stream::id() const { return state_->reader ? state_->reader->id() : std::string_view{}; }
+
+std::string input_stream::where(std::int64_t index) const {
+  const state& own = *state_;
+  if (!own.reader) return own.demo.where(index);
+  const std::string& file = std::prev(own.file_from.upper_bound(index))->second;
+  const std::int64_t position = index - (own.taken - std::ssize(own.recent_lines));
+  return position < 0 ? file : detail::concat(file, ':', own.recent_lines.at(static_cast<std::size_t>(position)));
+}
+
+io::manifest input_stream::summary() const {
+  if (!state_->reader) return {.format = state_->demo.format, .fields = state_->demo.fields};
+  const io::length_reader& reader = *state_->reader;
+  return {.axes = reader.axes(), .format = reader.format(), .fields = reader.fields(), .warnings = reader.warnings()};
+}
+
+}  // namespace snugbatch::cli

@@ -1,0 +1,208 @@
+#include "cli/planning/comparison.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "cli/output/terminal.hpp"
+#include "cli/output/text.hpp"
+#include "cli/planning/planner.hpp"
+#include "cli/reports/histogram.hpp"
+#include "cli/reports/plan_report.hpp"
+
+namespace snugbatch::cli {
+namespace {
+
+using detail::concat;
+
+/// As many as Lhotse's recipes use.
+constexpr int usual_buckets = 30;
+
+std::vector<drawn_step> draw_first_steps(const plan& steps, const runtime_limits& limits) {
+  constexpr std::size_t most_steps = 3;
+  constexpr std::size_t most_ranks = 8;
+  constexpr std::size_t most_samples = 32;
+  const detail::limit_set timer = detail::limit_set_of(limits);
+  std::vector<drawn_step> drawn(std::min(steps.size(), most_steps));
+  for (std::size_t number = 0; number < drawn.size(); ++number) {
+    for (const batch& each : steps[number]) {
+      const auto [real, cost] = time_of(each);
+      drawn[number].time = std::max(drawn[number].time, cost);
+      if (drawn[number].batches.size() == most_ranks) continue;
+      drawn_batch& row = drawn[number].batches.emplace_back(drawn_batch{each.filler() ? 0 : real, cost});
+      if (each.filler() || each.size() > most_samples || each.pad_shape().size != std::ssize(each)) continue;
+      for (const std::uint32_t sample : each) row.samples.push_back(timer.time_each(1, steps.lengths().row(sample)));
+      std::ranges::sort(row.samples, std::greater{});
+    }
+  }
+  return drawn;
+}
+
+void try_known_lengths(io::manifest& source, variant& tried) {
+  const plan_settings& settings = tried.settings;
+  const sampler planner = make_sampler(*settings.kind, source, settings.limits, settings.options);
+  tried.result = measure_epoch(planner, settings.epoch);
+  const auto& edges = planner.bucket_edges();
+  tried.bucket_edges.assign(edges.begin(), edges.end());
+  if (tried.drawn) tried.first_steps = draw_first_steps(plan_epoch(planner, settings.epoch), settings.limits);
+}
+
+sample_lengths sample_at(const io::manifest& source, std::size_t index) {
+  const auto axes = static_cast<std::size_t>(source.axes);
+  const sample_lengths lengths{std::span{source.values}.subspan(index * axes, axes)};
+  return source.weights.empty() ? lengths : lengths.with_weight(source.weights[index]);
+}
+
+void try_stream(const io::manifest& source, variant& tried) {
+  std::size_t next = 0;
+  const sample_feed feed = [&] {
+    return next < source.size() ? std::optional{stream_sample{sample_at(source, next++)}} : std::nullopt;
+  };
+  tried.result = measure_stream(feed, tried.settings.limits, tried.settings.options, tried.settings.epoch, nullptr);
+}
+
+double first_axis_total(const io::manifest& source) {
+  double total = 0;
+  for (std::size_t i = 0; i < source.size(); ++i) total += sample_at(source, i)[0];
+  return total;
+}
+
+/// The best edges for the first axis alone, at batch sizes like those of `joint`, which bucketed on all axes.
+bucket_policy first_axis_edges(const io::manifest& source, const variant& joint) {
+  std::vector<double> values(source.size());
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = sample_at(source, i)[0];
+  const double total = first_axis_total(source);
+  io::manifest first_axis{.values = std::move(values), .lines = source.lines};
+  const runtime_limits limits{
+      .max_padded = total > 0 ? total / static_cast<double>(std::max<std::int64_t>(joint.result->batches, 1)) : 1};
+  const sampler_options options{.max_repeat = joint.settings.options.max_repeat, .oversize = oversize_policy::alone};
+  const sampler planner = make_sampler(sampler_kind::bucketing, first_axis, limits, options, true);
+  const auto& edges = planner.bucket_edges();
+  return edges.empty() ? buckets::equal_count(1) : buckets::edges({edges.begin(), edges.end()});
+}
+
+/// The user's settings for another sampler, without those that only bucketing has.
+plan_settings for_sampler(std::optional<sampler_kind> kind, plan_settings settings) {
+  settings.kind = kind;
+  settings.options.buckets = {};
+  settings.options.max_repeat.reset();
+  return settings;
+}
+
+void add_bucket_policies(const io::manifest& source, std::vector<variant>& variants) {
+  const plan_settings given = variants.front().settings;
+  const auto add = [&](const bucket_policy& policy, std::string name = {}) {
+    if (policy == given.options.buckets) return;
+    plan_settings settings = policy.optimised() ? given : for_sampler(sampler_kind::bucketing, given);
+    settings.options.buckets = policy;
+    variants.push_back(
+        {.name = name.empty() ? "bucketing " + policy.to_string() : std::move(name), .settings = settings});
+  };
+  add(buckets::optimised());
+  if (source.axes > 1) add(first_axis_edges(source, variants.front()), "bucketing on one axis");
+  add(buckets::equal_mass(usual_buckets));
+  add(buckets::equal_count(usual_buckets));
+  const double mean = first_axis_total(source) / static_cast<double>(std::max<std::size_t>(source.size(), 1));
+  add(buckets::fixed_width(mean > 1e-9 ? round_step(mean / usual_buckets) : 1));
+  add(buckets::fixed_ratio(1.1));
+}
+
+/// A packed batch has no padding, so the memory that held the padded batch holds that much real length.
+variant packed_variant(std::string name, std::optional<sampler_kind> kind, const plan_settings& given) {
+  variant packed{.name = std::move(name), .settings = for_sampler(kind, given), .drawn = kind.has_value()};
+  packed.settings.options.packing = !kind;
+  runtime_limits& limits = packed.settings.limits;
+  if (limits.max_padded) {
+    limits.max_total = std::min(*limits.max_padded, limits.max_total.value_or(*limits.max_padded));
+    limits.max_padded.reset();
+    packed.note = concat("as --max-total ", *limits.max_total);
+  }
+  return packed;
+}
+
+/// What a plain data loader does: random batches of the one size that is safe for the longest sample.
+void add_fixed_size(const io::manifest& source, std::vector<variant>& variants) {
+  const plan_settings given = variants.front().settings;
+  const auto samples = static_cast<std::int64_t>(source.size());
+  sample_lengths longest = sample_at(source, 0);
+  for (std::size_t i = 1; i < source.size(); ++i) longest = detail::longer_of(longest, sample_at(source, i));
+  const detail::limit_set limits = detail::limit_set_of(given.limits);
+  const sample_lengths padded = detail::round_up(longest, given.options.length_multiple.value_or(0));
+  const std::int64_t size = limits.capacity(padded, samples);
+  if (!limits.fits(1, padded) || size >= samples || size == given.limits.max_count) return;
+  variant fixed_size{.name = "random, fixed size",
+                     .note = concat("with --max-count ", size),
+                     .settings = for_sampler(sampler_kind::random, given)};
+  fixed_size.settings.limits.max_count = size;
+  variants.push_back(fixed_size);
+}
+
+void add_alternatives(const io::manifest& source, std::vector<variant>& variants) {
+  const plan_settings given = variants.front().settings;
+  add_bucket_policies(source, variants);
+  variants.push_back({.name = "streaming", .settings = given});
+  variants.back().settings.kind.reset();
+  variants.push_back(packed_variant("packing", sampler_kind::packing, given));
+  variants.push_back(packed_variant("streaming, packed", std::nullopt, given));
+  for (const sampler_kind kind : {sampler_kind::sorted, sampler_kind::sequential, sampler_kind::random}) {
+    variants.push_back(
+        {.name = to_string(kind), .settings = for_sampler(kind, given), .drawn = kind != sampler_kind::sequential});
+  }
+  if (source.size() > 0) add_fixed_size(source, variants);
+}
+
+}  // namespace
+
+std::vector<variant> compare_samplers(io::manifest& source, const plan_settings& settings) {
+  const std::string policy = settings.options.buckets.to_string();
+  std::vector<variant> variants{
+      {.name = "bucketing " + (policy.size() > 20 ? "at your edges" : policy), .settings = settings, .drawn = true}};
+  progress_line progress;
+  try_known_lengths(source, variants.front());
+  add_alternatives(source, variants);
+  for (std::size_t i = 1; i < variants.size(); ++i) {
+    variant& tried = variants[i];
+    progress.show(concat("planning ", i + 1, " of ", variants.size(), ": ", tried.name));
+    try {
+      tried.settings.kind ? try_known_lengths(source, tried) : try_stream(source, tried);
+    } catch (const std::invalid_argument& error) {
+      tried.refusal = with_flag_names(error.what());
+    }
+  }
+  return variants;
+}
+
+double relative_time(const figures& other, const figures& base) {
+  return other.waste < 1 ? (1 - base.waste) / (1 - other.waste) : 1;
+}
+
+std::vector<std::string> notices_of(const variant& each, const variant& first) {
+  const auto all_of = [](const figures& result) {
+    std::vector<std::string> texts = result.warnings;
+    if (result.fillers + result.skipped + result.dropped + result.alone > 0) texts.push_back(describe_policies(result));
+    if (result.over_budget + result.missing + result.duplicated + result.ragged_steps > 0) {
+      texts.push_back(describe_promises(result));
+    }
+    return texts;
+  };
+  const std::vector<std::string> said = &each == &first ? std::vector<std::string>{} : all_of(*first.result);
+  std::vector<std::string> notices;
+  for (const std::string& text : all_of(*each.result)) {
+    if (std::ranges::find(said, text) == said.end()) notices.push_back(concat(each.name, ": ", with_flag_names(text)));
+  }
+  return notices;
+}
+
+std::string verdict(const std::vector<variant>& variants) {
+  const figures& ours = *variants.front().result;
+  const auto random = std::ranges::find(variants, "random", &variant::name);
+  if (ours.steps == 0) return {};
+  const std::string waste = percent(ours.waste);
+  if (random == variants.end() || !random->result) return concat("Bucketing wastes ", waste, " of GPU time.");
+  const std::string their_waste = percent(random->result->waste);
+  const double saving = 1 - 1 / relative_time(*random->result, ours);
+  if (saving < 0.005) return concat("Bucketing wastes ", waste, " of GPU time, and random batches ", their_waste, '.');
+  return concat("Bucketing needs ", fixed(100 * saving, 0), "% less GPU time than random batches: it wastes ", waste,
+                " where they waste ", their_waste, '.');
+}
+
+}  // namespace snugbatch::cli

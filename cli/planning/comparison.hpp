@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <snugbatch/analysis/figures.hpp>
+#include <snugbatch/io/manifest.hpp>
+
+#include "cli/flags/settings.hpp"
+
+namespace snugbatch::cli {
+
+/// One batch in units of time. `samples` has each one's real time, longest first, unless there are too many to draw.
+struct drawn_batch {
+  double real = 0;
+  double cost = 0;
+  std::vector<double> samples{};
+};
+
+/// The first few ranks of a step, and the time of the slowest of all ranks.
+struct drawn_step {
+  std::vector<drawn_batch> batches;
+  double time = 0;
+};
+
+/// One way to batch, and how it did.
+struct variant {
+  std::string name{};
+  /// What the name alone does not say.
+  std::string note{};
+  plan_settings settings{};
+  /// Whether to fill `first_steps`.
+  bool drawn = false;
+
+  /// None if the settings were refused.
+  std::optional<figures> result{};
+  std::string refusal{};
+  std::vector<double> bucket_edges{};
+  std::vector<drawn_step> first_steps{};
+};
+
+/// Plans the lengths in every way that makes sense. The first variant is bucketing with `settings` as they are;
+/// if that is refused, it throws.
+[[nodiscard]] std::vector<variant> compare_samplers(io::manifest& source, const plan_settings& settings);
+
+/// The GPU time that `other` takes for the same real work, as a multiple of that of `base`.
+[[nodiscard]] double relative_time(const figures& other, const figures& base);
+
+/// The warnings and the special samples of `each` that `first` does not have too, each led by its name.
+[[nodiscard]] std::vector<std::string> notices_of(const variant& each, const variant& first);
+
+/// What the first variant saves against random batches, in a sentence; empty if there is nothing to say.
+[[nodiscard]] std::string verdict(const std::vector<variant>& variants);
+
+}  // namespace snugbatch::cli

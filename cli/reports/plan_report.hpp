@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include <snugbatch/analysis/figures.hpp>
+
+#include "cli/output/json.hpp"
+
+namespace snugbatch::cli {
+
+/// The figures, a line each, and then any warnings.
+[[nodiscard]] std::string plan_report_text(const figures& result);
+
+/// Adds each figure under its own name.
+void add_figures(json_object& json, const figures& result);
+
+/// "0 fillers, 2 skipped, 0 dropped, 0 alone".
+[[nodiscard]] std::string describe_policies(const figures& result);
+
+/// "0 over budget, 0 missing, 0 duplicated, 0 ragged steps".
+[[nodiscard]] std::string describe_promises(const figures& result);
+
+}  // namespace snugbatch::cli

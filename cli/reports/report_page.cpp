@@ -1,0 +1,152 @@
+#include "cli/reports/report_page.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "cli/flags/snippets.hpp"
+#include "cli/output/html.hpp"
+#include "cli/output/text.hpp"
+#include "cli/reports/report_charts.hpp"
+
+namespace snugbatch::cli {
+namespace {
+
+using detail::concat;
+
+constexpr std::string_view report_style = R"(
+.verdict { margin: 0; font-size: 18px; }
+#time tbody tr:first-child > * { font-weight: 700; }
+#time th small { display: block; font-size: 12px; font-weight: 400; line-height: 1.2; }
+#time tbody th { min-width: 100px; }
+.warnings { margin: 12px 0 0; padding-left: 18px; color: var(--muted); font-size: 13px; }
+figure { margin: 0 0 12px; }
+figcaption { font-size: 14px; }
+.panels { display: grid; grid-template-columns: 1fr 1fr; gap: 0 28px; }
+line.grid { stroke: var(--line); }
+line.edge { stroke: var(--mark); }
+line.cut { stroke: var(--card); stroke-width: .6; }
+line.leader { stroke: var(--muted); stroke-width: .7; }
+.legend i.edge { width: 2px; background: var(--mark); }
+.point { fill: var(--real); stroke: var(--card); }
+svg text.name { fill: var(--ink); paint-order: stroke; stroke: var(--card); stroke-width: 3px; }
+svg .point.chosen, svg text.chosen { fill: var(--mark); font-weight: 700; }
+.narrow { display: none; }
+@media (max-width: 800px) {
+  .wide, #time tr > :is(:nth-child(4), :nth-child(5), :nth-child(7)), #time th small { display: none; }
+  .narrow { display: block; max-width: 460px; }
+  .panels { grid-template-columns: 1fr; }
+  #time tbody th { min-width: 0; white-space: normal; }
+  td:has(.bar) { width: 30%; min-width: 60px; }
+}
+@media (max-width: 370px) {
+  #time tr > :nth-child(8) { display: none; }
+}
+)";
+
+std::array<bar_part, 3> time_parts(const figures& result) {
+  // `padding` is a share of the batches' cost; here all three are shares of the GPUs' time, so that they add up.
+  return {{{"real", "real", 1 - result.waste},
+           {"padding", "padding", result.waste - result.idle},
+           {"idle", "idle", result.idle}}};
+}
+
+html time_section(const std::vector<variant>& variants) {
+  const figures& base = *variants.front().result;
+  const std::array<html, 8> headings{"Sampler", "", "Waste", "Padding", "Idle", "Repeat", "Steps", "Time"};
+  std::vector<std::vector<html>> rows;
+  html warnings;
+  for (const variant& each : variants) {
+    const html name = each.note.empty() ? html{each.name} : each.name + element("small", {}, each.note);
+    if (!each.result) {
+      rows.push_back({name, "Refused: " + each.refusal});
+      continue;
+    }
+    const figures& result = *each.result;
+    rows.push_back({name, stacked_bar(time_parts(result)), percent(result.waste), percent(result.padding),
+                    percent(result.idle), percent(result.repeat), with_commas(result.steps),
+                    fixed(relative_time(result, base), 2) + "\u00d7"});
+    for (const std::string& warning : notices_of(each, variants.front())) warnings += element("li", {}, warning);
+  }
+  return section("time", "Where the GPU time goes",
+                 concat("Waste is padding and waiting together. Time is against the first row, taking a "
+                        "batch's time as its ",
+                        base.time_model, '.'),
+                 legend(time_parts(base)) + html_table(headings, rows) +
+                     (warnings.markup().empty() ? warnings : element("ul", {{"class", "warnings"}}, warnings)));
+}
+
+html lengths_section(const input_summary& input, const variant& first) {
+  html charts;
+  for (std::size_t axis = 0; axis < input.axes.size(); ++axis) {
+    const html caption = element("b", {}, input.fields.at(axis)) + " " + describe_lengths(input.axes[axis]);
+    const auto edges = axis == 0 ? std::span{first.bucket_edges} : std::span<const double>{};
+    charts += element("figure", {}, element("figcaption", {}, caption) + histogram_chart(input.axes[axis], edges));
+  }
+  const std::array<bar_part, 2> keys{{{"real", "samples"}, {"edge", "bucket edge"}}};
+  return section("lengths", "Lengths and buckets",
+                 "A batch is drawn from one bucket, and padded to its longest sample. Narrow buckets pad less; wide "
+                 "ones mix more.",
+                 legend(std::span{keys}.first(first.bucket_edges.empty() ? 1 : 2)) + charts);
+}
+
+html steps_section(const std::vector<variant>& variants) {
+  std::vector<const variant*> drawn;
+  double full_time = 0;
+  for (const variant& each : variants) {
+    if (each.first_steps.empty()) continue;
+    drawn.push_back(&each);
+    double time = 0;
+    for (const drawn_step& step : each.first_steps) time += step.time;
+    full_time = std::max(full_time, time);
+  }
+  html panels;
+  for (const variant* each : drawn) {
+    const html caption = element("b", {}, each->name) + " " +
+                         element("small", {}, percent(each->result->waste) + " waste over the epoch");
+    panels += element("figure", {}, element("figcaption", {}, caption) + steps_chart(*each, full_time));
+  }
+  const std::int64_t ranks = variants.front().settings.options.world_size;
+  const std::int64_t shown = drawn.empty() ? ranks : std::ssize(drawn.front()->first_steps.front().batches);
+  return section(
+      "steps", "The first steps, GPU by GPU",
+      concat("A row is one GPU", shown < ranks ? concat(" (the first ", shown, " of ", with_commas(ranks), ')') : "",
+             " and a block one sample, or a whole large batch. A step lasts as long as its slowest GPU."),
+      legend(time_parts({})) + element("div", {{"class", "panels"}}, panels));
+}
+
+html trade_off_section(const std::vector<variant>& variants) {
+  return section("trade-off", "Waste against repeat",
+                 "Lower left is better. Sorting pads least, but trains on the same batches in every epoch. Both axes "
+                 "are stretched near zero.",
+                 element("div", {{"class", "wide"}}, trade_off_chart(variants, 900)) +
+                     element("div", {{"class", "narrow"}}, trade_off_chart(variants, 340)));
+}
+
+html settings_section(const input_flags& source, const variant& first) {
+  const bool weighted = !source.options.weight_field.empty();
+  return section("settings", "Settings to copy", "Each gives the batches of the first row.",
+                 code_block("Python", python_snippet(first.settings, weighted)) +
+                     code_block("C++", cpp_snippet(first.settings, weighted)) +
+                     code_block("Command line", command_snippet(source, first.settings)));
+}
+
+}  // namespace
+
+std::string report_page(const input_flags& source, const input_summary& input, const std::vector<variant>& variants) {
+  const variant& first = variants.front();
+  html body;
+  if (const std::string sentence = verdict(variants); !sentence.empty()) {
+    body += element("p", {{"class", "verdict"}}, sentence);
+  }
+  if (input.samples() == 0) {
+    body += element("p", {{"class", "verdict"}}, "There are no samples, so there is nothing to compare.");
+  } else {
+    body +=
+        time_section(variants) + lengths_section(input, first) + steps_section(variants) + trade_off_section(variants);
+  }
+  return html_page("Batching " + input.name.substr(input.name.rfind('/') + 1),
+                   html{describe_input(input) + ", with "} + element("code", {}, flags_of(first.settings)),
+                   body + settings_section(source, first), report_style);
+}
+
+}  // namespace snugbatch::cli

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/input/input.hpp"
+#include "cli/planning/comparison.hpp"
+#include "cli/reports/input_report.hpp"
+
+namespace snugbatch::cli {
+
+/// The page of `compare --html`.
+[[nodiscard]] std::string report_page(const input_flags& source, const input_summary& input,
+                                      const std::vector<variant>& variants);
+
+}  // namespace snugbatch::cli
