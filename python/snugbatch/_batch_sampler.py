@@ -28,7 +28,9 @@ class _EpochPass:
         self._settings = settings  # Keeps the plan's cost functions alive for batches that outlive the sampler.
         self._world_size = plan.world_size
         self._batches_a_step = plan.world_size if every_rank else 1
-        self.positions_done = plan.first_step * plan.world_size
+        self._positions_a_batch = plan.world_size // self._batches_a_step
+        self.yielded = plan.first_step * self._batches_a_step
+        self.ended = False
 
     def positions(self, rank: Rank) -> range:
         first = self.plan.first_step * self._world_size
@@ -38,15 +40,15 @@ class _EpochPass:
 
     def state(self, consumed: int | None) -> State:
         if consumed is None:
-            return self._state_after(self.positions_done)
-        per_position = self._world_size // self._batches_a_step
-        lowest, highest = self.plan.first_step * self._batches_a_step, -(-self.plan.end_position // per_position)
+            return self._state_after(self.plan.end_position if self.ended else self.yielded * self._positions_a_batch)
+        lowest = self.plan.first_step * self._batches_a_step
+        highest = -(-self.plan.end_position // self._positions_a_batch)
         if not lowest <= consumed <= highest:
             raise ValueError(
                 f"`consumed` counts batches from the start of the epoch, so it must be from {lowest} to {highest} "
                 f"here, got {consumed}"
             )
-        return self._state_after(consumed * per_position)
+        return self._state_after(consumed * self._positions_a_batch)
 
     def _state_after(self, positions: int) -> State:
         plan = self.plan
@@ -78,11 +80,7 @@ class BatchSampler(Resumable[_EpochPass]):
         rank: This process's data-parallel rank, or "all" for every rank's batches, step by step.
         world_size: The number of data-parallel ranks.
         weights: What each sample counts for in the loss, in place of its length.
-        **settings: At least one limit (``max_padded``, ``max_total``, ``max_count``, ``max_padded_per_axis``, or
-            ``cost`` with ``max_cost``), and any of ``quadratic``, ``overhead``, ``time_model``, ``seed``, ``shuffle``,
-            ``buckets``, ``max_repeat``, ``oversize``, ``tail``, ``accumulate``, ``size_multiple``,
-            ``length_multiple``, ``max_shapes``, ``worst_first``, ``weight`` and ``weight_axis``. A state that was
-            saved under another function needs that one too, as ``earlier_cost`` or ``earlier_time_model``.
+        **settings: At least one limit, such as ``max_padded``, and any options; `_settings.Keywords` has them all.
     """
 
     def __init__(
@@ -108,6 +106,8 @@ class BatchSampler(Resumable[_EpochPass]):
                 raise ValueError(
                     f"`weights` must have one number for each of the {len(table)} samples, got {weights.size}"
                 )
+        #: The world size when ``len`` was last asked for, and the answer.
+        self._told_length: tuple[int, int] | None = None
         # Planned for the world size known so far, so that bad settings and samples are refused here.
         self._plan_for(self.world_size, table, weights)
 
@@ -139,47 +139,62 @@ class BatchSampler(Resumable[_EpochPass]):
 
     def __len__(self) -> int:
         """The batches of this rank's whole epoch, with those before a restored position."""
-        plan = self._open(self._epoch, self._origin).plan
-        if self._placement.every_rank:
-            return plan.end_position
+        plan = self._open(self.epoch, self._cursor.origin).plan
         steps, ranks_with_one_more = divmod(plan.end_position, plan.world_size)
-        return steps + (ranks_with_one_more > 0 and int(self.rank) < ranks_with_one_more)
+        if self._placement.every_rank:
+            length = plan.end_position
+        else:
+            length = steps + (ranks_with_one_more > 0 and int(self.rank) < ranks_with_one_more)
+        self._warn_of_outdated_length()
+        self._told_length = plan.world_size, length
+        return length
+
+    def _warn_of_outdated_length(self) -> None:
+        world_size, length = self._told_length or (self.world_size, 0)
+        if world_size != self.world_size:
+            self._told_length = None
+            message = (
+                f"len() gave {length} batches while the world size was {world_size}, but it is now {self.world_size}. "
+                "A learning-rate schedule built on that length is wrong, and may differ between the processes, whose "
+                "models then drift apart. Ask for the length once the processes have started (under Lightning, use "
+                "trainer.estimated_stepping_batches in configure_optimizers), or pass `world_size`"
+            )
+            self._cursor.warn_once([message])
 
     def __iter__(self) -> Iterator[Batch[int]]:
         self._rewind()
         return self._batches()
 
     def _batches(self) -> Iterator[Batch[int]]:
-        rank = self._placement.rank()
-        walk, move, epoch = self._begin_pass(), self._move, self._epoch
-        self._warn_once([*self._planned.warnings(), *walk.plan.warnings()])
+        rank, cursor = self._placement.rank(), self._cursor
+        self._warn_of_outdated_length()
+        run = self._begin_pass()
+        walk, is_read_ahead = run.walk, run.read_ahead.note is not None
+        cursor.warn_once([*self._planned.warnings(), *walk.plan.warnings()])
         # Only a user's function can lead from a batch back to whoever holds it.
         acyclic = not _settings.has_functions(self._settings)
-        batch_at, positions = walk.plan.batch, walk.positions(rank)
-        stride = positions.step
-        for position in positions:
+        batch_at = walk.plan.batch
+        for position in walk.positions(rank):
             batch = batch_at(position, Batch, acyclic)
             batch._source, batch._position = walk, position
-            walk.positions_done += stride
-            if self._pass is not walk:
-                self._carry_on(walk, move, epoch)
+            walk.yielded += 1
+            if is_read_ahead or cursor.running is not run:  # The call would slow a plain pass.
+                cursor.advance(run)
             yield batch
-        walk.positions_done = walk.plan.end_position
+        walk.ended = True
 
     def figures(self, epoch: int | None = None) -> Figures:
         """Padding, waste and the rest for a whole epoch on all ranks; by default, the current one."""
-        return Figures(
-            **self._planner().figures(self._epoch if epoch is None else _arguments.integer("epoch", epoch, 0))
-        )
+        epoch = self.epoch if epoch is None else _arguments.integer("epoch", epoch, 0)
+        return Figures(**self._planner().figures(epoch))
 
     def bucket_edges(self) -> list[float]:
         """The top edge of each bucket on the first axis."""
         return self._planner().bucket_edges()
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy keeps the epoch and a restored position, but does not take over a pass that is under way."""
         planner = self._planned
-        return {**vars(self), "_planned": (planner.lengths(), planner.weights()), "_latest": None, "_pass": None}
+        return {**super().__getstate__(), "_planned": (planner.lengths(), planner.weights()), "_latest": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

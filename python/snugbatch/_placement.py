@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import sys
 from dataclasses import dataclass
-from types import FrameType
 from typing import Literal
 
 from snugbatch import _arguments
 
 Rank = int | Literal["all"]
+
+#: The variables in which mpirun and srun give the number of tasks.
+_TASK_COUNTS = ("OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", "SLURM_NTASKS")
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Placement:
     """Looks rank and world size up on each use, since launchers often build a sampler before the process group."""
 
     def __init__(self, rank: Rank | None, world_size: int | None, own_shard: bool = False) -> None:
-        self._own_shard = own_shard
+        self.own_shard = own_shard
         self._world_size = None if world_size is None else _arguments.integer("world_size", world_size, 1)
         self._rank: Rank | None = None
         if isinstance(rank, str):
@@ -96,38 +98,33 @@ class Placement:
             )
         return job.rank or 0
 
-    def refuse_second_sharding(self) -> None:
-        """Raises if a caller up the stack is about to deal one rank's batches out to the ranks again."""
-        frame: FrameType | None = sys._getframe(1)
-        while frame is not None:
-            module = str(frame.f_globals.get("__name__"))
-            if module == "accelerate.data_loader":
-                self._refuse_accelerate(frame.f_locals.get("self"))
-            elif module.endswith(".utilities.distributed") and "lightning" in module:
-                self._refuse_lightning(frame.f_locals.get("self"))
-            frame = frame.f_back
+    def doubts(self, world_size: int) -> list[str]:
+        """Signs that planning for ``world_size`` ranks does not suit the job that this process is part of."""
+        job = self._job()
+        processes = job.world_size
+        if self.own_shard or self.every_rank:
+            return []
+        if self._world_size is not None:
+            if job.source == "torch.distributed" and processes and 1 < processes < world_size:
+                return [
+                    f"`world_size` is {world_size} but torch.distributed has {processes} processes, so the other "
+                    "ranks' samples will not be seen; leave out `rank` and `world_size`"
+                ]
+        elif processes not in (None, world_size):
+            return [
+                f"this sampler was made when the world size was {world_size}, but {job.source} now has {processes} "
+                "processes, which would all train on the same samples; make it later, or pass `rank` and `world_size`"
+            ]
+        elif processes is None:
+            return _doubts_about_tasks()
+        return []
 
-    def _refuse_accelerate(self, caller: object) -> None:
-        name = type(caller).__name__
-        if name not in ("BatchSamplerShard", "IterableDatasetShard", "DataLoaderDispatcher"):
-            return
-        processes = getattr(getattr(caller, "state", caller), "num_processes", 1)
-        world_size = self.world_size()
-        if processes == 1 or (world_size == 1 and not self.every_rank and not self._own_shard):
-            return
-        if self.every_rank and name == "BatchSamplerShard":
-            if processes == world_size:
-                return
-            raise ValueError(f"Accelerate deals batches to {processes} processes, but `world_size` is {world_size}")
-        raise ValueError(
-            f"Accelerate's {name} would shard this sampler a second time, and samples would be lost; in place of "
-            "`prepare`, call accelerate.data_loader.prepare_data_loader(loader, num_processes=1, process_index=0, "
-            'dispatch_batches=False), or give a BatchSampler rank="all"'
-        )
 
-    def _refuse_lightning(self, caller: object) -> None:
-        if type(caller).__name__ == "_DatasetSamplerWrapper" and (self.world_size() > 1 or self._own_shard):
-            raise ValueError(
-                "Lightning would shard this sampler a second time, and samples would be lost; "
-                "pass use_distributed_sampler=False to the Trainer"
-            )
+def _doubts_about_tasks() -> list[str]:
+    name = next((name for name in _TASK_COUNTS if os.environ.get(name, "").isdecimal()), None)
+    if name is None or int(os.environ[name]) < 2:
+        return []
+    return [
+        f"{name} is {os.environ[name]} but there is no process group, so each task is rank 0 of 1 and gets all the "
+        "samples; initialise torch.distributed or pass `rank` and `world_size` (`world_size=1` for independent tasks)"
+    ]

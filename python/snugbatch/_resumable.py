@@ -1,16 +1,18 @@
-"""The epoch and the position in it, under the rules that training frameworks need of a sampler."""
+"""A saved position, and the methods by which training frameworks move a sampler."""
 
 from __future__ import annotations
 
 import reprlib
-import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Protocol, TypeVar
 
 from snugbatch import _arguments
 from snugbatch._core import samplers as _samplers
+from snugbatch._cursor import Cursor, Run
 from snugbatch._placement import Placement
+from snugbatch._second_sharding import check_sharding
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,11 @@ class State:
 class Pass(Protocol):
     """One walk through an epoch."""
 
+    @property
+    def yielded(self) -> int:
+        """The batches so far, from the start of the epoch."""
+        ...
+
     def state(self, consumed: int | None) -> State:
         """The position after ``consumed`` batches, or after those yielded so far."""
         ...
@@ -68,26 +75,12 @@ PassType = TypeVar("PassType", bound=Pass)
 
 
 class Resumable(Generic[PassType]):
-    """Loaders call ``iter``, ``set_epoch`` and ``load_state_dict`` in every order, and some of them twice."""
+    """What samplers of known lengths and of streams have in common. The rules are the `Cursor`'s."""
 
     def __init__(self, placement: Placement, epochs_differ: bool) -> None:
         self._placement = placement
         self._epochs_differ = epochs_differ
-        self._warned: set[str] = set()
-        self._move_to(0, None)
-
-    def _move_to(self, epoch: int, restored: State | None) -> None:
-        self._epoch = epoch
-        #: Where the latest pass started, or the next will; None for the start of the epoch.
-        self._origin = restored
-        #: A pass made between a load and the next set_epoch is a scouting pass, and leaves the position in place.
-        self._kept_for_set_epoch = restored
-        self._has_passed = False
-        #: The last epoch's finished state, if it was loaded. StatefulDataLoader may then begin a pass and discard it.
-        self._outrun: State | None = None
-        self._pass: PassType | None = None
-        #: Tells a running pass that the sampler has been moved elsewhere.
-        self._move = object()
+        self._cursor: Cursor[State, PassType] = Cursor()
 
     def _open(self, epoch: int, origin: State | None) -> PassType:
         """Prepares a pass, and raises CheckpointError if ``origin`` is not of this sampler's data."""
@@ -95,7 +88,7 @@ class Resumable(Generic[PassType]):
 
     @property
     def epoch(self) -> int:
-        return self._epoch
+        return self._cursor.epoch
 
     @property
     def world_size(self) -> int:
@@ -108,32 +101,27 @@ class Resumable(Generic[PassType]):
         return self._placement.rank()
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the epoch of the next pass. Naming the current epoch keeps a restored position."""
-        epoch = _arguments.integer("epoch", epoch, 0)
-        if epoch != self._epoch:
-            self._move_to(epoch, None)
-            return
-        if self._kept_for_set_epoch is not None:
-            self._origin, self._pass = self._kept_for_set_epoch, None
-        elif self._has_passed:
-            self._origin = None
-        self._kept_for_set_epoch = None
-        self._has_passed = False
+        """Chooses the epoch of the next pass. Naming the current epoch keeps a restored position.
+
+        A wrapper that passes on its own count of passes, as Accelerate's and Fabric's loaders do, does not overrule an
+        epoch that was set or loaded: later passes count on from there.
+        """
+        self._cursor.set_epoch(epoch)
 
     def state_dict(self, consumed: int | None = None) -> dict[str, Any]:
         """The position, as plain JSON data that is the same on every rank.
 
         ``consumed`` is the number of batches trained on since the start of the epoch. Without it, the position is
-        after the batches yielded so far, which a DataLoader with workers reads ahead of training. A position inside
-        an update counts as that update's start.
+        after the batches yielded so far, less those that a DataLoader, Accelerate or Lightning has read ahead. A
+        position inside an update counts as that update's start.
         """
-        if consumed is not None:
-            consumed = _arguments.integer("consumed", consumed, 0)
-        if self._pass is not None:
-            return self._pass.state(consumed).as_dict()
-        if self._origin is not None and consumed is None:
-            return self._origin.as_dict()
-        return self._open(self._epoch, self._origin).state(consumed).as_dict()
+        walk, consumed = self._cursor.to_save(consumed)
+        if walk is not None:
+            return walk.state(consumed).as_dict()
+        origin = self._cursor.origin
+        if origin is not None and consumed is None:
+            return origin.as_dict()
+        return self._open(self.epoch, origin).state(consumed).as_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next pass start from ``state``. Under other settings, the rest of the epoch is planned afresh.
@@ -142,47 +130,19 @@ class Resumable(Generic[PassType]):
         """
         restored = State.read(state)
         self._open(restored.epoch, restored)
-        # StatefulDataLoader loads only when iterated, which is after the training loop has set the next epoch.
-        if restored.finished and self._epoch == restored.epoch + 1:
-            self._outrun = restored
-        else:
-            self._move_to(restored.epoch, restored)
+        self._cursor.load(restored)
 
     def _rewind(self) -> None:
-        """All that ``__iter__`` may do, since loaders make iterators that they never use."""
-        self._placement.refuse_second_sharding()
-        self._pass = None
-        if self._has_passed:
-            self._origin = None
+        placement = self._placement
+        self._cursor.warn_once(check_sharding(self, self.world_size, placement.every_rank, placement.own_shard))
+        self._cursor.rewind()
 
-    def _begin_pass(self) -> PassType:
+    def _begin_pass(self) -> Run[PassType]:
         """What the first ``next`` does."""
-        if self._has_passed:
-            self._origin = None
-            if self._epochs_differ and self._outrun is None:
-                self._warn_of_repeat()
-            self._outrun = None
-        self._pass = self._open(self._epoch, self._origin)
-        self._has_passed = True
-        return self._pass
+        cursor = self._cursor
+        cursor.warn_once(self._placement.doubts(self.world_size))
+        walk = self._open(cursor.epoch, cursor.next_origin(self._epochs_differ))
+        return cursor.begin(walk, lambda: walk.yielded)
 
-    def _warn_of_repeat(self) -> None:
-        message = f"epoch {self._epoch} is being read again, in the same order; call set_epoch before each pass"
-        warnings.warn(message, stacklevel=4)
-
-    def _warn_once(self, messages: Iterable[str]) -> None:
-        for message in messages:
-            if message not in self._warned:
-                self._warned.add(message)
-                warnings.warn(message, stacklevel=3)
-
-    def _carry_on(self, walk: PassType, move: object, epoch: int) -> None:
-        """Hands the position back to a pass that goes on after an ``iter``, a ``set_epoch`` or a load."""
-        if move is self._move:
-            self._pass, self._has_passed = walk, True
-            return
-        message = (
-            f"a pass over epoch {epoch} goes on although the sampler was moved to epoch {self._epoch} after it began; "
-            "call set_epoch and load_state_dict before iterating over the loader"
-        )
-        self._warn_once([message])
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_cursor": copy(self._cursor)}

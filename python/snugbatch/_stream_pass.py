@@ -61,6 +61,10 @@ class StreamPass:
         self._next_turn = self._turns_planned + (worker.number % self._stride if wait is None else wait)
         self._all_planned = False
 
+    @property
+    def yielded(self) -> int:
+        return self._next_turn
+
     def _is_last(self, steps_done: int) -> bool:
         return self._all_planned and steps_done >= self._steps_planned
 

@@ -76,7 +76,7 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
 
     def _publish(self) -> None:
         if get_worker_info() is None:
-            self._shared.copy_(torch.tensor([self._epoch, self._loads, 0, 0]))
+            self._shared.copy_(torch.tensor([self.epoch, self._loads, 0, 0]))
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next pass, also in persistent workers."""
@@ -90,11 +90,12 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
 
     def _finished_if_idle(self, state: State) -> State:
         """A worker that got no batch of the last epoch has saved only its start, but must go on with its fellows."""
-        may_be_idle = state.worker is not None and state.step == 0 and self._epoch == state.epoch + 1
+        may_be_idle = state.worker is not None and state.step == 0 and self.epoch == state.epoch + 1
         if not may_be_idle or state.finished or isinstance(self._source, Iterator):
             return state
         walk = self._open(state.epoch, state)
-        batches = walk.batches(partial(self._read, state.epoch), self._ruler(), self._placement.rank(), self._warn_once)
+        read = partial(self._read, state.epoch)
+        batches = walk.batches(read, self._ruler(), self._placement.rank(), self._cursor.warn_once)
         return walk.state(None) if next(batches, None) is None else state
 
     def state_dict(self, consumed: int | None = None) -> dict[str, Any]:
@@ -112,18 +113,18 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
         news = self._shared.tolist() if self._has_served else None
         self._has_served = True
         if news is not None:
-            self._kept_for_set_epoch = self._outrun = None
-            self.set_epoch(news[_EPOCH])
+            self._cursor.forget_load()
+            self._cursor.choose(news[_EPOCH])
         return self._in_worker(super().__iter__(), missed_a_load=news is not None and news[_LOADS] != self._loads)
 
     def _in_worker(self, batches: Iterator[Batch[T]], missed_a_load: bool) -> Iterator[Batch[T]]:
         if missed_a_load:
             raise ValueError("a state was loaded after the persistent workers had started; make a new DataLoader")
         if get_worker_info().id == 0:
-            if self._shared[_REPEAT_WARNS] and not self._has_passed:
-                self._warn_of_repeat()
+            if self._shared[_REPEAT_WARNS] and not self._cursor.has_passed:
+                self._cursor.warn_of_repeat()
             self._shared[_READ_BY_WORKERS] = 1
-            self._shared[_REPEAT_WARNS] = self._epochs_differ and self._outrun is None
+            self._shared[_REPEAT_WARNS] = self._epochs_differ and self._cursor.outrun is None
         yield from batches
 
     def __getstate__(self) -> dict[str, Any]:

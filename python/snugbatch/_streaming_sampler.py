@@ -111,7 +111,7 @@ class StreamingSampler(Resumable[StreamPass], Generic[T]):
         world_size = self.world_size
         settings = _settings.for_extension(self._settings_for(worker), world_size)
         stream = _samplers.Stream(settings, origin.checkpoint if origin else epoch)
-        saved = origin or self._outrun
+        saved = origin or self._cursor.outrun
         wait = saved.worker[2] if saved and saved.worker else None
         return StreamPass(stream, origin, world_size if self._placement.every_rank else 1, worker, wait)
 
@@ -148,20 +148,16 @@ class StreamingSampler(Resumable[StreamPass], Generic[T]):
 
     def _batches(self) -> Iterator[Batch[T]]:
         rank = self._placement.rank()
-        walk, move, epoch = self._begin_pass(), self._move, self._epoch
-        for batch in walk.batches(partial(self._read, epoch), self._ruler(), rank, self._warn_once):
-            if self._pass is not walk:
-                self._carry_on(walk, move, epoch)
+        run = self._begin_pass()
+        for batch in run.walk.batches(partial(self._read, run.epoch), self._ruler(), rank, self._cursor.warn_once):
+            self._cursor.advance(run)
             yield batch
 
     def figures(self, epoch: int | None = None) -> Figures:
         """Padding, waste and the rest for an epoch on all ranks; by default, the current one. It reads the source."""
-        epoch = self._epoch if epoch is None else _arguments.integer("epoch", epoch, 0)
+        epoch = self.epoch if epoch is None else _arguments.integer("epoch", epoch, 0)
         settings = _settings.for_extension(self._settings, self.world_size)
         return Figures(**_samplers.stream_figures(settings, epoch, partial(self._read, epoch), self._ruler()))
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_pass": None}
 
 
 def _is_iterable(source: object) -> bool:

@@ -69,8 +69,8 @@ def test_a_checkpoint_counts_trained_batches_not_those_read_ahead():
     whole = list(sampler)
     sampler.set_epoch(0)
     assert list(islice(batches, 5)) == whole[:5]
-    assert sampler.state_dict()["step"] == 9
     state = sampler.state_dict(consumed=5)
+    assert sampler.state_dict() == state
 
     sampler, batches = loader()
     sampler.load_state_dict(state)

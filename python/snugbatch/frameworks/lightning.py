@@ -36,6 +36,7 @@ class SamplerCallback(Callback):  # type: ignore[misc]
                 "that finds it there"
             )
         self._state_of = None if state_of is None else _arguments.function("state_of", state_of)
+        sampler._cursor.trainer_keeps_position = True
         self._trained: dict[str, Any] | None = None
         #: Batches of a resumed epoch that Lightning is not told of, since it starts updates at multiples of a count.
         self._uncounted = 0

@@ -1,68 +1,53 @@
-"""The epoch, the position in it and the delivery of batches, under the rules of Lhotse's samplers."""
+"""The delivery of batches as Lhotse's samplers do it, under the epoch and resume rules of the `Cursor`."""
 
 from __future__ import annotations
 
-import sys
-import warnings
 from collections.abc import Iterator, Mapping
-from types import FrameType
+from copy import copy
 from typing import Any
 
 from lhotse import CutSet
 from lhotse.dataset.sampling.base import CutSampler, EpochDiagnostics, attach_dataloading_info
 
-from snugbatch import _arguments
+from snugbatch._cursor import Cursor, Run
+from snugbatch._placement import Placement
+from snugbatch._second_sharding import check_sharding
 from snugbatch.lhotse import _state
 from snugbatch.lhotse._pass import Pass
 from snugbatch.lhotse._state import Position
-
-
-def _read_ahead_of(caller: FrameType) -> int:
-    """How many batches the caller asks for before it delivers one, if it is PyTorch's own DataLoader with workers.
-
-    A StatefulDataLoader makes up for that by itself, and has its own iterator class.
-    """
-    if caller.f_globals.get("__name__") != "torch.utils.data.dataloader":
-        return 0
-    loader = caller.f_locals.get("self")
-    if type(loader).__name__ != "_MultiProcessingDataLoaderIter":
-        return 0
-    return int(getattr(loader, "_prefetch_factor", 0) * getattr(loader, "_num_workers", 0))
 
 
 class ResumableCutSampler(CutSampler):  # type: ignore[misc]
     """As in Lhotse, the sampler is its own iterator. A pass begins at the first ``next`` after an ``iter``."""
 
     def __init__(self, **keywords: Any) -> None:
+        self._cursor: Cursor[Position, Pass] = Cursor()
         super().__init__(**keywords)
-        #: Where the next pass starts, if not at the start of the epoch.
-        self._restored: Position | None = None
-        #: A pass made between a load and the next set_epoch is a scouting pass, and leaves the position in place.
-        self._kept_for_set_epoch: Position | None = None
+        #: Lhotse has fixed the ranks by now. This only tells whether they still suit the job when a pass begins.
+        self._placement = Placement(None, keywords.get("world_size"))
         self._iter_resets = False
-        self._epoch_was_read = False
-        self._pass: Pass | None = None
+        self._run: Run[Pass] | None = None
         self._steps: Iterator[tuple[list[Any], bool]] = iter(())
-        #: False from a set_epoch until the pass is asked for more: a scouting pass is not progress.
-        self._pass_is_progress = False
-        self._asked = 0
-        self._read_ahead = 0
 
     def _open(self, origin: Position) -> Pass:
         """Prepares a pass, and raises CheckpointError if ``origin`` is seen not to be of these cuts."""
         raise NotImplementedError
 
+    def _start_of(self, epoch: int) -> Position:
+        return Position(epoch)
+
+    @property
+    def epoch(self) -> int:
+        return self._cursor.epoch
+
+    @epoch.setter
+    def epoch(self, epoch: int) -> None:
+        self._cursor.choose(epoch)
+
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next pass. Naming the current epoch keeps a restored position."""
-        epoch = _arguments.integer("epoch", epoch, 0)
-        if epoch != self.epoch:
-            self._restored = None
-        elif self._kept_for_set_epoch is not None:
-            self._restored = self._kept_for_set_epoch
-        self._kept_for_set_epoch = None
-        self._epoch_was_read = self._pass_is_progress = False
-        self.epoch: int = epoch
-        self.diagnostics.set_epoch(epoch)
+        self._cursor.set_epoch(epoch)
+        self.diagnostics.set_epoch(self.epoch)
 
     def allow_iter_to_reset_state(self) -> None:
         """Makes the next ``iter`` discard a restored position, and so read the whole epoch."""
@@ -72,17 +57,14 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
     def state_dict(self, consumed: int | None = None) -> dict[str, Any]:
         """The position after ``consumed`` batches of this epoch, as plain JSON data that any rank can load.
 
-        By default that is after the batches yielded so far, less those that a DataLoader has read ahead.
+        By default that is after the batches yielded so far, less those that a DataLoader or a trainer has read ahead.
         """
-        if consumed is not None:
-            consumed = _arguments.integer("consumed", consumed, 0)
-        if self._pass is not None and self._pass_is_progress:
-            delivered = min(self._pass.origin.step + max(0, self._asked - self._read_ahead), self._pass.step)
-            position = self._pass.position(delivered if consumed is None else consumed)
-        else:
-            position = self._restored or Position(self.epoch)
-            if consumed not in (None, position.step):
-                raise ValueError(f"`consumed` must be {position.step} until the pass has begun, got {consumed}")
+        walk, consumed = self._cursor.to_save(consumed)
+        position = self._cursor.origin or self._start_of(self.epoch)
+        if walk is not None:
+            position = walk.position(walk.step if consumed is None else consumed)
+        elif consumed not in (None, position.step):
+            raise ValueError(f"`consumed` must be {position.step} until the pass has begun, got {consumed}")
         return _state.write(position, self.diagnostics.stats_per_epoch)
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
@@ -94,41 +76,39 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
         position, statistics = _state.read(state_dict)
         if position.planner is not None:
             self._open(position)
-        # StatefulDataLoader loads only when iterated, which is after the training loop has set the next epoch.
-        if position.finished and self.epoch == position.epoch + 1:
+        if not self._cursor.load(position):
             return
         self.diagnostics.stats_per_epoch = {each.epoch: each for each in statistics}
-        self.set_epoch(position.epoch)
+        self.diagnostics.set_epoch(position.epoch)
         self._record(position.step, position.kept, 0)
-        self._restored = self._kept_for_set_epoch = position
-        self._pass, self._iter_resets = None, False
+        self._run, self._iter_resets = None, False
 
     def _record(self, batches: int, kept: int, discarded: int) -> None:
         self.diagnostics.stats_per_epoch[self.epoch] = EpochDiagnostics(self.epoch, kept, discarded, batches)
 
     def __iter__(self) -> ResumableCutSampler:
+        self._cursor.warn_once(check_sharding(self, self.world_size))
         if self._iter_resets:
-            self._restored = self._kept_for_set_epoch = None
-        self._pass, self._steps = None, iter(())
+            self._cursor.forget_load()
+            self._cursor.origin = None
+        self._cursor.rewind()
+        self._run, self._steps = None, iter(())
         return self
 
-    def _begin_pass(self, read_ahead: int) -> Pass:
-        if self._epoch_was_read and self.shuffle and isinstance(self.seed, int):
-            message = (
-                f"epoch {self.epoch} is being read again, shuffled in the same way; call set_epoch before each pass"
-            )
-            warnings.warn(message, stacklevel=3)
-        self._pass = self._open(self._restored or Position(self.epoch))
-        self._steps = iter(self._pass)
-        self._asked, self._read_ahead = 0, read_ahead
-        return self._pass
+    def _begin_pass(self) -> Run[Pass]:
+        cursor = self._cursor
+        cursor.warn_once(self._placement.doubts(self.world_size))
+        origin = cursor.next_origin(epochs_differ=self.shuffle and isinstance(self.seed, int))
+        walk = self._open(origin or self._start_of(self.epoch))
+        self._run, self._steps = cursor.begin(walk, lambda: walk.step), iter(walk)
+        return self._run
 
     def __next__(self) -> Any:
-        walk = self._pass or self._begin_pass(_read_ahead_of(sys._getframe(1)))
-        step = next(self._steps, None)
-        self._asked += 1
-        if walk.origin.epoch == self.epoch and (step is not None or self._pass_is_progress or self._asked == 1):
-            self._restored, self._pass_is_progress, self._epoch_was_read = None, True, walk.ended
+        run = self._run or self._begin_pass()
+        walk, step = run.walk, next(self._steps, None)
+        if step is not None:
+            self._cursor.advance(run)
+        if run is self._cursor.running:
             dealt, kept = walk.totals[-1]
             self._record(walk.step, kept, walk.reader.count - dealt if walk.ended else walk.reader.filtered)
         if step is None:
@@ -149,7 +129,6 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
         return cut.with_id(f"{cut.id}_dup{self.rank}") if hasattr(cut, "with_id") else cut
 
     def __getstate__(self) -> Any:
-        """A copy keeps the epoch and a restored position, but does not take over a pass that is under way."""
         idle = object.__new__(type(self))
-        idle.__dict__ = {**vars(self), "_pass": None, "_steps": iter(())}
+        idle.__dict__ = {**vars(self), "_cursor": copy(self._cursor), "_run": None, "_steps": iter(())}
         return CutSampler.__getstate__(idle)

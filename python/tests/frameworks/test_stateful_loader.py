@@ -83,7 +83,7 @@ def test_a_resume_starts_at_the_sixth_batch_whatever_was_scouted_or_read_ahead(s
     whole = list(sampler)
     sampler.set_epoch(0)
     assert samples(islice(loader, 5)) == whole[:5]
-    assert sampler.state_dict()["step"] == 9
+    assert sampler.state_dict()["step"] == 5
     saved = stored(loader.state_dict())
 
     sampler, loader = of_lengths(20, workers=2)

@@ -1,0 +1,59 @@
+"""Who is calling a sampler. Frameworks wrap it without telling it, so the call stack is the only witness."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any, Literal
+
+LIGHTNING = ("lightning.", "pytorch_lightning.")
+#: The names of functions that only hand an epoch on.
+_FORWARDS_EPOCH = re.compile(r"_?set_(\w+_)?epoch")
+
+
+def _frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def _module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def _has_self(frame: FrameType) -> bool:
+    """Asked first, since reading a frame's locals keeps a copy of them alive."""
+    return frame.f_code.co_argcount > 0 and frame.f_code.co_varnames[0] == "self"
+
+
+def objects_calling(*packages: str) -> Iterator[Any]:
+    """The objects whose ``__iter__``, or whose method in one of these packages, is running; the nearest first."""
+    for frame in _frames():
+        if _has_self(frame) and (frame.f_code.co_name == "__iter__" or _module_of(frame).startswith(packages)):
+            yield frame.f_locals.get("self")
+
+
+def is_a(value: object, class_name: str) -> bool:
+    """``isinstance``, for a class whose module need not be installed."""
+    return any(kind.__name__ == class_name for kind in type(value).__mro__)
+
+
+def loader_is_starting() -> bool:
+    return any(is_a(caller, "DataLoader") for caller in objects_calling())
+
+
+def wrapper_setting_epoch() -> Literal["before a pass", "after a pass"] | None:
+    """When the wrapper behind the running ``set_epoch`` gives its count of passes; None if the user is calling."""
+    forwarded = False
+    for frame in _frames():
+        name = frame.f_code.co_name
+        if _FORWARDS_EPOCH.fullmatch(name):
+            forwarded = True
+        elif forwarded:
+            if name == "__iter__" or _module_of(frame).startswith(LIGHTNING):
+                return "before a pass"
+            return "after a pass" if name == "__next__" else None
+    return None

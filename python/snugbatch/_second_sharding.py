@@ -1,0 +1,55 @@
+"""Catches wrappers that would deal one rank's batches out to the ranks again."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from snugbatch._callers import LIGHTNING, is_a, objects_calling
+
+_ACCELERATE_DEALERS = ("BatchSamplerShard", "IterableDatasetShard", "DataLoaderDispatcher")
+
+
+def check_sharding(sampler: object, world_size: int, every_rank: bool = False, own_shard: bool = False) -> list[str]:
+    """Raises if a caller up the stack would lose samples, and returns the doubts about one that would not."""
+    for caller in objects_calling("accelerate.data_loader", *LIGHTNING):
+        processes = _processes_dealt_to(caller, sampler)
+        if processes == 1:
+            continue
+        name = type(caller).__name__
+        if own_shard or (world_size > 1 and not every_rank) or (every_rank and name in _ACCELERATE_DEALERS[1:]):
+            raise ValueError(_refusal(name))
+        if every_rank and processes != world_size:
+            raise ValueError(f"{name} deals batches to {processes} processes, but `world_size` is {world_size}")
+        if not every_rank or getattr(caller, "shuffle", False):
+            return [
+                f"{name} deals this sampler's batches to {processes} processes in steps of its own, so loss scales and "
+                "saved positions are wrong, and batches may be repeated; let the sampler deal them, unwrapped"
+            ]
+    return []
+
+
+def _processes_dealt_to(caller: Any, sampler: object) -> int:
+    if type(caller).__name__ in _ACCELERATE_DEALERS:
+        return int(getattr(getattr(caller, "state", caller), "num_processes", 1))
+    if type(caller).__name__ == "_DatasetSamplerWrapper":  # Lightning makes one only for several processes.
+        from torch import distributed
+
+        return int(distributed.get_world_size()) if distributed.is_initialized() else 2
+    if is_a(caller, "DistributedSampler"):
+        # SpeechBrain, Ignite and Catalyst give the sampler to a DistributedSampler as its data set, bare or boxed.
+        dataset = getattr(caller, "dataset", None)
+        if dataset is sampler or any(field is sampler for field in getattr(dataset, "__dict__", {}).values()):
+            return int(caller.num_replicas)
+    return 1
+
+
+def _refusal(name: str) -> str:
+    harm = "would shard this sampler a second time, and samples would be lost"
+    if name in _ACCELERATE_DEALERS:
+        return (
+            f"Accelerate's {name} {harm}; in place of `prepare`, call accelerate.data_loader.prepare_data_loader("
+            'loader, num_processes=1, process_index=0, dispatch_batches=False), or give a BatchSampler rank="all"'
+        )
+    if name == "_DatasetSamplerWrapper":
+        return f"Lightning {harm}; pass use_distributed_sampler=False to the Trainer, or to Fabric's setup_dataloaders"
+    return f"{name} {harm}; use the sampler unwrapped. Under SpeechBrain, give `fit` a DataLoader, not a data set"
