@@ -15,6 +15,7 @@ CORE = [
     "buckets",
     "planning",
     "checkpoint",
+    "streams",
     "samplers",
     "dispatch",
     "analysis",

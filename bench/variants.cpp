@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <snugbatch/analysis/figures.hpp>
+#include <snugbatch/analysis/variants.hpp>
 #include <snugbatch/constraints/runtime_limits.hpp>
 #include <snugbatch/io/read_lengths.hpp>
 
@@ -22,42 +23,34 @@ namespace sb = snugbatch;
 
 namespace {
 
-struct variant {
-  std::string name{};
-  sb::runtime_limits limits{};
-  sb::sampler_options options{};
-  sb::sampler_kind kind = sb::sampler_kind::bucketing;
-  bool streams = false;
-};
+using variant = sb::detail::sampler_variant;
 
 std::vector<variant> variants_for(const sb::length_table& lengths, double budget) {
-  using enum sb::sampler_kind;
   const double mean = lengths.total()[0] / static_cast<double>(lengths.size());
   const sb::runtime_limits padded{.max_padded = budget};
   const sb::runtime_limits total{.max_total = budget};
-  std::vector<variant> all{{"sampler/bucketing", padded}, {"sampler/streaming", padded, {}, bucketing, true}};
-  for (const sb::sampler_kind kind : {sorted, random, sequential})
-    all.push_back({"sampler/" + to_string(kind), padded, {}, kind});
-  if (lengths.axes() == 1) {
-    all.push_back({"sampler/packing", total, {}, packing});
-    all.push_back({"sampler/streaming_packing", total, {.packing = true}, packing, true});
+  std::vector<variant> all;
+  const auto vary = [&](std::string name, const sb::runtime_limits& limits, const sb::sampler_options& options = {}) {
+    all.push_back({.name = std::move(name), .limits = limits, .options = options});
+  };
+  for (variant& each : sb::detail::sampler_variants(padded, {})) {
+    each.name = "sampler/" + each.name;
+    if (lengths.axes() == 1 || sb::detail::can(each.kind, sb::detail::pads)) all.push_back(std::move(each));
   }
-  for (const sb::bucket_policy& policy :
-       {sb::buckets::equal_mass(30), sb::buckets::equal_count(30), sb::buckets::fixed_width(std::ceil(mean / 15)),
-        sb::buckets::fixed_ratio(1.1)}) {
-    all.push_back({"buckets/" + policy.to_string(), padded, {.buckets = policy}});
+  for (const sb::bucket_policy& policy : sb::detail::usual_bucket_policies(std::ceil(mean / 15))) {
+    vary("buckets/" + policy.to_string(), padded, {.buckets = policy});
   }
   const auto own = [](const sb::batch_shape& shape) { return shape.total() + shape.longest(); };
-  all.push_back({"limit/total", total});
-  all.push_back({"limit/count", {.max_count = static_cast<std::int64_t>(budget / mean) + 1}});
-  all.push_back({"limit/quadratic", {.max_padded = budget, .quadratic = 2 * lengths.longest()[0]}});
-  all.push_back({"limit/overhead", {.max_padded = budget, .overhead = mean / 4}});
-  all.push_back({"limit/own", {.cost = own, .max_cost = budget}});
-  all.push_back({"shape/size_multiple:8", padded, {.size_multiple = 8}});
-  all.push_back({"shape/length_multiple", padded, {.length_multiple = std::ceil(mean / 15)}});
-  all.push_back({"shape/max_shapes:16", padded, {.max_shapes = 16}});
-  all.push_back({"order/worst_first", padded, {.worst_first = true}});
-  all.push_back({"order/accumulate:4", padded, {.accumulate = 4}});
+  vary("limit/total", total);
+  vary("limit/count", {.max_count = static_cast<std::int64_t>(budget / mean) + 1});
+  vary("limit/quadratic", {.max_padded = budget, .quadratic = 2 * lengths.longest()[0]});
+  vary("limit/overhead", {.max_padded = budget, .overhead = mean / 4});
+  vary("limit/own", {.cost = own, .max_cost = budget});
+  vary("shape/size_multiple:8", padded, {.size_multiple = 8});
+  vary("shape/length_multiple", padded, {.length_multiple = std::ceil(mean / 15)});
+  vary("shape/max_shapes:16", padded, {.max_shapes = 16});
+  vary("order/worst_first", padded, {.worst_first = true});
+  vary("order/accumulate:4", padded, {.accumulate = 4});
   return all;
 }
 
@@ -98,8 +91,10 @@ void add(const std::string& name, sb::length_table table, double budget, std::in
 int main(int argc, char** argv) try {
   benchmark::Initialize(&argc, argv);
   const std::string file = flag_value(argc, argv, "--lengths=", "");
-  const double budget = std::stod(flag_value(argc, argv, "--budget=", "200"));
-  const std::int64_t world_size = std::stoll(flag_value(argc, argv, "--world-size=", "8"));
+  double budget = 0;
+  std::int64_t world_size = 0;
+  sb::detail::parse_value(flag_value(argc, argv, "--budget=", "200"), budget);
+  sb::detail::parse_value(flag_value(argc, argv, "--world-size=", "8"), world_size);
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
 
   if (file.empty()) {

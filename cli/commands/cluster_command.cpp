@@ -87,12 +87,11 @@ class cluster_command final : public command {
     declare_limits(limit_flags, settings_.limits);
     flags.group("Limits on a batch of FILE (default: what the model takes at once)");
     for (const flag& each : limit_flags.all()) flags.add_parsed(each.name, each.value_name, each.help, each.set);
-    declare_sampler_options(flags, settings_.options);
+    using enum detail::option_group;
+    declare_options(flags, settings_.options, {sampling, shapes, buffer});
     for (const char* name : {"--world-size", "--accumulate", "--weight", "--weight-axis"}) flags.remove(name);
     flags.spell("world_size", "with a FILE, the number of replicas");
     declare_epoch(flags, settings_.epoch);
-    flags.add("--buffer-size", "N", "The most samples that streaming holds (default 20000)",
-              settings_.options.buffer_size);
     cluster::epoch_options& timing = settings_.timing;
     flags.group("Timing an epoch of FILE");
     flags.add("--sample-length", "L", "The length that one profiled sample stands for (default: the mean)",

@@ -29,11 +29,9 @@ class plan_command final : public command {
     settings_.declare(flags);
     input_.declare_weights(flags);
     flags.group("Sampling");
-    flags.add_parsed("--sampler", "NAME", "bucketing (default), streaming, packing, sorted, random or sequential",
+    flags.add_parsed("--sampler", "NAME", join(sampler_names(), ", ") + " (default: the first)",
                      [this](std::string_view name) { settings_.choose_sampler(name); });
-    flags.group("Streaming");
-    flags.add_toggle("--packing", "Pack the stream instead of bucketing it", settings_.options.packing);
-    flags.add("--steps", "N", "Stop after N steps", settings_.options.steps);
+    declare_options(flags, settings_.options, {detail::option_group::streams});
     flags.group("Output");
     flags.add("--output", "PLAN.jsonl", "Write the batches, one a line; - is standard output", output_path_);
     flags.add_toggle("--ids", "Write the samples' ids beside their indices", input_.options.keep_ids);

@@ -87,7 +87,7 @@ class tune_command final : public command {
     flags.add("--headroom", "H", "The fraction of the memory to leave free, at least (default 0.03)", headroom_);
     flags.add("--max-count", "N", "A limit on the number of samples, beside the tuned one", max_count_);
     flags.add_toggle("--json", "Print one JSON object", json_);
-    declare_sampler_options(flags, options_);
+    declare_options(flags, options_, {detail::option_group::sampling, detail::option_group::shapes});
     declare_epoch(flags, epoch_);
   }
 

@@ -14,6 +14,12 @@ const flag_set*& running_flags() noexcept {
 
 }  // namespace
 
+std::string flag_name(std::string_view setting) {
+  std::string name = detail::concat("--", setting);
+  std::ranges::replace(name, '_', '-');
+  return name;
+}
+
 void flag_set::add_parsed(std::string name, std::string value_name, std::string help,
                           std::function<void(std::string_view)> set) {
   flags_.push_back(
@@ -34,18 +40,17 @@ void flag_set::remove(std::string_view name) {
   std::erase_if(flags_, [name](const flag& each) { return each.name == name; });
 }
 
-void flag_set::spell(std::string setting, std::string flag_name) {
-  spellings_.emplace_back(std::move(setting), std::move(flag_name));
+void flag_set::spell(std::string setting, std::string spelling) {
+  spellings_.emplace_back(std::move(setting), std::move(spelling));
 }
 
 std::optional<std::string> flag_set::flag_for(std::string_view setting) const {
-  for (const auto& [known, flag_name] : spellings_) {
+  for (const auto& [known, spelling] : spellings_) {
     if (known == setting) {
-      return flag_name;
+      return spelling;
     }
   }
-  std::string name = detail::concat("--", setting);
-  std::ranges::replace(name, '_', '-');
+  std::string name = flag_name(setting);
   if (std::ranges::find(flags_, name, &flag::name) == flags_.end()) {
     return std::nullopt;
   }

@@ -15,6 +15,9 @@ namespace snugbatch::cli {
 using detail::parse_value;
 using detail::split_list;
 
+/// `max_padded` is --max-padded.
+[[nodiscard]] std::string flag_name(std::string_view setting);
+
 struct flag {
   enum class kind : std::uint8_t { toggle, value, files };
 
@@ -54,7 +57,7 @@ class flag_set {
   void remove(std::string_view name);
 
   /// Names the flag for a library setting that is spelt differently. Others need no entry: `max_count` is --max-count.
-  void spell(std::string setting, std::string flag_name);
+  void spell(std::string setting, std::string spelling);
 
   /// `message` with each backticked setting that has a flag here replaced by that flag.
   [[nodiscard]] std::string respell(std::string_view message) const;

@@ -6,51 +6,63 @@
 
 namespace snugbatch::cli {
 
-void declare_limits(flag_set& flags, runtime_limits& limits) {
-  flags.group("Limits on a batch (give at least one; all hold together)");
-  flags.add("--max-padded", "B", "Count x longest: Lhotse's max_duration, fairseq's max_tokens", limits.max_padded);
-  flags.add("--max-total", "B", "The sum of the lengths", limits.max_total);
-  flags.add("--max-count", "N", "The number of samples", limits.max_count);
-  flags.add_parsed("--max-padded-per-axis", "A,B", "Count x longest on each axis; leave one empty for no limit",
-                   [&budgets = limits.max_padded_per_axis](std::string_view text) {
-                     budgets.clear();
-                     for (const std::string_view part : split_list(text)) {
-                       std::optional<double>& budget = budgets.emplace_back();
-                       if (!part.empty()) parse_value(part, budget);
-                       if (budget && *budget <= 0) {
-                         detail::throw_invalid_argument("a limit must be positive, got ", *budget,
-                                                        "; leave its place empty for no limit on that axis");
-                       }
-                     }
-                   });
-  flags.add("--quadratic", "Q", "Price a length d on the first axis as d + d*d/Q", limits.quadratic);
-  flags.add("--overhead", "X", "Add X to each length on the first axis", limits.overhead);
+namespace {
+
+using detail::option_entry;
+using detail::option_group;
+
+const char* heading_of(option_group group) {
+  if (group == option_group::limits) return "Limits on a batch (give at least one; all hold together)";
+  if (group == option_group::sampling) return "Sampling";
+  return group == option_group::shapes ? "Shapes and loss weights" : "Streaming";
 }
 
-void declare_sampler_options(flag_set& flags, sampler_options& options) {
-  flags.group("Sampling");
-  flags.add("--world-size", "W", "GPUs, each with one batch a step (default 1)", options.world_size);
-  flags.add("--seed", "S", "The seed of every random choice (default 0)", options.seed);
-  flags.add_toggle("--no-shuffle", "The same plan in every epoch; bucketing sorts fully", options.shuffle, false);
-  flags.spell("shuffle", "shuffling (--no-shuffle)");
-  flags.add_parsed("--buckets", "POLICY", "auto (default), mass:N, count:N, width:X, ratio:R or edges:A,B,...",
-                   [&options](std::string_view text) { options.buckets = bucket_policy::parse(text); });
-  flags.add("--max-repeat", "R", "The fraction of batch-mates that may meet again next epoch (default 0.05)",
-            options.max_repeat);
-  flags.add_parsed("--oversize", "POLICY", "For a sample over budget: error (default), skip or alone",
-                   [&options](std::string_view text) { options.oversize = parse_oversize_policy(text); });
-  flags.add_parsed("--tail", "POLICY", "At the end of the epoch: split (default), drop or uneven",
-                   [&options](std::string_view text) { options.tail = parse_tail_policy(text); });
-  flags.add("--accumulate", "K", "Steps in one optimiser update (default 1)", options.accumulate);
-  flags.add_toggle("--worst-first", "Start with the steps most likely to run out of memory", options.worst_first);
+template <class Value>
+void read_setting(std::string_view text, Value& value) {
+  parse_value(text, value);
+}
 
-  flags.group("Shapes and loss weights");
-  flags.add("--size-multiple", "M", "Make batch sizes multiples of M", options.size_multiple);
-  flags.add("--length-multiple", "L", "Round padded lengths up to a multiple of L", options.length_multiple);
-  flags.add("--max-shapes", "K", "Pad to at most K distinct shapes", options.max_shapes);
-  flags.add_parsed("--weight", "BY", "What counts in the loss: length (default) or samples",
-                   [&options](std::string_view text) { options.weight = parse_weight_by(text); });
-  flags.add("--weight-axis", "A", "The axis whose length counts in the loss, from 0", options.weight_axis);
+void read_setting(std::string_view text, std::vector<std::optional<double>>& budgets) {
+  budgets.clear();
+  for (const std::string_view part : split_list(text)) {
+    std::optional<double>& budget = budgets.emplace_back();
+    if (!part.empty()) parse_value(part, budget);
+    if (budget && *budget <= 0) {
+      detail::throw_invalid_argument("a limit must be positive, got ", *budget,
+                                     "; leave its place empty for no limit on that axis");
+    }
+  }
+}
+
+template <class Fields, class Value>
+void declare_setting(flag_set& flags, const option_entry& entry, Fields& settings, Value Fields::* field) {
+  if (*entry.help == '\0') return;
+  flags.group(heading_of(entry.group));
+  Value& target = settings.*field;
+  if constexpr (std::same_as<Value, bool>) {
+    const bool usual = Fields{}.*field;
+    flags.add_toggle(toggle_name(entry, usual), entry.help, target, !usual);
+    if (usual) flags.spell(entry.name, detail::concat(entry.name, " (", toggle_name(entry, usual), ')'));
+  } else if constexpr (!std::same_as<Value, cost_function>) {
+    flags.add_parsed(flag_name(entry.name), entry.value_name, entry.help,
+                     [&target](std::string_view text) { read_setting(text, target); });
+  }
+}
+
+}  // namespace
+
+std::string toggle_name(const option_entry& entry, bool usual) {
+  return flag_name(detail::concat(usual ? "no_" : "", entry.name));
+}
+
+void declare_limits(flag_set& flags, runtime_limits& limits) {
+  detail::for_each_limit([&](const option_entry& entry, auto field) { declare_setting(flags, entry, limits, field); });
+}
+
+void declare_options(flag_set& flags, sampler_options& options, std::initializer_list<option_group> groups) {
+  detail::for_each_option([&](const option_entry& entry, auto field) {
+    if (std::ranges::count(groups, entry.group) > 0) declare_setting(flags, entry, options, field);
+  });
 }
 
 void declare_epoch(flag_set& flags, std::int64_t& epoch) {
@@ -83,19 +95,20 @@ void require_limit(runtime_limits& limits, const std::string& demo, bool packed)
 
 void plan_settings::declare(flag_set& flags) {
   declare_limits(flags, limits);
-  declare_sampler_options(flags, options);
+  declare_options(flags, options, {option_group::sampling, option_group::shapes, option_group::buffer});
   declare_epoch(flags, epoch);
-  flags.group("Streaming");
-  flags.add("--buffer-size", "N", "The most samples held at once (default 20000)", options.buffer_size);
+}
+
+std::vector<std::string> sampler_names() {
+  const auto& known = detail::choice_names<sampler_kind>::names;
+  std::vector<std::string> names(known.begin(), known.end());
+  names.emplace_back("streaming");
+  return names;
 }
 
 void plan_settings::choose_sampler(std::string_view name) {
-  try {
-    kind = name == "streaming" ? std::nullopt : std::optional{parse_sampler_kind(name)};
-  } catch (const std::invalid_argument&) {
-    detail::throw_invalid_argument("expected bucketing, streaming, packing, sorted, random or sequential, got '", name,
-                                   "'");
-  }
+  const std::size_t index = detail::index_named(sampler_names(), name, "`sampler`");
+  kind = index < detail::sampler_table.size() ? std::optional{detail::sampler_table.at(index).kind} : std::nullopt;
 }
 
 }  // namespace snugbatch::cli

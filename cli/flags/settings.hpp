@@ -1,28 +1,35 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include <snugbatch/constraints/runtime_limits.hpp>
-#include <snugbatch/planning/options.hpp>
+#include <snugbatch/planning/option_table.hpp>
 
 #include "cli/flags/flags.hpp"
 
 namespace snugbatch::cli {
 
-/// --max-padded, --max-total, --max-count, --max-padded-per-axis, --quadratic and --overhead.
+/// The flag that sets an option; one that is on by default is turned off by --no-NAME.
+[[nodiscard]] std::string toggle_name(const detail::option_entry& entry, bool usual);
+
+/// A flag for each limit that the table of options gives one.
 void declare_limits(flag_set& flags, runtime_limits& limits);
 
-/// --world-size, --seed, --buckets and the other options that any sampler of known lengths may take.
-void declare_sampler_options(flag_set& flags, sampler_options& options);
+/// A flag for each option of these groups.
+void declare_options(flag_set& flags, sampler_options& options, std::initializer_list<detail::option_group> groups);
 
 /// --epoch, which refuses a negative number.
 void declare_epoch(flag_set& flags, std::int64_t& epoch);
 
 /// Throws unless the limits are sound. With none, the built-in lengths named by `demo` (if any) get their usual budget.
 void require_limit(runtime_limits& limits, const std::string& demo = {}, bool packed = false);
+
+/// What --sampler takes: the table of samplers, and then "streaming".
+[[nodiscard]] std::vector<std::string> sampler_names();
 
 /// Everything that decides a plan, apart from the lengths.
 struct plan_settings {
@@ -32,7 +39,7 @@ struct plan_settings {
   sampler_options options;
   std::int64_t epoch = 0;
 
-  /// The three groups above, and --buffer-size.
+  /// All but the flags that only a stream takes.
   void declare(flag_set& flags);
 
   /// Reads the value of --sampler.

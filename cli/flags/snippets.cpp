@@ -15,79 +15,66 @@ struct spelt_setting {
   std::string flag;
   std::string python;
   std::string cpp;
+  bool for_streams = false;
 };
 
-std::string flag_with(std::string name, std::string_view value) {
-  std::ranges::replace(name, '_', '-');
-  return concat("--", name, value.empty() ? "" : " ", value);
-}
-
-template <class Number>
-spelt_setting spelt_number(const char* name, Number value) {
-  const std::string text = concat(value);
-  const bool needs_suffix = std::same_as<Number, std::uint64_t> && text.size() > 18;
-  return {name, flag_with(name, text), text, needs_suffix ? text + 'U' : text};
-}
-
-spelt_setting spelt_choice(const char* name, const char* type, const std::string& value) {
-  return {name, flag_with(name, value), concat('"', value, '"'), concat("sb::", type, "::", value)};
-}
-
-std::vector<spelt_setting> spelt_limits(const runtime_limits& limits) {
-  std::vector<spelt_setting> all;
-  if (limits.max_padded) all.push_back(spelt_number("max_padded", *limits.max_padded));
-  if (limits.max_total) all.push_back(spelt_number("max_total", *limits.max_total));
-  if (limits.max_count) all.push_back(spelt_number("max_count", *limits.max_count));
-  if (!limits.max_padded_per_axis.empty()) {
-    std::vector<std::string> flag;
-    std::vector<std::string> python;
-    for (const auto& budget : limits.max_padded_per_axis) {
-      flag.push_back(budget ? concat(*budget) : "");
-      python.push_back(budget ? flag.back() : "None");
-    }
-    const char* name = "max_padded_per_axis";
-    all.push_back({name, flag_with(name, join(flag, ",")), '[' + join(python, ", ") + ']', ""});
+/// One value in all three languages; `flag` gets the value alone.
+template <class Value>
+spelt_setting spelt(const Value& value) {
+  const std::string text = detail::text_of(value);
+  const std::string quoted = concat('"', text, '"');
+  if constexpr (std::same_as<Value, bool>) {
+    return {"", "", value ? "True" : "False", value ? "true" : "false"};
+  } else if constexpr (detail::named_choice<Value>) {
+    return {"", text, quoted, concat("sb::", detail::choice_names<Value>::type, "::", text)};
+  } else if constexpr (std::same_as<Value, bucket_policy>) {
+    return {"", text, quoted, concat("sb::bucket_policy::parse(", quoted, ')')};
+  } else {
+    const bool needs_suffix = std::same_as<Value, std::uint64_t> && text.size() > 18;
+    return {"", text, text, needs_suffix ? text + 'U' : text};
   }
-  if (limits.quadratic) all.push_back(spelt_number("quadratic", *limits.quadratic));
-  if (limits.overhead != 0) all.push_back(spelt_number("overhead", limits.overhead));
-  return all;
+}
+
+template <class Value>
+spelt_setting spelt(const std::optional<Value>& value) {
+  return value ? spelt(*value) : spelt_setting{"", "", "None", ""};
+}
+
+template <class Value>
+spelt_setting spelt(const std::vector<Value>& values) {
+  std::vector<std::string> python;
+  for (const Value& value : values) python.push_back(spelt(value).python);
+  return {"", detail::text_of(values), '[' + join(python, ", ") + ']', ""};
+}
+
+template <class Fields, class Value>
+void add_if_set(std::vector<spelt_setting>& all, const detail::option_entry& entry, const Fields& given,
+                Value Fields::* field) {
+  if constexpr (!std::same_as<Value, cost_function>) {
+    if (!detail::is_set(given, field)) return;
+    spelt_setting& added = all.emplace_back(spelt(given.*field));
+    added.name = entry.name;
+    added.for_streams = entry.group >= detail::option_group::buffer;
+    if constexpr (std::same_as<Value, bool>) {
+      added.flag = toggle_name(entry, Fields{}.*field);
+    } else {
+      added.flag = concat(flag_name(entry.name), ' ', added.flag);
+    }
+  }
 }
 
 /// In the order of the fields, which designated initialisers must keep.
 std::vector<spelt_setting> spelt_options(const sampler_options& options) {
-  const sampler_options usual;
   std::vector<spelt_setting> all;
-  const auto add_if_changed = [&](const char* name, auto sampler_options::* field) {
-    if (options.*field != usual.*field) all.push_back(spelt_number(name, options.*field));
-  };
-  const auto add_if_set = [&](const char* name, const auto& value) {
-    if (value) all.push_back(spelt_number(name, *value));
-  };
-  add_if_changed("world_size", &sampler_options::world_size);
-  add_if_changed("seed", &sampler_options::seed);
-  if (!options.shuffle) all.push_back({"shuffle", "--no-shuffle", "False", "false"});
-  if (!options.buckets.optimised()) {
-    const std::string policy = options.buckets.to_string();
-    all.push_back(
-        {"buckets", "--buckets " + policy, '"' + policy + '"', "sb::bucket_policy::parse(\"" + policy + "\")"});
-  }
-  add_if_set("max_repeat", options.max_repeat);
-  if (options.oversize != usual.oversize) {
-    all.push_back(spelt_choice("oversize", "oversize_policy", to_string(options.oversize)));
-  }
-  if (options.tail != usual.tail) all.push_back(spelt_choice("tail", "tail_policy", to_string(options.tail)));
-  add_if_changed("accumulate", &sampler_options::accumulate);
-  add_if_changed("size_multiple", &sampler_options::size_multiple);
-  add_if_set("length_multiple", options.length_multiple);
-  add_if_set("max_shapes", options.max_shapes);
-  if (options.worst_first) all.push_back({"worst_first", "--worst-first", "True", "true"});
-  if (options.weight != usual.weight) all.push_back(spelt_choice("weight", "weight_by", to_string(options.weight)));
-  add_if_changed("weight_axis", &sampler_options::weight_axis);
+  detail::for_each_option(
+      [&](const detail::option_entry& entry, auto field) { add_if_set(all, entry, options, field); });
   return all;
 }
 
 std::vector<spelt_setting> spelt_settings(const plan_settings& settings) {
-  std::vector<spelt_setting> all = spelt_limits(settings.limits);
+  std::vector<spelt_setting> all;
+  detail::for_each_limit(
+      [&](const detail::option_entry& entry, auto field) { add_if_set(all, entry, settings.limits, field); });
   for (spelt_setting& option : spelt_options(settings.options)) all.push_back(std::move(option));
   return all;
 }
@@ -132,11 +119,7 @@ std::string input_arguments(const input_flags& input) {
 std::string flags_of(const plan_settings& settings) {
   std::vector<std::string> words;
   if (settings.kind != sampler_kind::bucketing) words.push_back("--sampler " + settings.sampler_name());
-  if (settings.options.packing) words.emplace_back("--packing");
   for (const spelt_setting& setting : spelt_settings(settings)) words.push_back(setting.flag);
-  if (settings.options.buffer_size != sampler_options{}.buffer_size) {
-    words.push_back(concat("--buffer-size ", settings.options.buffer_size));
-  }
   if (settings.epoch != 0) words.push_back(concat("--epoch ", settings.epoch));
   return join(words, " ");
 }
@@ -148,7 +131,8 @@ std::string command_snippet(const input_flags& input, const plan_settings& setti
 std::string python_snippet(const plan_settings& settings, bool weighted) {
   std::string keywords = weighted ? ", weights=weights" : "";
   for (const spelt_setting& setting : spelt_settings(settings)) {
-    if (setting.name != "world_size") keywords += concat(", ", setting.name, '=', setting.python);
+    if (setting.name != "world_size" && !setting.for_streams)
+      keywords += concat(", ", setting.name, '=', setting.python);
   }
   return concat("import snugbatch\nfrom torch.utils.data import DataLoader\n\n",
                 "# The rank and the world size come from torch.distributed or the environment.\n",
@@ -160,7 +144,7 @@ std::string python_snippet(const plan_settings& settings, bool weighted) {
 std::string cpp_snippet(const plan_settings& settings, bool weighted) {
   std::vector<std::string> fields;
   for (const spelt_setting& option : spelt_options(settings.options)) {
-    fields.push_back(concat('.', option.name, " = ", option.cpp));
+    if (!option.for_streams) fields.push_back(concat('.', option.name, " = ", option.cpp));
   }
   return concat("#include <snugbatch/snugbatch.hpp>\nnamespace sb = snugbatch;\n\n",
                 weighted ? "// Give each of the lengths its loss weight with sb::sample_lengths::with_weight.\n" : "",

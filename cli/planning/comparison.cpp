@@ -9,19 +9,18 @@
 #include "cli/reports/histogram.hpp"
 #include "cli/reports/plan_report.hpp"
 
+#include <snugbatch/analysis/variants.hpp>
+
 namespace snugbatch::cli {
 namespace {
 
 using detail::concat;
 
-/// As many as Lhotse's recipes use.
-constexpr int usual_buckets = 30;
-
-std::vector<drawn_step> draw_first_steps(const plan& steps, const runtime_limits& limits) {
+std::vector<drawn_step> draw_first_steps(const plan& steps) {
   constexpr std::size_t most_steps = 3;
   constexpr std::size_t most_ranks = 8;
   constexpr std::size_t most_samples = 32;
-  const detail::limit_set timer = detail::limit_set_of(limits);
+  const detail::limit_set& timer = *data_of(steps).limits;
   std::vector<drawn_step> drawn(std::min(steps.size(), most_steps));
   for (std::size_t number = 0; number < drawn.size(); ++number) {
     for (const batch& each : steps[number]) {
@@ -43,7 +42,7 @@ void try_known_lengths(io::manifest& source, variant& tried) {
   tried.result = measure_epoch(planner, settings.epoch);
   const auto& edges = planner.bucket_edges();
   tried.bucket_edges.assign(edges.begin(), edges.end());
-  if (tried.drawn) tried.first_steps = draw_first_steps(plan_epoch(planner, settings.epoch), settings.limits);
+  if (tried.drawn) tried.first_steps = draw_first_steps(plan_epoch(planner, settings.epoch));
 }
 
 sample_lengths sample_at(const io::manifest& source, std::size_t index) {
@@ -80,46 +79,38 @@ bucket_policy first_axis_edges(const io::manifest& source, const variant& joint)
   return edges.empty() ? buckets::equal_count(1) : buckets::edges({edges.begin(), edges.end()});
 }
 
-/// The user's settings for another sampler, without those that only bucketing has.
-plan_settings for_sampler(std::optional<sampler_kind> kind, plan_settings settings) {
-  settings.kind = kind;
-  settings.options.buckets = {};
-  settings.options.max_repeat.reset();
-  return settings;
+variant variant_from(const detail::sampler_variant& shared, const plan_settings& given) {
+  std::vector<std::string> notes;
+  if (shared.limits.max_padded != given.limits.max_padded) {
+    notes.push_back(concat("as --max-total ", shared.limits.max_total.value_or(0)));
+  }
+  for (const std::string& option : shared.left_out) notes.push_back("without " + flag_name(option));
+  return {.name = shared.name,
+          .note = join(notes, ", "),
+          .settings = {shared.streams ? std::nullopt : std::optional{shared.kind}, shared.limits, shared.options,
+                       given.epoch},
+          .drawn = !shared.streams && shared.kind != sampler_kind::sequential};
 }
 
 void add_bucket_policies(const io::manifest& source, std::vector<variant>& variants) {
   const plan_settings given = variants.front().settings;
   const auto add = [&](const bucket_policy& policy, std::string name = {}) {
     if (policy == given.options.buckets) return;
-    plan_settings settings = policy.optimised() ? given : for_sampler(sampler_kind::bucketing, given);
+    plan_settings settings = given;
+    if (!policy.optimised()) settings.options.max_repeat.reset();
     settings.options.buckets = policy;
     variants.push_back(
         {.name = name.empty() ? "bucketing " + policy.to_string() : std::move(name), .settings = settings});
   };
   add(buckets::optimised());
   if (source.axes > 1) add(first_axis_edges(source, variants.front()), "bucketing on one axis");
-  add(buckets::equal_mass(usual_buckets));
-  add(buckets::equal_count(usual_buckets));
   const double mean = first_axis_total(source) / static_cast<double>(std::max<std::size_t>(source.size(), 1));
-  add(buckets::fixed_width(mean > 1e-9 ? round_step(mean / usual_buckets) : 1));
-  add(buckets::fixed_ratio(1.1));
-}
-
-/// A packed batch has no padding, so the memory that held the padded batch holds that much real length.
-variant packed_variant(std::string name, std::optional<sampler_kind> kind, const plan_settings& given) {
-  variant packed{.name = std::move(name), .settings = for_sampler(kind, given), .drawn = kind.has_value()};
-  packed.settings.options.packing = !kind;
-  runtime_limits& limits = packed.settings.limits;
-  if (limits.max_padded) {
-    limits.max_total = std::min(*limits.max_padded, limits.max_total.value_or(*limits.max_padded));
-    limits.max_padded.reset();
-    packed.note = concat("as --max-total ", *limits.max_total);
-  }
-  return packed;
+  const double width = mean > 1e-9 ? round_step(mean / detail::usual_buckets) : 1;
+  for (const bucket_policy& policy : detail::usual_bucket_policies(width)) add(policy);
 }
 
 /// What a plain data loader does: random batches of the one size that is safe for the longest sample.
+/// The last of `variants` must be the random one.
 void add_fixed_size(const io::manifest& source, std::vector<variant>& variants) {
   const plan_settings given = variants.front().settings;
   const auto samples = static_cast<std::int64_t>(source.size());
@@ -129,9 +120,10 @@ void add_fixed_size(const io::manifest& source, std::vector<variant>& variants) 
   const sample_lengths padded = detail::round_up(longest, given.options.length_multiple.value_or(0));
   const std::int64_t size = limits.capacity(padded, samples);
   if (!limits.fits(1, padded) || size >= samples || size == given.limits.max_count) return;
-  variant fixed_size{.name = "random, fixed size",
-                     .note = concat("with --max-count ", size),
-                     .settings = for_sampler(sampler_kind::random, given)};
+  variant fixed_size = variants.back();
+  fixed_size.name += ", fixed size";
+  fixed_size.note = concat("with --max-count ", size, fixed_size.note.empty() ? "" : ", ", fixed_size.note);
+  fixed_size.drawn = false;
   fixed_size.settings.limits.max_count = size;
   variants.push_back(fixed_size);
 }
@@ -139,14 +131,12 @@ void add_fixed_size(const io::manifest& source, std::vector<variant>& variants) 
 void add_alternatives(const io::manifest& source, std::vector<variant>& variants) {
   const plan_settings given = variants.front().settings;
   add_bucket_policies(source, variants);
-  variants.push_back({.name = "streaming", .settings = given});
-  variants.back().settings.kind.reset();
-  variants.push_back(packed_variant("packing", sampler_kind::packing, given));
-  variants.push_back(packed_variant("streaming, packed", std::nullopt, given));
-  for (const sampler_kind kind : {sampler_kind::sorted, sampler_kind::sequential, sampler_kind::random}) {
-    variants.push_back(
-        {.name = to_string(kind), .settings = for_sampler(kind, given), .drawn = kind != sampler_kind::sequential});
+  for (const detail::sampler_variant& shared : detail::sampler_variants(given.limits, given.options)) {
+    if (shared.streams || shared.kind != given.kind) variants.push_back(variant_from(shared, given));
   }
+  // What most people do today comes last, just above the verdict on it.
+  std::ranges::stable_partition(variants,
+                                [](const variant& each) { return each.settings.kind != sampler_kind::random; });
   if (source.size() > 0) add_fixed_size(source, variants);
 }
 

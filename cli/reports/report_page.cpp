@@ -16,7 +16,7 @@ using detail::concat;
 constexpr std::string_view report_style = R"(
 .verdict { margin: 0; font-size: 18px; }
 #time tbody tr:first-child > * { font-weight: 700; }
-#time th small { display: block; font-size: 12px; font-weight: 400; line-height: 1.2; }
+#time th small { display: block; font-size: 12px; font-weight: 400; line-height: 1.2; white-space: normal; }
 #time tbody th { min-width: 100px; }
 .warnings { margin: 12px 0 0; padding-left: 18px; color: var(--muted); font-size: 13px; }
 figure { margin: 0 0 12px; }

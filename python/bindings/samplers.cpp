@@ -1,6 +1,7 @@
 // The samplers' planning. Epochs, positions and ranks are kept in Python.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -13,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include <snugbatch/adapters/lhotse_rules.hpp>
 #include <snugbatch/analysis/figures.hpp>
 #include <snugbatch/samplers/sampler.hpp>
 
@@ -50,15 +52,17 @@ struct known_lengths_planner : sampler {
   }
 };
 
+length_table table_of(const dense_array<const double, 2>& lengths, std::vector<double> weights = {}) {
+  return length_table{
+      {lengths.data(), lengths.data() + lengths.size()}, static_cast<int>(lengths.shape(1)), std::move(weights)};
+}
+
 known_lengths_planner make_planner(const std::string& kind, const dense_array<const double, 2>& lengths,
                                    const dense_array<const double, 1>& weights, const nb::dict& keywords) {
   const sampler_settings settings{keywords};
   const bool interruptible = !settings.calls_python() && lengths.shape(0) >= interruptible_samples;
-  length_table table = run_without_gil([&] {
-    return length_table{{lengths.data(), lengths.data() + lengths.size()},
-                        static_cast<int>(lengths.shape(1)),
-                        {weights.data(), weights.data() + weights.size()}};
-  });
+  length_table table =
+      run_without_gil([&] { return table_of(lengths, {weights.data(), weights.data() + weights.size()}); });
   auto build = [parsed = parse_sampler_kind(kind), owned = std::move(table), settings]() mutable {
     return sampler{parsed, std::move(owned), settings.limits, settings.options};
   };
@@ -139,6 +143,19 @@ void bind_errors(nb::module_& module) {
         }
       },
       error_class(module, "CheckpointError", "A state is damaged, too new, or of other data.").release().ptr());
+  nb::enum_<detail::refusal_reason>(module, "Reason")
+      .value("BUFFER_TOO_SMALL", detail::refusal_reason::buffer_too_small)
+      .value("NO_FULL_STEP", detail::refusal_reason::no_full_step)
+      .value("EMPTY_SHARD", detail::refusal_reason::empty_shard);
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const detail::refusal& error) {
+      const nb::object raised = nb::handle{PyExc_ValueError}(error.what());
+      raised.attr("_reason") = error.reason();
+      PyErr_SetObject(PyExc_ValueError, raised.ptr());
+    }
+  });
 }
 
 void bind_shape(nb::module_& module) {
@@ -242,6 +259,27 @@ void bind_streams(nb::module_& module) {
              });
 }
 
+void bind_lhotse_rules(nb::module_& module) {
+  module.def("repeat_rate_like", [](std::int64_t num_buckets, const dense_array<const double, 2>& lengths,
+                                    const nb::dict& keywords) {
+    const sampler_settings settings{keywords};
+    return run_without_gil([&] {
+      return detail::repeat_rate_like(num_buckets, table_of(lengths), settings.limits, settings.options.planner);
+    });
+  });
+  module.def(
+      "start_like_lhotse",
+      [](const nb::dict& keywords, std::optional<std::int64_t> num_buckets, const nb::callable& first) {
+        const sampler_settings settings{keywords};
+        const auto [buffer_size, max_repeat] =
+            detail::start_like_lhotse(settings.limits, settings.options, num_buckets, [&](std::int64_t count) {
+              return table_of(nb::cast<dense_array<const double, 2>>(call(first, nb::int_{count})));
+            });
+        return std::pair{buffer_size, max_repeat};
+      },
+      nb::arg(), nb::arg().none(), nb::arg());
+}
+
 }  // namespace
 }  // namespace snugbatch::python
 
@@ -251,6 +289,9 @@ void bind_samplers(nb::module_& module) {
   python::bind_shape(module);
   python::bind_known_lengths(module);
   python::bind_streams(module);
+  python::bind_lhotse_rules(module);
+  module.attr("NEWEST_PLANNER") = snugbatch::detail::newest_planner;
+  module.def("keyword_checks", &python::sampler_settings::keyword_checks);
   module.def("copy_numbers", python::copy_numbers, "values"_a, "target"_a.noconvert());
   module.def("read_checkpoint", [](const std::string& text) {
     const auto state = snugbatch::checkpoint::parse(text);

@@ -5,12 +5,12 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <concepts>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include <snugbatch/constraints/runtime_limits.hpp>
-#include <snugbatch/planning/options.hpp>
+#include <snugbatch/planning/option_table.hpp>
 
 #include "gil.hpp"
 
@@ -20,47 +20,25 @@ namespace snugbatch::python {
 class sampler_settings {
  public:
   explicit sampler_settings(const nanobind::dict& keywords) {
-    const auto read = [&]<class Field>(const char* name, Field& field) {
-      if (keywords.contains(name)) field = nanobind::cast<Field>(keywords[name]);
+    const auto read = [&](const char* name, auto& field) {
+      if (keywords.contains(name)) convert(keywords[name], field);
     };
-    const auto read_choice = [&](const char* name, auto& field, auto parse) {
-      if (keywords.contains(name)) field = parse(nanobind::cast<std::string>(keywords[name]));
-    };
-    const auto read_model = [&](const char* name, cost_function& field) {
-      if (keywords.contains(name)) field = model_of(keywords[name]);
-    };
-
-    read("max_padded", limits.max_padded);
-    read("max_total", limits.max_total);
-    read("max_count", limits.max_count);
-    read("quadratic", limits.quadratic);
-    read("overhead", limits.overhead);
-    read("max_padded_per_axis", limits.max_padded_per_axis);
-    read_model("cost", limits.cost);
-    read("max_cost", limits.max_cost);
-    read_model("time_model", limits.time_model);
-    read_model("earlier_cost", earlier_limits.cost);
-    read_model("earlier_time_model", earlier_limits.time_model);
+    detail::for_each_limit([&](const detail::option_entry& entry, auto field) { read(entry.name, limits.*field); });
+    detail::for_each_option([&](const detail::option_entry& entry, auto field) { read(entry.name, options.*field); });
+    read("earlier_cost", earlier_limits.cost);
+    read("earlier_time_model", earlier_limits.time_model);
     if (earlier_limits.cost) earlier_limits.max_cost = 1;
+  }
 
-    read("world_size", options.world_size);
-    read("seed", options.seed);
-    read("shuffle", options.shuffle);
-    read("max_repeat", options.max_repeat);
-    read_choice("oversize", options.oversize, parse_oversize_policy);
-    read_choice("tail", options.tail, parse_tail_policy);
-    read("accumulate", options.accumulate);
-    read("size_multiple", options.size_multiple);
-    read("length_multiple", options.length_multiple);
-    read("max_shapes", options.max_shapes);
-    read("worst_first", options.worst_first);
-    read_choice("weight", options.weight, parse_weight_by);
-    read("weight_axis", options.weight_axis);
-    read("buffer_size", options.buffer_size);
-    read("packing", options.packing);
-    read("sharded", options.sharded);
-    read("steps", options.steps);
-    if (keywords.contains("buckets")) options.buckets = policy_of(keywords["buckets"]);
+  /// Each setting that every sampler takes as a keyword, with the name of the check in _settings.py that it needs.
+  [[nodiscard]] static nanobind::dict keyword_checks() {
+    nanobind::dict checks;
+    const auto add = [&]<class Fields, class Value>(const detail::option_entry& entry, Value Fields::*) {
+      if (entry.group < detail::option_group::buffer) checks[entry.name] = check_for<Value>();
+    };
+    detail::for_each_limit(add);
+    detail::for_each_option(add);
+    return checks;
   }
 
   [[nodiscard]] bool calls_python() const noexcept {
@@ -73,6 +51,30 @@ class sampler_settings {
   runtime_limits earlier_limits{.max_count = 1};
 
  private:
+  template <class Value>
+  [[nodiscard]] static const char* check_for() {
+    if constexpr (requires(Value value) { value.has_value(); }) return check_for<typename Value::value_type>();
+    if (std::same_as<Value, bool>) return "flag";
+    if (std::integral<Value>) return std::unsigned_integral<Value> ? "unsigned" : "integer";
+    if (std::floating_point<Value>) return "number";
+    if (detail::named_choice<Value>) return "text";
+    if (std::same_as<Value, cost_function>) return "function";
+    return std::same_as<Value, bucket_policy> ? "buckets" : "budgets";
+  }
+
+  template <class Value>
+  static void convert(const nanobind::object& value, Value& field) {
+    if constexpr (detail::named_choice<Value>) {
+      field = detail::parse_choice<Value>(nanobind::cast<std::string>(value));
+    } else if constexpr (std::same_as<Value, cost_function>) {
+      field = model_of(value);
+    } else if constexpr (std::same_as<Value, bucket_policy>) {
+      field = policy_of(value);
+    } else {
+      field = nanobind::cast<Value>(value);
+    }
+  }
+
   /// The result can be copied, called and destroyed without the GIL. `function` returns a float.
   [[nodiscard]] static cost_function model_of(nanobind::object function) {
     const std::shared_ptr<PyObject> shared{function.release().ptr(), [](PyObject* last) {

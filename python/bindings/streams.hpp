@@ -12,7 +12,7 @@
 #include <vector>
 
 #include <snugbatch/analysis/figures.hpp>
-#include <snugbatch/samplers/window_planner.hpp>
+#include <snugbatch/streams/window_planner.hpp>
 
 #include "conversions.hpp"
 #include "gil.hpp"

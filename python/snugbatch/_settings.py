@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Literal, TypedDict
 
 from snugbatch import _arguments
-from snugbatch._core.samplers import BatchShape
+from snugbatch._core.samplers import BatchShape, keyword_checks
 
 
 class Keywords(TypedDict, total=False):
@@ -39,6 +39,7 @@ class Keywords(TypedDict, total=False):
     worst_first: bool | None
     weight: Literal["length", "samples"] | None
     weight_axis: int | None
+    planner: int | None
 
 
 class _CheckedModel:
@@ -73,18 +74,20 @@ def _weight(name: str, value: Any) -> str:
     return _arguments.text(name, value)
 
 
-_CHECKS: dict[str, Callable[[str, Any], Any]] = {
-    **dict.fromkeys(["max_padded", "max_total", "max_cost", "quadratic", "overhead"], _arguments.number),
-    **dict.fromkeys(["max_repeat", "length_multiple"], _arguments.number),
-    **dict.fromkeys(["max_count", "accumulate", "size_multiple", "max_shapes", "weight_axis"], _arguments.integer),
-    **dict.fromkeys(["shuffle", "worst_first"], _arguments.flag),
-    **dict.fromkeys(["oversize", "tail"], _arguments.text),
-    **dict.fromkeys(["cost", "time_model", "earlier_cost", "earlier_time_model"], _CheckedModel),
-    "seed": partial(_arguments.integer, lowest=0, highest=2**64 - 1),
-    "max_padded_per_axis": _budgets,
+_CHECK_NAMED: dict[str, Callable[[str, Any], Any]] = {
+    "number": _arguments.number,
+    "integer": _arguments.integer,
+    "unsigned": partial(_arguments.integer, lowest=0, highest=2**64 - 1),
+    "flag": _arguments.flag,
+    "text": _arguments.text,
+    "function": _CheckedModel,
+    "budgets": _budgets,
     "buckets": _buckets,
-    "weight": _weight,
 }
+
+#: From the library's table of options. The world size is an argument of its own.
+_CHECKS = {name: _CHECK_NAMED[check] for name, check in keyword_checks().items() if name != "world_size"}
+_CHECKS |= {"weight": _weight, "earlier_cost": _CheckedModel, "earlier_time_model": _CheckedModel}
 
 _KNOWN_ELSEWHERE_AS = {
     "batch_size": "`max_count`",

@@ -9,7 +9,7 @@ import threading
 import numpy as np
 import pytest
 
-from snugbatch import BatchSampler, SampleError, StreamingSampler
+from snugbatch import BatchSampler, SampleError, StreamingSampler, _settings
 
 NAN = float("nan")
 
@@ -38,6 +38,7 @@ BAD_SETTINGS = [
     ("worst_first", [], ["yes"]),
     ("weight", ["tokens"], [[1, 2, 3]]),
     ("weight_axis", [-1, 4, 2**40], ["0"]),
+    ("planner", [0, 99], ["1", 1.0]),
     ("sampler", ["fastest", "streaming"], [3]),
     ("max_paded", [], [200]),
 ]
@@ -55,6 +56,10 @@ def test_a_bad_setting_is_refused_by_name(make, keyword, bad_values, bad_types):
 def test_another_librarys_keyword_gets_ours_suggested():
     with pytest.raises(TypeError, match="`max_tokens`; try `max_padded`"):
         BatchSampler([1], max_tokens=5)
+
+
+def test_the_typed_keywords_are_those_of_the_librarys_table():
+    assert set(_settings.Keywords.__annotations__) == set(_settings._CHECKS)
 
 
 def test_a_limit_is_required():

@@ -39,12 +39,20 @@ class Compare(CommandTest):
 
     def test_the_table_has_each_variant_or_its_reason(self):
         self.write("a.txt", speech_lengths(500))
-        flags = "a.txt --max-padded 100 --accumulate 2 --buckets mass:4"
+        flags = "a.txt --max-padded 100 --size-multiple 2 --buckets mass:4"
         text, variants = self.output(f"compare {flags}"), self.variants(flags)
         self.assertEqual(list(variants)[:2], ["bucketing mass:4", "bucketing auto"])
-        self.assertRegex(text, r"\nsorted +refused: .*--accumulate")
+        self.assertRegex(text, r"\npacking +refused: .*--size-multiple")
         for name, row in variants.items():
             self.assertRegex(text, rf"\n{name} +{row.get('steps', 'refused:')} ")
+
+    def test_baselines_run_without_the_options_that_they_cannot_honour(self):
+        self.write("a.txt", speech_lengths(1500))
+        flags = "a.txt --max-padded 100 --world-size 2 --accumulate 2 --worst-first --max-shapes 8"
+        variants = self.variants(flags)
+        self.assertFalse([row for row in variants.values() if "refused" in row])
+        self.assert_plan_agrees("a.txt", variants)
+        self.assertRegex(self.output(f"compare {flags}"), r"(?s)\nrandom .*without --accumulate.*than random batches")
 
     def test_the_saving_is_against_random_batches(self):
         # A random batch nearly always holds a 2, so a quarter of it is padding.

@@ -177,8 +177,68 @@ TEST_CASE("a checkpoint that is cut off, altered or newer is refused as such") {
     CHECK(fault(changed).has_value());
   }
   CHECK(fault(replaced("step=3", "step=4")) == altered);
-  CHECK(fault(replaced("format=1", "format=2")) == newer);
-  CHECK(fault(replaced("planner=1", "planner=12")) == newer);
+  CHECK(fault(replaced("format=2", "format=3")) == newer);
+  CHECK(fault(replaced("planner=", "planner=1")) == newer);
   CHECK(fault("{\"epoch\": 3}") == not_a_checkpoint);
   CHECK(sb::checkpoint::parse("\xEF\xBB\xBF " + text + "\r\n").to_string() == text);
+}
+
+TEST_CASE("a cost that has changed only for short batches is refused, and the earlier one resumes it") {
+  const auto lengths = synthetic_lengths("long_tailed", 6000);
+  const auto padded_to = [](double least) {
+    return sb::at_most(
+        [least](const sb::batch_shape& shape) {
+          return static_cast<double>(shape.size()) * std::max(shape.longest(), least);
+        },
+        200);
+  };
+  const auto check = [&](const auto& before, const auto& after) {
+    const auto epoch = before.epoch(0);
+    const seen_steps trained = steps_of(epoch, 20);
+    const sb::checkpoint state = through_text(epoch.state(20));
+    CHECK(fault_of([&] { return after.resume(state); }) == sb::checkpoint_fault::other_cost);
+
+    const auto rest = after.resume(state, padded_to(0));
+    const seen_steps more = joined(trained, steps_of(rest, 10));
+    CHECK(rest.replanned());
+    CHECK(each_seen_once(joined(more, steps_of(after.resume(through_text(rest.state(30)), padded_to(0)))), 6000));
+    CHECK(each_seen_once(steps_of(after.resume(through_text(epoch.state(0)))), 6000));
+  };
+  check(sb::bucketing_sampler{lengths, padded_to(0), {.world_size = 2}},
+        sb::bucketing_sampler{lengths, padded_to(1), {.world_size = 2}});
+  check(sb::streaming_sampler{lengths, padded_to(0), {.world_size = 2, .buffer_size = 4000}},
+        sb::streaming_sampler{lengths, padded_to(1), {.world_size = 2, .buffer_size = 4000}});
+}
+
+TEST_CASE("a state names its settings, and one that this release does not know is refused as newer") {
+  const sb::sampler_options options{.world_size = 4096,
+                                    .seed = UINT64_MAX,
+                                    .buckets = sb::buckets::edges({}),
+                                    .max_repeat = 0.1 + 0.2,
+                                    .tail = sb::tail_policy::split,
+                                    .accumulate = 2,
+                                    .size_multiple = 2,
+                                    .length_multiple = 0.1,
+                                    .max_shapes = 9,
+                                    .worst_first = true};
+  const sb::checkpoint state =
+      sb::bucketing_sampler{between(20'000, 1, 20), sb::max_quadratic(1e300, 30) && sb::max_count(2), options}
+          .epoch(0)
+          .state(2);
+  const std::string text = state.to_string();
+  CHECK(mentions(text, {" world_size=4096 ", " max_repeat=0.30000000000000004 ", " count budget=2 "}));
+  CHECK(text.size() < 400);
+  CHECK(sb::checkpoint::parse(text) == state);
+
+  const auto resealed = [&](const std::string& old, const std::string& with) {
+    std::string changed = text.substr(0, text.find(" check=")).replace(text.find(old), old.size(), with);
+    std::uint64_t seal = 0;
+    for (const char letter : changed) seal = sb::detail::mix(seal, static_cast<unsigned char>(letter));
+    return fault_of([&] { return sb::checkpoint::parse(changed + " check=" + sb::detail::to_hex(seal) + " end"); });
+  };
+  CHECK(resealed("max_shapes=9", "max_shapes=8") == std::nullopt);
+  CHECK(resealed("max_shapes=9", "max_colours=9") == sb::checkpoint_fault::newer);
+  CHECK(resealed(" count ", " volume ") == sb::checkpoint_fault::newer);
+  CHECK(resealed("accumulate=2", "accumulate=0") == sb::checkpoint_fault::altered);
+  CHECK(resealed("taken=2", "taken=-2") == sb::checkpoint_fault::altered);
 }

@@ -28,7 +28,9 @@ void for_each_pinned(const Use& use) {
 TEST_CASE("planner 1 plans large inputs as release 0.1.0 did" * doctest::test_suite("large")) {
   for_each_pinned([](const frozen::pinned_plan& pinned, const auto& make) {
     CAPTURE(std::string{pinned.name});
-    CHECK(frozen::digest{}.add(make(pinned.options).epoch(1)).value() == pinned.digest);
+    sb::sampler_options options = pinned.options;
+    options.planner = 1;
+    CHECK(frozen::digest{}.add(make(options).epoch(1)).value() == pinned.digest);
   });
 }
 

@@ -79,7 +79,11 @@ TEST_CASE("planner 1 gives the same plans for the same seeds") {
       }
     }
   };
-  for (std::uint64_t seed = 0; seed < 200; ++seed) scenario{seed}.with_sampler(add);
-  add(sb::bucketing_sampler{between(150'000, 1, 20), sb::max_padded(100), {.world_size = 8}});
+  for (std::uint64_t seed = 0; seed < 200; ++seed) {
+    scenario given{seed};
+    given.options.planner = 1;
+    given.with_sampler(add);
+  }
+  add(sb::bucketing_sampler{between(150'000, 1, 20), sb::max_padded(100), {.world_size = 8, .planner = 1}});
   CHECK(digest == 0xe0ed6f84d7644880U);
 }

@@ -29,6 +29,7 @@ struct batch_sizer {
 
 /// How random the batches must be.
 struct repeat_goal {
+  /// About what the usual 30 to 100 buckets give on a hundred hours of speech.
   double rate = 0.05;
   /// The rate is given up where it would take this many times the fewest possible batches.
   std::optional<double> most_batches = 1.15;

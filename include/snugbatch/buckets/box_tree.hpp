@@ -58,9 +58,9 @@ class box_tree {
       : table_{&table},
         sizer_{sizer},
         axes_{static_cast<std::size_t>(table.axes())},
-        points_{representatives(table.size(), 1U << 15U)},
+        points_{representatives(table.size(), most_points)},
         stands_for_{static_cast<double>(table.size()) / static_cast<double>(points_.size())},
-        reach_{most_boxes ? std::nullopt : std::optional{2.0}} {
+        reach_{most_boxes ? std::nullopt : std::optional{usual_reach}} {
     length_spread all;
     for (const std::uint32_t point : points_) all.add(lengths_of(point), axes_);
     add_node(0, points_.size(), all);
@@ -70,7 +70,7 @@ class box_tree {
     const double allowed_batches =
         goal.most_batches ? product(*goal.most_batches, fewest_batches()) : std::numeric_limits<double>::max();
 
-    for (std::size_t boxes = 1; boxes < std::min<std::size_t>(most_boxes.value_or(512), 512); ++boxes) {
+    for (std::size_t boxes = 1; boxes < std::min(most_boxes.value_or(box_limit), box_limit); ++boxes) {
       std::size_t best = 0;
       for (std::size_t i = 1; i < nodes_.size(); ++i) best = nodes_[i].merit > nodes_[best].merit ? i : best;
       if (nodes_[best].merit <= 0) break;
@@ -115,6 +115,19 @@ class box_tree {
   }
 
  private:
+  /// Cuts are chosen on this many samples, which leaves the smallest box dozens, and among this many places an axis.
+  static constexpr std::size_t most_points = 1U << 15U;
+  static constexpr std::size_t bins = 48;
+  /// More boxes would save next to nothing, and every sample has to descend the tree.
+  static constexpr std::size_t box_limit = 512;
+  /// The longest of a few dozen samples is about this many deviations above their mean.
+  static constexpr double usual_reach = 2;
+  /// Enough to estimate the fewest batches to a few per cent, at one question to the limits each.
+  static constexpr std::size_t sized_points = 512;
+  /// An axis is priced by shortening it to this share. One that takes no time still counts for a little.
+  static constexpr double shortened = 0.75;
+  static constexpr double least_saving = 0.01;
+
   struct node {
     std::size_t begin = 0;
     std::size_t end = 0;
@@ -133,7 +146,7 @@ class box_tree {
   }
 
   [[nodiscard]] double fewest_batches() const {
-    const index_vector some = representatives(table_->size(), 512);
+    const index_vector some = representatives(table_->size(), sized_points);
     double batches = 0;
     for (const std::uint32_t sample : some) batches += 1 / static_cast<double>(sizer_.size_at(table_->row(sample)));
     return std::ceil(product(batches, static_cast<double>(table_->size()) / static_cast<double>(some.size())));
@@ -149,13 +162,13 @@ class box_tree {
     made.batches = samples / static_cast<double>(size);
     made.must_split = !reach_ && !sizer_.limits->fits(1, made.likely);
 
-    // What a unit of length costs on each axis, here. An axis that takes no time still counts a little.
+    // What a unit of length costs on each axis, here.
     std::array<double, max_axes> prices{};
     const double time = sizer_.limits->time_each(size, made.likely);
     for (int axis = 0; axis < table_->axes(); ++axis) {
       sample_lengths shorter = made.likely;
-      shorter[axis] = product(shorter[axis], 0.75);
-      const double saved = std::max(time - sizer_.limits->time_each(size, shorter), product(time, 0.01));
+      shorter[axis] = product(shorter[axis], shortened);
+      const double saved = std::max(time - sizer_.limits->time_each(size, shorter), product(time, least_saving));
       prices[static_cast<std::size_t>(axis)] = ratio(saved, made.likely[axis] - shorter[axis]);
     }
     for (std::size_t axis = 0; axis < axes_; ++axis) try_cuts(made, spread, axis, prices);
@@ -168,7 +181,6 @@ class box_tree {
                 const std::array<double, max_axes>& prices) const {
     double bottom = whole.top[axis];
     for (std::size_t i = box.begin; i < box.end; ++i) bottom = std::min(bottom, lengths_of(points_[i])[axis]);
-    constexpr std::size_t bins = 48;
     const double width = (whole.top[axis] - bottom) / (bins - 1);
     if (width <= 0) return;
     std::array<length_spread, bins> bin{};

@@ -74,14 +74,14 @@ class edge_optimiser {
     // Each bucket is charged for its repeats at a price; a higher price gives fewer, wider buckets. The lowest price
     // merges only what adds next to no padding, which keeps shuffling fast on large data sets.
     const double unit = cells_.front().time > 0 ? cells_.front().time : 1;
-    const auto level_of = [](double price) { return bits_of(price) >> 46U; };
-    const auto at_level = [&](std::uint64_t level) { return at_price(from_bits(level << 46U)); };
+    const auto level_of = [](double price) { return bits_of(price) >> level_shift; };
+    const auto at_level = [&](std::uint64_t level) { return at_price(from_bits(level << level_shift)); };
     const candidate& middle = *std::partition_point(cells_.begin(), cells_.end() - 2, [&](const candidate& cell) {
       return cell.before < cells_.back().before / 2;
     });
-    const double negligible = product(product(middle.time, cells_.back().before), 5e-7) / middle.size;
-    const std::uint64_t lowest = level_of(std::max(product(unit, 1e-6), negligible));
-    std::uint64_t level = level_of(product(unit, 4 * cells_.back().before));
+    const double negligible = product(product(middle.time, cells_.back().before), negligible_padding) / middle.size;
+    const std::uint64_t lowest = level_of(std::max(product(unit, lowest_price), negligible));
+    std::uint64_t level = level_of(product(unit, highest_price * cells_.back().before));
 
     starts finest = at_level(lowest);
     if (repeat_rate(finest) <= goal.rate) return numbered(std::move(finest));
@@ -120,6 +120,14 @@ class edge_optimiser {
   }
 
  private:
+  /// Prices are tried at 64 levels to a doubling, which the leading bits of a double give without a logarithm.
+  static constexpr unsigned level_shift = 46;
+  /// The share of the epoch's time that one bucket fewer may always cost.
+  static constexpr double negligible_padding = 5e-7;
+  /// In the time of the longest sample, and of all samples at that length: no bucket merges below, and all do above.
+  static constexpr double lowest_price = 1e-6;
+  static constexpr double highest_price = 4;
+
   struct candidate {
     double before;  ///< Samples in the cells before this one.
     double size;    ///< Of a batch at its top edge.

@@ -24,8 +24,9 @@ namespace snugbatch::detail {
 
 /// Edges that give each of `buckets` the same total length, or else the same count.
 [[nodiscard]] inline std::vector<double> quantile_edges(const length_table& table, double buckets, bool by_mass) {
+  constexpr std::size_t most_sorted = 1U << 18U;  // Quick to sort, and still several for each of the most buckets.
   std::vector<double> lengths;
-  for (const std::uint32_t sample : representatives(table.size(), 1U << 18U)) lengths.push_back(table.length(sample));
+  for (const std::uint32_t sample : representatives(table.size(), most_sorted)) lengths.push_back(table.length(sample));
   std::sort(lengths.begin(), lengths.end());
   double whole = 0;
   for (const double length : lengths) whole += by_mass ? length : 1;

@@ -1,24 +1,16 @@
 #pragma once
 
 #include <algorithm>
-#include <charconv>
 #include <cstdint>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
 
-#include <snugbatch/checkpoint/stored_form.hpp>
+#include <snugbatch/checkpoint/format_1.hpp>
+#include <snugbatch/checkpoint/format_2.hpp>
 
 namespace snugbatch {
-namespace detail {
-
-inline constexpr std::uint64_t format_version = 1;
-
-/// Raised when a seeded plan changes; a checkpoint can only be replayed by the planner that made it.
-inline constexpr std::uint64_t planner_version = 1;
-
-}  // namespace detail
 
 /// A position in an epoch: a small value, the same on every rank, that a sampler's `resume` takes.
 class checkpoint {
@@ -32,36 +24,25 @@ class checkpoint {
 
   /// One line of ASCII, which every later release can read.
   [[nodiscard]] std::string to_string() const {
-    detail::word_archive archive;
-    detail::position saved = saved_;
-    archive(saved);
-    const std::string text = detail::concat(title, detail::format_version, " planner=", detail::planner_version,
-                                            " epoch=", epoch(), " step=", step(), data_key, archive.written());
+    const std::string text = detail::concat(title, newest_format, detail::format_2::write(saved_));
     return text + seal_of(text);
   }
 
   /// Reads what `to_string` wrote, ignoring white space around it. Throws `checkpoint_error`.
   [[nodiscard]] static checkpoint parse(std::string_view text) {
-    constexpr std::string_view blank = " \t\r\n";
     if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-    text.remove_prefix(std::min(text.size(), text.find_first_not_of(blank)));
-    text = text.substr(0, text.find_last_not_of(blank) + 1);
+    text = detail::trimmed(text);
     check_frame(text);
-
-    const std::size_t seal = text.rfind(seal_key);
-    const std::size_t data = text.find(data_key);
-    if (seal == std::string_view::npos || data >= seal || text.substr(seal) != seal_of(text.substr(0, seal))) {
-      detail::throw_altered();
-    }
-    detail::word_archive archive{text.substr(data + data_key.size(), seal - data - data_key.size())};
-    detail::position saved;
+    const std::string_view sealed = text.substr(0, text.rfind(seal_key));
+    if (text.substr(sealed.size()) != seal_of(sealed)) detail::throw_altered();
     try {
-      archive(saved);
+      detail::position saved = version_in(text, "format") == 1 ? detail::format_1_reader::read(words_of(sealed))
+                                                               : detail::format_2::read(sealed);
+      detail::check_stored(saved);
+      return checkpoint{std::move(saved)};
     } catch (const std::invalid_argument&) {
       detail::throw_altered();
     }
-    if (!archive.exhausted()) detail::throw_altered();
-    return checkpoint{std::move(saved)};
   }
 
   friend bool operator==(const checkpoint&, const checkpoint&) = default;
@@ -69,7 +50,7 @@ class checkpoint {
 
  private:
   static constexpr std::string_view title = "snugbatch-checkpoint format=";
-  static constexpr std::string_view data_key = " data=";
+  static constexpr std::int64_t newest_format = 2;
   static constexpr std::string_view seal_key = " check=";
   static constexpr std::string_view ending = " end";
 
@@ -79,6 +60,22 @@ class checkpoint {
     return detail::concat(seal_key, detail::to_hex(hash), ending);
   }
 
+  [[nodiscard]] static std::string_view words_of(std::string_view format_1) {
+    constexpr std::string_view data_key = " data=";
+    const std::size_t at = format_1.find(data_key);
+    if (at == std::string_view::npos) detail::throw_altered();
+    return format_1.substr(at + data_key.size());
+  }
+
+  /// The first value of that name, or 0 if there is no such number.
+  [[nodiscard]] static double version_in(std::string_view text, const char* name) {
+    const std::string key = detail::concat(' ', name, '=');
+    const std::size_t at = text.find(key);
+    if (at == std::string_view::npos) return 0;
+    text.remove_prefix(at + key.size());
+    return detail::parse_decimal(text.substr(0, text.find(' '))).value_or(0);
+  }
+
   static void check_frame(std::string_view text) {
     if (!text.starts_with(title) && !title.starts_with(text)) {
       throw checkpoint_error{checkpoint_fault::not_a_checkpoint,
@@ -86,23 +83,12 @@ class checkpoint {
                              "'; give the text that to_string() returned"};
     }
     // Versions come first: a later format may end in another way.
-    for (const auto& [name, known] :
-         {std::pair{"format", detail::format_version}, {"planner", detail::planner_version}}) {
-      const std::string key = detail::concat(' ', name, '=');
-      const std::size_t at = text.find(key);
-      std::uint64_t version = 0;
-      if (at != std::string_view::npos)
-        std::from_chars(text.data() + at + key.size(), text.data() + text.size(), version);
-      if (version > known) {
-        throw checkpoint_error{checkpoint_fault::newer,
-                               "the checkpoint is from a newer snugbatch: it has ",
-                               name,
-                               " version ",
-                               version,
-                               " and this release knows up to ",
-                               known,
-                               "; upgrade snugbatch"};
-      }
+    for (const auto& [name, known] : {std::pair{"format", newest_format}, {"planner", detail::newest_planner}}) {
+      const double version = version_in(text, name);
+      if (version <= static_cast<double>(known)) continue;
+      throw checkpoint_error{checkpoint_fault::newer,
+                             detail::concat("the checkpoint is from a newer snugbatch: it has ", name, " version ",
+                                            version, " and this release knows up to ", known, "; upgrade snugbatch")};
     }
     if (!text.ends_with(ending)) {
       throw checkpoint_error{checkpoint_fault::cut_off, "the checkpoint is cut off after ", text.size(),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -13,6 +14,7 @@ namespace snugbatch::detail {
 struct record {
   saved_settings settings;
   std::int64_t steps = 0;
+  std::optional<std::uint64_t> digest{};  ///< Of that plan. Format 1 has none.
 
   friend bool operator==(const record&, const record&) = default;
 };
@@ -39,20 +41,33 @@ struct position {
   std::int64_t samples = 0;
   std::int64_t axes = 1;
   std::uint64_t fingerprint = 0;  ///< Of all lengths, or of a stream up to the end of its window.
-  std::vector<record> records{};  ///< A stream has one, for its window.
+  std::vector<record> records{};  ///< A stream has one, for its window. Format 1 has none at the start of an epoch.
   std::optional<window_mark> window{};
 
   friend bool operator==(const position&, const position&) = default;
 };
 
-inline void check_recorded_steps(const plan_data& data, std::int64_t steps) {
-  if (steps < 0 || steps > data.steps() || steps % data.accumulate != 0) {
-    throw checkpoint_error{checkpoint_fault::altered,
-                           "the checkpoint has been altered: it is at step ",
-                           steps,
-                           " of a plan of ",
-                           data.steps(),
-                           "; use an earlier one"};
+/// The newest planner that a position needs.
+[[nodiscard]] inline std::int64_t planner_of(const position& saved) noexcept {
+  std::int64_t newest = 1;
+  for (const record& taken : saved.records) newest = std::max(newest, taken.settings.planner());
+  return newest;
+}
+
+/// Refuses what no sampler could have saved. It may throw std::invalid_argument too.
+inline void check_stored(const position& saved) {
+  for (const record& taken : saved.records) {
+    if (static_cast<std::size_t>(taken.settings.kind) >= sampler_table.size()) throw_altered();
+    check_ranges(taken.settings.options);
+    for (const saved_term& term : taken.settings.terms) {
+      checked(term.options);
+      checked_positive(term.budget, "budget", "");
+    }
+  }
+  if (!saved.window) return;
+  if (saved.records.size() != 1 || saved.window->start >= saved.window->end) throw_altered();
+  for (const padded_shape& shape : saved.window->shapes) {
+    if (shape.size < 1) throw_altered();
   }
 }
 

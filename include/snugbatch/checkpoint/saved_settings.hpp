@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -18,7 +19,7 @@ enum class checkpoint_fault : std::uint8_t {
   altered,
   newer,       ///< It is from a later release.
   other_data,  ///< The lengths differ, or a stream replays differently.
-  other_cost,  ///< It was saved under a cost of the caller's that is not at hand.
+  other_cost,  ///< It was saved under a cost of the caller's that is not at hand, or that plans otherwise now.
 };
 
 class checkpoint_error : public std::runtime_error {
@@ -34,6 +35,11 @@ class checkpoint_error : public std::runtime_error {
 };
 
 namespace detail {
+
+[[noreturn]] inline void throw_altered() {
+  throw checkpoint_error{checkpoint_fault::altered,
+                         "the checkpoint has been altered since it was saved; use an unchanged copy or an earlier one"};
+}
 
 /// A sample's part in the fingerprint of the data. The parts add up, so a stream can carry the sum along.
 [[nodiscard]] inline std::uint64_t fingerprint_of(std::uint64_t position, double length) noexcept {
@@ -69,24 +75,36 @@ struct saved_term {
 struct saved_settings {
   sampler_kind kind = sampler_kind::bucketing;
   std::vector<saved_term> terms;
-  sampler_options options;
+  sampler_options options;  ///< Its `planner` is always set.
+
+  [[nodiscard]] std::int64_t planner() const noexcept { return options.planner.value_or(newest_planner); }
 
   friend bool operator==(const saved_settings&, const saved_settings&) = default;
 };
 
-[[nodiscard]] inline saved_settings save_settings(const settings& chosen, const sample_lengths& probe) {
-  saved_settings saved{chosen.kind, {}, chosen.options};
+/// A stream that has read nothing has no `probe`, and no need to recognise a cost.
+[[nodiscard]] inline saved_settings save_settings(const settings& chosen, const std::optional<sample_lengths>& probe) {
+  saved_settings saved{chosen.kind, {}, {}};
   for (const limit_term& term : chosen.limits->terms()) {
-    saved.terms.push_back({term.kind, term.budget, term.options, fingerprint_of(term, probe)});
+    saved.terms.push_back({term.kind, term.budget, term.options, probe ? fingerprint_of(term, *probe) : 0});
   }
-  // These change no batch of a plan, or of a window that is already read.
-  const sampler_options plain;
-  saved.options.weight = plain.weight;
-  saved.options.weight_axis = plain.weight_axis;
-  saved.options.buffer_size = plain.buffer_size;
-  saved.options.packing = plain.packing;
-  saved.options.steps = plain.steps;
+  for_each_option([&](const option_entry& entry, auto field) {
+    if (entry.replayed) saved.options.*field = chosen.options.*field;
+  });
+  saved.options.planner = chosen.planner();
   return saved;
+}
+
+/// Another planner alone is no change of settings: an epoch is finished under the planner that began it.
+[[nodiscard]] inline bool same_but_for_planner(const saved_settings& stored, saved_settings mine) {
+  mine.options.planner = stored.options.planner;
+  return stored == mine;
+}
+
+[[noreturn]] inline void throw_other_cost(std::string_view functions) {
+  throw checkpoint_error{checkpoint_fault::other_cost, "the checkpoint was saved under another ", functions,
+                         ", which is needed to tell what has been seen; keep that function until the epoch ends "
+                         "(its budget may change), or give the earlier limits to resume()"};
 }
 
 /// Rebuilds stored settings, taking the caller's own costs from among `at_hand`.
@@ -99,12 +117,7 @@ struct saved_settings {
     const auto same = std::find_if(at_hand.begin(), at_hand.end(), [&](const limit_term& other) {
       return other.is_users() && fingerprint_of(other, probe) == stored.fingerprint;
     });
-    if (same == at_hand.end()) {
-      throw checkpoint_error{checkpoint_fault::other_cost, "the checkpoint was saved under another ",
-                             term.kind == term_kind::time ? "`time_model`" : "`cost`",
-                             ", which is needed to tell what has been seen; keep that function until the epoch ends "
-                             "(its budget may change), or give the earlier limits to resume()"};
-    }
+    if (same == at_hand.end()) throw_other_cost(term.kind == term_kind::time ? "`time_model`" : "`cost`");
     term.function = same->function;
   }
   return checked_settings(saved.kind, limit_set{std::move(terms)}, saved.options);

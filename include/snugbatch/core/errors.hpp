@@ -44,6 +44,20 @@ template <class... Parts>
   throw std::invalid_argument{concat(parts...)};
 }
 
+/// The refusals that a front end may want to get round. It tells them by this, never by their words.
+enum class refusal_reason : std::uint8_t { buffer_too_small, no_full_step, empty_shard };
+
+class refusal : public std::invalid_argument {
+ public:
+  template <class... Parts>
+  explicit refusal(refusal_reason why, const Parts&... parts) : std::invalid_argument{concat(parts...)}, reason_{why} {}
+
+  [[nodiscard]] refusal_reason reason() const noexcept { return reason_; }
+
+ private:
+  refusal_reason reason_;
+};
+
 }  // namespace detail
 
 /// One sample is at fault: its length is not a length, or it cannot fit in any batch.

@@ -10,6 +10,7 @@
 #include <snugbatch/core/batch_shape.hpp>
 #include <snugbatch/core/indices.hpp>
 #include <snugbatch/core/lengths.hpp>
+#include <snugbatch/core/random.hpp>
 
 namespace snugbatch {
 
@@ -89,6 +90,17 @@ class plan_data {
     return update.weight.value() > 0 ? weight(batch) / update.weight.value() : batch.size / update.samples;
   }
 
+  /// Which samples each batch holds, in one number. Checkpoints store it, so the formula may never change.
+  [[nodiscard]] std::uint64_t digest() const {
+    std::call_once(digested_, [&] {
+      for (std::size_t at = 0; at < slots.size(); ++at) {
+        const std::uint64_t place = mix(0, at);
+        for (const std::uint32_t sample : slots[at].of(order)) digest_ += scramble(place + sample);
+      }
+    });
+    return digest_;
+  }
+
  private:
   struct update_totals {
     exact_sum weight;
@@ -109,6 +121,8 @@ class plan_data {
     return updates_[position / batches];
   }
 
+  mutable std::once_flag digested_;
+  mutable std::uint64_t digest_ = 0;
   mutable std::once_flag summed_;
   mutable std::vector<update_totals> updates_;
 };

@@ -46,11 +46,12 @@ class random_engine {
 /// Fisher-Yates, for up to 2^32 items.
 template <class Item, std::size_t Extent>
 void shuffle(std::span<Item, Extent> items, random_engine& engine) {
+  constexpr std::size_t half_draw_items = 0x10000U;  // For this few, half a draw is precise enough.
   using std::swap;
   random_engine random = engine;  // A local copy stays in a register.
   std::size_t left = items.size();
-  for (; left > 0x10000U; --left) swap(items[left - 1], items[random.below(left)]);
-  for (; left > 2; left -= 2) {  // Below 2^16 items, half a draw is precise enough.
+  for (; left > half_draw_items; --left) swap(items[left - 1], items[random.below(left)]);
+  for (; left > 2; left -= 2) {
     const std::uint64_t bits = random.next();
     swap(items[left - 1], items[(bits >> 32U) * left >> 32U]);
     swap(items[left - 2], items[(bits & 0xffffffffU) * (left - 1) >> 32U]);

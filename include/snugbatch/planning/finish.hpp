@@ -4,34 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <queue>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
-#include <snugbatch/planning/former.hpp>
+#include <snugbatch/planning/formers/former.hpp>
 
-// Stage 3: bring the batches to whole updates, by splitting some or by leaving samples out.
+// Stage 3: bring the batches to whole updates, by splitting some and as a last resort with fillers.
 namespace snugbatch::detail {
-
-/// `wanted` of `count` samples at random. For one seed, a longer choice starts with the shorter one.
-[[nodiscard]] inline index_vector random_samples(std::size_t count, std::size_t wanted, std::uint64_t seed) {
-  random_engine random{seed};
-  std::unordered_map<std::uint32_t, std::uint32_t> moved;  // Fisher-Yates, on an array that is never written out.
-  const auto at = [&](std::uint32_t position) { return moved.try_emplace(position, position).first->second; };
-  index_vector chosen(wanted);
-  for (std::uint32_t i = 0; i < wanted; ++i) {
-    const std::uint32_t other = i + random.below(count - i);
-    chosen[i] = at(other);
-    moved[other] = at(i);
-  }
-  return chosen;
-}
-
-[[nodiscard]] inline index_vector newest_samples(std::size_t count, std::size_t wanted) {
-  index_vector chosen(wanted);
-  std::iota(chosen.begin(), chosen.end(), static_cast<std::uint32_t>(count - wanted));
-  return chosen;
-}
 
 /// Cuts the batches from `first` on into pieces that are multiples of `unit`, the slowest first, until there are
 /// `target` or none can be cut. Part of a batch always fits.

@@ -8,13 +8,10 @@
 #include <string_view>
 
 #include <snugbatch/buckets/policy.hpp>
-#include <snugbatch/core/errors.hpp>
+#include <snugbatch/core/choices.hpp>
+#include <snugbatch/planning/sampler_kinds.hpp>
 
-// Checkpoints store the enumerators' numbers, so new ones go last.
 namespace snugbatch {
-
-/// How batches are formed from known lengths.
-enum class sampler_kind : std::uint8_t { bucketing, packing, sorted, random, sequential };
 
 /// What happens to a sample that is over budget even alone.
 enum class oversize_policy : std::uint8_t {
@@ -36,6 +33,7 @@ enum class weight_by : std::uint8_t {
   samples,
 };
 
+/// New fields go last, and get a row in planning/option_table.hpp.
 struct sampler_options {
   std::int64_t world_size = 1;
   std::uint64_t seed = 0;
@@ -69,54 +67,47 @@ struct sampler_options {
   /// Streams only: end each epoch after this many steps.
   std::optional<std::int64_t> steps = std::nullopt;
 
+  /// The version of the planner, each of which gives the same plans for good. Left unset, it is the newest.
+  std::optional<std::int64_t> planner = std::nullopt;
+
   friend bool operator==(const sampler_options&, const sampler_options&) = default;
 };
 
 namespace detail {
 
-inline constexpr std::array<std::string_view, 5> sampler_names{"bucketing", "packing", "sorted", "random",
-                                                               "sequential"};
-inline constexpr std::array<std::string_view, 3> oversize_names{"error", "skip", "alone"};
-inline constexpr std::array<std::string_view, 3> tail_names{"split", "drop", "uneven"};
-inline constexpr std::array<std::string_view, 2> weight_names{"length", "samples"};
+template <>
+struct choice_names<oversize_policy> {
+  static constexpr std::string_view setting = "oversize";
+  static constexpr std::string_view type = "oversize_policy";
+  static constexpr std::array<std::string_view, 3> names{"error", "skip", "alone"};
+};
 
-template <class Choice, std::size_t Count>
-[[nodiscard]] Choice parse_choice(std::string_view text, const std::array<std::string_view, Count>& names,
-                                  const char* setting) {
-  std::string known;
-  for (std::size_t i = 0; i < Count; ++i) {
-    if (text == names[i]) return static_cast<Choice>(i);
-    known += concat(i == 0 ? "" : ", ", names[i]);
-  }
-  throw_invalid_argument('`', setting, "` must be one of ", known, "; got '", text, "'");
-}
+template <>
+struct choice_names<tail_policy> {
+  static constexpr std::string_view setting = "tail";
+  static constexpr std::string_view type = "tail_policy";
+  static constexpr std::array<std::string_view, 3> names{"split", "drop", "uneven"};
+};
+
+template <>
+struct choice_names<weight_by> {
+  static constexpr std::string_view setting = "weight";
+  static constexpr std::string_view type = "weight_by";
+  static constexpr std::array<std::string_view, 2> names{"length", "samples"};
+};
 
 }  // namespace detail
 
-[[nodiscard]] inline sampler_kind parse_sampler_kind(std::string_view text) {
-  return detail::parse_choice<sampler_kind>(text, detail::sampler_names, "sampler");
-}
 [[nodiscard]] inline oversize_policy parse_oversize_policy(std::string_view text) {
-  return detail::parse_choice<oversize_policy>(text, detail::oversize_names, "oversize");
+  return detail::parse_choice<oversize_policy>(text);
 }
 [[nodiscard]] inline tail_policy parse_tail_policy(std::string_view text) {
-  return detail::parse_choice<tail_policy>(text, detail::tail_names, "tail");
+  return detail::parse_choice<tail_policy>(text);
 }
-[[nodiscard]] inline weight_by parse_weight_by(std::string_view text) {
-  return detail::parse_choice<weight_by>(text, detail::weight_names, "weight");
-}
+[[nodiscard]] inline weight_by parse_weight_by(std::string_view text) { return detail::parse_choice<weight_by>(text); }
 
-[[nodiscard]] inline std::string to_string(sampler_kind kind) {
-  return std::string{detail::sampler_names.at(static_cast<std::size_t>(kind))};
-}
-[[nodiscard]] inline std::string to_string(oversize_policy policy) {
-  return std::string{detail::oversize_names.at(static_cast<std::size_t>(policy))};
-}
-[[nodiscard]] inline std::string to_string(tail_policy policy) {
-  return std::string{detail::tail_names.at(static_cast<std::size_t>(policy))};
-}
-[[nodiscard]] inline std::string to_string(weight_by weight) {
-  return std::string{detail::weight_names.at(static_cast<std::size_t>(weight))};
-}
+[[nodiscard]] inline std::string to_string(oversize_policy policy) { return detail::name_of(policy); }
+[[nodiscard]] inline std::string to_string(tail_policy policy) { return detail::name_of(policy); }
+[[nodiscard]] inline std::string to_string(weight_by weight) { return detail::name_of(weight); }
 
 }  // namespace snugbatch

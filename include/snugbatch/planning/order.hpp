@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include <snugbatch/planning/former.hpp>
+#include <snugbatch/planning/epoch_context.hpp>
 
 // Stage 5: the order of the steps. A last step that lacks some ranks' batches stays last.
 namespace snugbatch::detail {
@@ -31,17 +31,25 @@ inline void shuffle_steps(index_vector& schedule, std::size_t ranks, std::uint64
 
 /// For ranks that plan apart. Each step has a number from the shared seed, and the higher it is the longer the samples
 /// that the step gets; so the ranks draw similar lengths without talking.
-inline void follow_shared_draws(index_vector& schedule, const draft& made, const length_table& table,
-                                std::uint64_t seed, std::int64_t first_step) {
+inline void follow_shared_draws(index_vector& schedule, const epoch_context& epoch) {
   std::vector<double> draws(schedule.size());
   std::vector<double> lengths(schedule.size());
   for (std::size_t i = 0; i < schedule.size(); ++i) {
-    draws[i] = random_engine{mix(seed, static_cast<std::uint64_t>(first_step) + i)}.unit();
-    lengths[i] = sum_of_axes(longest_at(table, made.batches[i].of(made.order)));
+    draws[i] = random_engine{mix(epoch.shared_seed, static_cast<std::uint64_t>(epoch.first_step) + i)}.unit();
+    lengths[i] = sum_of_axes(longest_at(epoch.table, epoch.made.batches[i].of(epoch.made.order)));
   }
   const index_vector steps = largest_first(draws);
   const index_vector batches = largest_first(lengths);
   for (std::size_t i = 0; i < schedule.size(); ++i) schedule[steps[i]] = batches[i];
+}
+
+inline void order_at_random(index_vector& schedule, const epoch_context& epoch) {
+  if (!epoch.options().shuffle) return;
+  if (epoch.options().sharded) {
+    follow_shared_draws(schedule, epoch);
+  } else {
+    shuffle_steps(schedule, epoch.ranks(), epoch.seed);
+  }
 }
 
 /// The batches with the highest cost under each limit, the longest sample on each axis, and the most samples.
@@ -72,11 +80,13 @@ inline void follow_shared_draws(index_vector& schedule, const draft& made, const
   return worst;
 }
 
-/// Brings the steps that hold the `worst` batches to the front.
-inline void put_first(index_vector& schedule, std::size_t ranks, const std::vector<std::uint32_t>& worst) {
+/// Under `worst_first`, brings the steps that hold the worst batches to the front.
+inline void put_worst_first(index_vector& schedule, const epoch_context& epoch) {
+  if (!epoch.options().worst_first || !epoch.opens) return;
+  const std::size_t ranks = epoch.ranks();
   const std::size_t whole_steps = schedule.size() / ranks;
   std::size_t front = 0;
-  for (const std::uint32_t batch : worst) {
+  for (const std::uint32_t batch : worst_batches(epoch.made, *epoch.chosen.limits, epoch.table)) {
     const auto at = static_cast<std::size_t>(std::find(schedule.begin(), schedule.end(), batch) - schedule.begin());
     const std::size_t step = at / ranks;
     if (step < front || front == whole_steps) continue;

@@ -9,7 +9,8 @@
 
 #include <snugbatch/buckets/batch_sizer.hpp>
 #include <snugbatch/constraints/limit_set.hpp>
-#include <snugbatch/planning/options.hpp>
+#include <snugbatch/planning/option_table.hpp>
+#include <snugbatch/planning/versions.hpp>
 
 namespace snugbatch::detail {
 
@@ -19,9 +20,7 @@ struct settings {
   std::shared_ptr<const limit_set> limits;
   sampler_options options;
 
-  [[nodiscard]] bool is_baseline() const noexcept {
-    return kind != sampler_kind::bucketing && kind != sampler_kind::packing;
-  }
+  [[nodiscard]] std::int64_t planner() const noexcept { return options.planner.value_or(newest_planner); }
   [[nodiscard]] std::int64_t batches_per_update() const noexcept { return options.world_size * options.accumulate; }
 
   [[nodiscard]] batch_sizer sizer(std::size_t samples) const noexcept {
@@ -44,6 +43,7 @@ inline void check_ranges(const sampler_options& options) {
   check_count(options.buffer_size, "buffer_size", most_samples);
   if (options.max_shapes) check_count(*options.max_shapes, "max_shapes", 4096);
   if (options.steps) check_count(*options.steps, "steps", std::int64_t{1} << 62U);
+  if (options.planner) check_count(*options.planner, "planner", newest_planner);
   if (options.length_multiple) {
     const double unit = checked_positive(*options.length_multiple, "length_multiple", "leave it out for no rounding");
     if (unit < 1e-9 || unit > 1e15) {
@@ -64,18 +64,10 @@ inline void check_combination(const settings& chosen) {
     throw_invalid_argument('`', name, "` does not work with the ", to_string(chosen.kind), " sampler, which ", reason,
                            "; leave it out, or use the bucketing sampler");
   };
-  if (chosen.kind != sampler_kind::bucketing) {
-    refuse(!options.buckets.optimised(), "buckets", "has no buckets");
-    refuse(options.max_repeat.has_value(), "max_repeat", "has no buckets to widen");
-    refuse(options.max_shapes.has_value(), "max_shapes", "has no buckets to take shapes from");
-  }
-  if (chosen.is_baseline()) {
-    refuse(options.worst_first, "worst_first", "keeps its own order");
-    refuse(options.accumulate > 1, "accumulate", "does not balance ranks");
-  }
-  if (chosen.kind == sampler_kind::packing) {
-    refuse(options.size_multiple > 1, "size_multiple", "makes one row of any number of samples");
-    refuse(options.length_multiple.has_value(), "length_multiple", "pads nothing");
+  for_each_option([&](const option_entry& entry, auto field) {
+    refuse(!can(chosen.kind, entry.needs) && is_set(options, field), entry.name, entry.otherwise);
+  });
+  if (!can(chosen.kind, pads)) {
     int totals = 0;
     for (const limit_term& limit : chosen.limits->limits()) {
       totals += limit.kind == term_kind::total ? 1 : 0;
@@ -91,6 +83,13 @@ inline void check_combination(const settings& chosen) {
   }
 }
 
+inline void refuse_stream_options(const sampler_options& options) {
+  for_each_option([&](const option_entry& entry, auto field) {
+    if (entry.group != option_group::streams || !is_set(options, field)) return;
+    throw_invalid_argument('`', entry.name, "` is for streams only; leave it out, or use the streaming sampler");
+  });
+}
+
 /// The checks that need to know what the samples are like.
 inline void check_samples(const settings& chosen, int axes, bool weighted) {
   const sampler_options& options = chosen.options;
@@ -101,7 +100,7 @@ inline void check_samples(const settings& chosen, int axes, bool weighted) {
   };
   check_axis(options.weight_axis, "weight_axis");
   for (const limit_term& limit : chosen.limits->limits()) check_axis(limit.options.axis.value_or(0), limit.setting());
-  if (chosen.kind == sampler_kind::packing && axes > 1) {
+  if (!can(chosen.kind, pads) && axes > 1) {
     throw_invalid_argument("packing lays samples end to end on one axis, but they have ", axes,
                            "; give one length a sample, or use the bucketing sampler");
   }
@@ -113,8 +112,12 @@ inline void check_samples(const settings& chosen, int axes, bool weighted) {
 }
 
 [[noreturn]] inline void throw_no_full_step(std::int64_t full_batches, std::int64_t needed) {
-  throw_invalid_argument("`tail` drop leaves no step: the samples fill ", full_batches, " batches and an update needs ",
-                         needed, "; set `tail` to split, or lower the budget");
+  throw refusal{refusal_reason::no_full_step,
+                "`tail` drop leaves no step: the samples fill ",
+                full_batches,
+                " batches and an update needs ",
+                needed,
+                "; set `tail` to split, or lower the budget"};
 }
 
 /// A warning if `rate` is above the `max_repeat` that was asked for by more than chance explains.
@@ -129,6 +132,12 @@ inline void check_samples(const settings& chosen, int axes, bool weighted) {
   check_ranges(chosen.options);
   check_combination(chosen);
   return chosen;
+}
+
+[[nodiscard]] inline settings with_planner(const settings& chosen, std::int64_t version) {
+  sampler_options options = chosen.options;
+  options.planner = version;
+  return checked_settings(chosen.kind, limit_set{chosen.limits->terms()}, std::move(options));
 }
 
 }  // namespace snugbatch::detail

@@ -52,6 +52,7 @@ class sampler_identity {
 struct epoch_history {
   std::shared_ptr<const sampler_identity> identity{};
   std::int64_t epoch = 0;
+  std::int64_t planner = newest_planner;
   std::vector<record> earlier{};  ///< What was taken of this epoch under other settings.
   bool replanned = false;
   std::vector<std::string> warnings{};
@@ -84,7 +85,9 @@ class epoch_view : public plan {
     detail::position saved = history_->identity->start_of(number());
     saved.step = data.first_step + steps;
     saved.records = history_->earlier;
-    if (steps > 0) saved.records.push_back({history_->identity->saved(), steps});
+    detail::record& taken = saved.records.emplace_back(detail::record{history_->identity->saved(), steps});
+    taken.settings.options.planner = history_->planner;
+    if (steps > 0) taken.digest = data.digest();
     return checkpoint{std::move(saved)};
   }
 

@@ -6,13 +6,14 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include <snugbatch/checkpoint/replay.hpp>
 #include <snugbatch/constraints/limits.hpp>
-#include <snugbatch/planning/planner.hpp>
-#include <snugbatch/samplers/collect.hpp>
+#include <snugbatch/core/collect.hpp>
 #include <snugbatch/samplers/epoch_view.hpp>
 
 namespace snugbatch {
@@ -28,11 +29,11 @@ class sampler {
 
   /// The steps of one epoch.
   [[nodiscard]] epoch_view epoch(std::int64_t number) const {
-    return {plan{planner_->make(detail::checked_epoch(number))}, {identity_, number}};
+    return {plan{planner_->make(detail::checked_epoch(number))}, {identity_, number, planner_->chosen().planner()}};
   }
 
-  /// The steps that remain of a checkpoint's epoch. Under other settings, such as another world size or budget, the
-  /// samples not yet seen are planned afresh. Throws `checkpoint_error`.
+  /// The steps that remain of a checkpoint's epoch, from the planner that began it. Under other settings, such as
+  /// another world size or budget, the samples not yet seen are planned afresh. Throws `checkpoint_error`.
   [[nodiscard]] epoch_view resume(const checkpoint& state) const { return replay(position_of(state), {}); }
 
   /// As above, for a checkpoint saved under a cost or time model of your own that this sampler no longer has.
@@ -73,12 +74,7 @@ class sampler {
  private:
   sampler(const std::shared_ptr<const length_table>& lengths, const detail::settings& chosen)
       : identity_{std::make_shared<const detail::sampler_identity>(lengths, chosen)} {
-    const sampler_options& given = chosen.options;
-    for (const auto& [set, name] :
-         {std::pair{given.packing, "packing"}, {given.sharded, "sharded"}, {given.steps.has_value(), "steps"}}) {
-      if (set)
-        detail::throw_invalid_argument('`', name, "` is for streams only; leave it out, or use the streaming sampler");
-    }
+    detail::refuse_stream_options(chosen.options);
     if (!lengths->empty()) detail::check_samples(chosen, lengths->axes(), !lengths->weights().empty());
     planner_ = std::make_shared<const detail::planner>(lengths, chosen);
     if (steps() == 0 && !planner_->samples().table->empty()) {
@@ -98,40 +94,49 @@ class sampler {
     if (saved.fingerprint != mine.fingerprint) refuse("the number of samples matches, but not all their lengths");
   }
 
-  [[nodiscard]] epoch_view replay(const detail::position& saved, std::vector<detail::limit_term> costs) const {
+  [[nodiscard]] epoch_view replay(const detail::position& saved, const std::vector<detail::limit_term>& earlier) const {
     check_data(saved);
     const detail::settings& mine = planner_->chosen();
-    costs.insert(costs.end(), mine.limits->terms().begin(), mine.limits->terms().end());
-    detail::epoch_history history{identity_, saved.epoch};
     detail::plan_scope rest;
-    const auto plan_rest = [&](const detail::saved_settings& under) {
-      const bool same = under == identity_->saved();
-      if (same && !rest.subset) return planner_->make(saved.epoch);
-      const detail::settings chosen = same ? mine : detail::restore_settings(under, costs, identity_->probe());
-      return detail::planner{planner_->input(), chosen, rest}.make(saved.epoch);
+    const auto planner_for = [&](const detail::settings& chosen, bool is_mine) {
+      if (is_mine && chosen.planner() == mine.planner() && !rest.subset) return planner_;
+      return std::make_shared<const detail::planner>(planner_->input(), chosen, rest);
     };
 
+    // A last record of no steps says only which planner was to go on.
+    std::span<const detail::record> records = saved.records;
+    const bool at_start = records.empty() || records.back().steps == 0;
+    const bool starts_alike =
+        at_start && (records.empty() || same_but_for_planner(records.back().settings, identity_->saved()));
+    if (at_start && !records.empty()) records = records.first(records.size() - 1);
+
+    detail::epoch_history history{identity_, saved.epoch};
     std::vector<bool> seen;
-    for (const detail::record& taken : saved.records) {
-      const auto data = plan_rest(taken.settings);
-      detail::check_recorded_steps(*data, taken.steps);
-      if (&taken == &saved.records.back() && taken.settings == identity_->saved()) {
-        return {plan{data, taken.steps}, std::move(history)};
+    for (const detail::record& taken : records) {
+      const detail::replayed found = replay_record(taken, saved.epoch, mine, earlier, identity_->probe(), planner_for);
+      if (found.goes_on && &taken == &records.back() && !starts_alike) {
+        return going_on(*found.made_by, plan{found.data, taken.steps}, std::move(history));
       }
-      history.earlier.push_back(taken);
-      seen.resize(lengths().size());
-      detail::mark_seen(*data, taken.steps, seen);
+      history.earlier.push_back({taken.settings, taken.steps, found.data->digest()});
       rest.first_step += taken.steps;
-      rest.subset.emplace();
-      // Samples that a finished epoch dropped or skipped do not come back for an encore.
-      for (std::uint32_t sample = 0; taken.steps < data->steps() && sample < seen.size(); ++sample) {
-        if (!seen[sample]) rest.subset->push_back(sample);
-      }
+      rest.subset = unseen_after(*found.data, taken.steps, true, seen);
     }
     history.replanned = rest.subset && !rest.subset->empty();
-    if (!saved.records.empty())
-      history.warnings = detail::describe_change(saved.records.back().settings, identity_->saved());
-    return {plan{plan_rest(identity_->saved())}, std::move(history)};
+    if (!records.empty()) history.warnings = describe_change(records.back().settings, identity_->saved());
+    const std::int64_t version = at_start ? planner_at_start(saved, identity_->saved()) : mine.planner();
+    const auto made_by = planner_for(with_planner(mine, version), true);
+    return going_on(*made_by, plan{made_by->make(saved.epoch)}, std::move(history));
+  }
+
+  [[nodiscard]] epoch_view going_on(const detail::planner& made_by, plan rest, detail::epoch_history history) const {
+    history.planner = made_by.chosen().planner();
+    if (history.planner != planner_->chosen().planner() && history.earlier.empty() && made_by.steps() != steps()) {
+      history.warnings.push_back(detail::concat("this epoch is finished under planner ", history.planner, " in ",
+                                                made_by.steps(), " steps, but later ones take ", steps(),
+                                                "; set planner=", history.planner,
+                                                " to keep the number of steps and the earlier plans"));
+    }
+    return {std::move(rest), std::move(history)};
   }
 
   std::shared_ptr<const detail::sampler_identity> identity_;

@@ -13,8 +13,8 @@
 #include <vector>
 
 #include <snugbatch/constraints/limits.hpp>
-#include <snugbatch/samplers/source_traits.hpp>
-#include <snugbatch/samplers/stream_epoch.hpp>
+#include <snugbatch/core/source_traits.hpp>
+#include <snugbatch/streams/stream_epoch.hpp>
 
 namespace snugbatch {
 namespace detail {

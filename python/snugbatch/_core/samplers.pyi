@@ -1,10 +1,20 @@
 from collections.abc import Callable, Iterator
+from enum import Enum
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snugbatch._batch import Batch
+
+NEWEST_PLANNER: int
+
+class Reason(Enum):
+    """Why the planner refused; a ValueError has it as `_reason` where a front end may want to get round it."""
+
+    BUFFER_TOO_SMALL = 0
+    NO_FULL_STEP = 1
+    EMPTY_SHARD = 2
 
 class SampleError(ValueError):
     """The sample at `index` has a bad length, or fits in no batch."""
@@ -85,5 +95,10 @@ class Stream:
 def stream_figures(
     settings: dict[str, Any], epoch: int, open: Callable[[], Iterator[Any]], ruler: Ruler, /
 ) -> dict[str, Any]: ...
+def repeat_rate_like(num_buckets: int, lengths: NDArray[np.float64], settings: dict[str, Any], /) -> float | None: ...
+def start_like_lhotse(
+    settings: dict[str, Any], num_buckets: int | None, first: Callable[[int], NDArray[np.float64]], /
+) -> tuple[int, float | None]: ...
+def keyword_checks() -> dict[str, str]: ...
 def copy_numbers(values: list[Any], target: NDArray[np.float64]) -> bool: ...
 def read_checkpoint(text: str, /) -> tuple[int, int]: ...

@@ -5,30 +5,26 @@ from __future__ import annotations
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from snugbatch import _settings
 from snugbatch._batch import Batch
 from snugbatch._batch_sampler import BatchSampler
+from snugbatch._core import samplers as _samplers
+from snugbatch._lengths import as_table
 from snugbatch._streaming_sampler import StreamingSampler
 from snugbatch.lhotse._limits import Limits, name_of
 from snugbatch.lhotse._reading import Reader
 from snugbatch.lhotse._state import Position
 
-#: A buffer is not raised beyond this: an endless stream of empty cuts would never fill a step.
-_LARGEST_GROWN_BUFFER = 1_000_000
 #: How many steps behind the latest a saved position may be.
 _HISTORY = 1000
-_MOST_BUCKETS = 1000
-
-# The planner refuses these cases, where Lhotse carries on. It has one exception type, so they are told by their words.
-_BUFFER_TOO_SMALL = "`buffer_size`"
-_NO_FULL_STEP = "leaves no step"
-_EMPTY_SHARD = "every rank needs samples"
+_NOT_KEYWORDS = ("rank", "world_size", "sharded")
 
 
 class _ShardEnded(Exception):
@@ -60,6 +56,8 @@ class Pass:
         self._rank = rank
         self._world_size: int = settings["world_size"]
         self._settings = {**settings, **limits.settings, "rank": "all" if self._world_size > 1 else 0}
+        if origin.planner is None and origin.planner_version is not None:
+            self._settings["planner"] = origin.planner_version
         self._planner_epoch = planner_epoch
         self._buffer_size = buffer_size
         self._grown_buffer = origin.grown_buffer
@@ -85,34 +83,29 @@ class Pass:
         self._planner = planner
 
     def _lengths_of(self, items: Iterable[Any]) -> NDArray[np.float64]:
-        return np.array(list(map(self._measure(), items)))
+        return as_table(np.array(list(map(self._measure(), items))))
 
-    def _repeat_rate_for(self, lengths: NDArray[np.float64]) -> float | None:
-        """The repeat rate that ``num_buckets`` allows, where that is above the planner's own choice.
-
-        On few cuts the planner widens its buckets to keep batches random, and would pad more than the recipe did.
-        Half as many buckets again make up for the partial batches that Lhotse drops, and for its sliding buffer.
-        """
-        if not self._num_buckets or not len(lengths):
-            return None
-        planner = partial(BatchSampler, lengths, rank=0, world_size=1, oversize="alone", **self._limits.settings)
-        allowed = planner(buckets=f"mass:{min(self._num_buckets * 3 // 2, _MOST_BUCKETS)}").figures().repeat
-        return allowed if allowed > planner().figures().repeat else None
+    def _for_extension(self) -> dict[str, Any]:
+        keywords = {name: value for name, value in self._settings.items() if name not in _NOT_KEYWORDS}
+        checked = _settings.checked("DynamicBucketingSampler", keywords)
+        return {**checked, "world_size": self._world_size, "sharded": self._settings.get("sharded", False)}
 
     def _planner_settings(self) -> dict[str, Any]:
         return {**self._settings, "max_repeat": self._max_repeat} if self._num_buckets else self._settings
 
     def _plan(self, items: list[Any]) -> BatchSampler:
         lengths = self._lengths_of(items)
-        if self.origin.planner is None:
-            self._max_repeat = self._repeat_rate_for(lengths)
+        if self.origin.planner is None and self._num_buckets:
+            self._max_repeat = _samplers.repeat_rate_like(self._num_buckets, lengths, self._for_extension())
         # Without a cut there is no telling the axes that the limits refer to.
         settings = self._planner_settings() if items else {"max_count": 1, "rank": 0, "world_size": 1}
         planner = BatchSampler(lengths, **settings)
         self._start(planner)
         return planner
 
-    def _open_stream(self, items: Iterator[Any], buffer_size: int) -> Iterator[Batch[Any]]:
+    def _open_stream(
+        self, items: Iterator[Any], measure: Callable[[Any], Any], buffer_size: int
+    ) -> Iterator[Batch[Any]]:
         unread = [items]
 
         def source(epoch: int) -> Iterator[Any]:
@@ -120,7 +113,7 @@ class Pass:
                 raise _ShardEnded
             return unread.pop()
 
-        planner = StreamingSampler(source, self._measure(), buffer_size=buffer_size, **self._planner_settings())
+        planner = StreamingSampler(source, measure, buffer_size=buffer_size, **self._planner_settings())
         self._start(planner)
         return iter(planner)
 
@@ -129,26 +122,22 @@ class Pass:
         size = max(self._buffer_size, self._grown_buffer, self._world_size)
         if self.origin.planner is None:
             return self._until_end(self._from_start(size))
-        return self._until_end(self._open_stream(iter(self.reader), size))
+        return self._until_end(self._open_stream(iter(self.reader), self._measure(), size))
 
     def _from_start(self, size: int) -> Iterator[Batch[Any]]:
-        """Doubles the buffer until it fills a step. Ranks that read the same cuts come to the same size."""
-        items = iter(self.reader)
+        items, measure = iter(self.reader), self._measure()
         head: deque[Any] = deque()
-        while True:
-            head.extend(islice(items, size - len(head)))
-            if self._num_buckets:
-                self._max_repeat = self._repeat_rate_for(self._lengths_of(head))
-            ahead = head.copy()
-            batches = self._open_stream(chain(_drain(ahead), items), size)
-            try:
-                first = list(islice(batches, 1))
-                break
-            except ValueError as error:
-                if _BUFFER_TOO_SMALL not in str(error) or 2 * size > _LARGEST_GROWN_BUFFER:
-                    raise
-                size *= 2
-        head.clear()
+        lengths: deque[Any] = deque()
+
+        def first(count: int) -> NDArray[np.float64]:
+            for item in islice(items, count - len(head)):
+                head.append(item)
+                lengths.append(measure(item))
+            return as_table(np.array(lengths))
+
+        settings = {**self._for_extension(), "buffer_size": size}
+        size, max_repeat = _samplers.start_like_lhotse(settings, self._num_buckets, first)
+        self._max_repeat = max_repeat if self._num_buckets else None
         if size > self._buffer_size:
             self._grown_buffer = size
             warnings.warn(
@@ -156,8 +145,10 @@ class Pass:
                 "a much larger one would pad less",
                 stacklevel=2,
             )
-        yield from _drain(deque(first))
-        yield from batches
+        # A constraint's measure is slow, so the first cuts are not measured again.
+        yield from self._open_stream(
+            chain(_drain(head), items), lambda item: lengths.popleft() if lengths else measure(item), size
+        )
 
     def _until_end(self, batches: Iterator[Batch[Any]]) -> Iterator[Batch[Any]]:
         try:
@@ -168,13 +159,14 @@ class Pass:
             self._accept_empty_epoch(error)
 
     def _accept_empty_epoch(self, error: ValueError) -> None:
-        if _NO_FULL_STEP in str(error):
+        reason = getattr(error, "_reason", None)
+        if reason == _samplers.Reason.NO_FULL_STEP:
             warnings.warn(
                 f"`drop_last` leaves no batch: {self.reader.count - self.reader.filtered} cuts do not fill one on each "
                 f"of {self._world_size} ranks; pass `drop_last=False` to get them",
                 stacklevel=2,
             )
-        elif _EMPTY_SHARD not in str(error):
+        elif reason != _samplers.Reason.EMPTY_SHARD:
             raise error
 
     def __iter__(self) -> Iterator[tuple[list[Any], bool]]:
@@ -217,7 +209,16 @@ class Pass:
             planner = self._planner.state_dict(consumed=step * self._world_size)
         finished = ended or bool(planner and planner["finished"])
         dealt, kept = self.totals[step - earliest]
-        return Position(self.origin.epoch, step, finished, planner, self._grown_buffer, dealt, kept, self._max_repeat)
+        return replace(
+            self.origin,
+            step=step,
+            finished=finished,
+            planner=planner,
+            grown_buffer=self._grown_buffer,
+            dealt=dealt,
+            kept=kept,
+            max_repeat=self._max_repeat,
+        )
 
 
 def _drain(items: deque[Any]) -> Iterator[Any]:

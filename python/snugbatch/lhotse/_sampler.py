@@ -13,6 +13,7 @@ from torch.utils.data import get_worker_info
 
 from snugbatch import _arguments
 from snugbatch._batch_sampler import BatchSampler
+from snugbatch._core.samplers import NEWEST_PLANNER
 from snugbatch.lhotse._limits import Limits, checked_bins, limits_of, positive
 from snugbatch.lhotse._pass import Pass
 from snugbatch.lhotse._reading import Reader, in_memory
@@ -30,6 +31,7 @@ class DynamicBucketingSampler(ResumableCutSampler):
         num_buckets: The planner chooses the buckets, but on few cuts keeps them narrower than this many would be.
         length_scale: Not in Lhotse. Leaves room for cuts to grow after sampling: 1 / 0.9 for a speed of 0.9.
         max_repeat: Not in Lhotse. The share of its batch-mates that a cut may meet again in the next epoch.
+        planner: Not in Lhotse. The planner's version; 1 gives the batches of snugbatch 0.1.
     """
 
     def __init__(
@@ -55,6 +57,7 @@ class DynamicBucketingSampler(ResumableCutSampler):
         shuffle_buffer_size: int | None = None,
         length_scale: float = 1.0,
         max_repeat: float | None = None,
+        planner: int | None = None,
     ) -> None:
         if not cuts:
             raise TypeError("`cuts` is missing; give one CutSet or several, before the keywords")
@@ -82,6 +85,7 @@ class DynamicBucketingSampler(ResumableCutSampler):
         self.quadratic_duration = quadratic_duration
         self.length_scale = positive("length_scale", length_scale) or 1.0
         self.max_repeat = max_repeat
+        self.planner = planner
         self.consistent_ids = _flag("consistent_ids", consistent_ids)
         self.sync_buckets = _flag("sync_buckets", sync_buckets)
         self.concurrent = _flag("concurrent", concurrent)
@@ -94,7 +98,8 @@ class DynamicBucketingSampler(ResumableCutSampler):
         self._asked_buckets = None if num_buckets is None else _arguments.integer("num_buckets", num_buckets, 1)
         self._bins = None if duration_bins is None else checked_bins(duration_bins)
         self._limits()
-        BatchSampler([], max_count=1, rank=0, world_size=1, max_repeat=max_repeat)  # Refuses a bad `max_repeat` now.
+        # Refuses a bad `max_repeat` or `planner` now.
+        BatchSampler([], max_count=1, rank=0, world_size=1, max_repeat=max_repeat, planner=planner)
         # A DataLoader worker may have no process group to ask.
         self._reads_a_shard = self.world_size == 1 and get_world_size() > 1 and not all(map(in_memory, cuts))
         for message in self._unhonoured(num_buckets, strict, shuffle_buffer_size):
@@ -136,6 +141,7 @@ class DynamicBucketingSampler(ResumableCutSampler):
             "oversize": "alone",
             "tail": "drop" if self.drop_last else "split",
             "world_size": self.world_size,
+            "planner": self.planner,
         }
         if self._bins is not None:
             edges = sorted({edge * self.length_scale for edge in self._bins if 0 < edge < math.inf})
@@ -149,6 +155,9 @@ class DynamicBucketingSampler(ResumableCutSampler):
 
     def _reader(self) -> Reader:
         return Reader(self.cuts, self._filter_fn if self._filters else None, self.consistent_ids)
+
+    def _start_of(self, epoch: int) -> Position:
+        return Position(epoch, planner_version=int(self.planner or NEWEST_PLANNER))
 
     def _open(self, origin: Position) -> Pass:
         return Pass(
@@ -171,8 +180,8 @@ class DynamicBucketingSampler(ResumableCutSampler):
         lengths = [limits.measure(reader.first_of(item)) for item in islice(reader, self.num_cuts_for_bins_estimate)]
         if not lengths:
             return []
-        rate = self._settings()["max_repeat"]
-        planner = BatchSampler(lengths, rank=0, world_size=1, oversize="alone", max_repeat=rate, **limits.settings)
+        settings = {"max_repeat": self._settings()["max_repeat"], "planner": self.planner, **limits.settings}
+        planner = BatchSampler(lengths, rank=0, world_size=1, oversize="alone", **settings)
         return [edge / self.length_scale for edge in sorted(set(planner.bucket_edges()))[:-1]]
 
     @duration_bins.setter

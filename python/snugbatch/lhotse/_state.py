@@ -10,7 +10,7 @@ from typing import Any
 from lhotse.dataset.sampling.base import EpochDiagnostics
 
 from snugbatch import _arguments
-from snugbatch._core.samplers import CheckpointError
+from snugbatch._core.samplers import NEWEST_PLANNER, CheckpointError
 from snugbatch._resumable import State
 
 
@@ -28,10 +28,14 @@ class Position:
     kept: int = 0
     #: The repeat rate that ``num_buckets`` led to at the start of the epoch, if any.
     max_repeat: float | None = None
+    #: The planner that is to begin the epoch, if not the sampler's own. After a step, ``planner`` says it instead.
+    planner_version: int | None = None
 
 
 def write(position: Position, statistics: Mapping[int, Any]) -> dict[str, Any]:
     own = asdict(position)
+    if position.planner is not None:
+        del own["planner_version"]
     own["statistics"] = [asdict(each) for epoch, each in statistics.items() if epoch != position.epoch]
     return {"epoch": own.pop("epoch"), "snugbatch": own}
 
@@ -55,11 +59,15 @@ def _from_own(state: Mapping[str, Any]) -> tuple[Position, list[Any]]:
     planner = None if own["planner"] is None else State.read(own["planner"])
     if counts["step"] != (planner.step if planner else 0):
         raise ValueError(f"its step {counts['step']} is not that of its checkpoint")
+    version = own.get("planner_version", 1)  # Release 0.1 named none.
+    if version is not None and _arguments.integer("planner_version", version, 1) > NEWEST_PLANNER:
+        raise CheckpointError(f"`state` is from a newer snugbatch, with planner {version}; upgrade snugbatch")
     position = Position(
         _arguments.integer("epoch", state["epoch"], 0),
         finished=_arguments.flag("finished", own["finished"]),
         planner=planner.as_dict() if planner else None,
         max_repeat=None if own["max_repeat"] is None else _arguments.number("max_repeat", own["max_repeat"]),
+        planner_version=version,
         **counts,
     )
     return position, [EpochDiagnostics(**each) for each in own["statistics"]]

@@ -15,6 +15,7 @@
 
 #include <snugbatch/analysis/cluster/comparison.hpp>
 #include <snugbatch/analysis/cluster/predict_epoch.hpp>
+#include <snugbatch/analysis/variants.hpp>
 #include <snugbatch/samplers/sampler.hpp>
 #include <snugbatch/samplers/streaming_sampler.hpp>
 
@@ -58,32 +59,18 @@ namespace detail {
   return static_cast<std::int64_t>(std::max(1.0, std::min(std::round(wanted), std::ceil(steps))));
 }
 
-[[nodiscard]] inline epoch_prediction predict_with(sampler_kind kind, const configuration& config,
-                                                   const length_table& lengths, comparison_settings settings) {
-  runtime_limits& limits = settings.limits;
-  sampler_options& options = settings.options;
-  if (kind != sampler_kind::bucketing) {
-    options.buckets = {};
-    options.max_repeat.reset();
-    options.max_shapes.reset();
-    options.worst_first = false;
-  }
-  if (kind == sampler_kind::packing) {
-    if (!limits.max_total) limits.max_total = limits.max_padded;
-    limits.max_padded.reset();
-  } else if (kind != sampler_kind::bucketing) {
-    options.accumulate = 1;  // A baseline knows nothing of updates; `timing` groups its steps as they come.
-  }
-  return predict_epoch(config, sampler{kind, length_table{lengths}, limits, options}.epoch(settings.epoch),
-                       settings.timing);
-}
-
+/// A baseline knows nothing of updates; `timing` groups its steps as they come.
 template <class Table>
-[[nodiscard]] epoch_prediction predict_streaming(const configuration& config, const Table& lengths,
-                                                 const comparison_settings& settings) {
+[[nodiscard]] epoch_prediction predict_with(const snugbatch::detail::sampler_variant& variant,
+                                            const configuration& config, const Table& lengths,
+                                            const comparison_settings& settings) {
+  if (!variant.streams) {
+    const sampler known{variant.kind, length_table{lengths}, variant.limits, variant.options};
+    return predict_epoch(config, known.epoch(settings.epoch), settings.timing);
+  }
   streaming_sampler stream{std::views::iota(std::uint32_t{0}, static_cast<std::uint32_t>(lengths.size())),
-                           [&lengths](std::uint32_t sample) { return lengths.row(sample); }, settings.limits,
-                           settings.options};
+                           [&lengths](std::uint32_t sample) { return lengths.row(sample); }, variant.limits,
+                           variant.options};
   return predict_epoch(config, stream.epoch(settings.epoch), settings.timing);
 }
 
@@ -124,20 +111,16 @@ template <std::same_as<length_table> Table>  // A template, so that only its cal
   result.accumulate = settings.options.accumulate = *timing.accumulate;
   settings.options.world_size = placed.replicas;
 
-  result.samplers.push_back({"bucketing", detail::predict_with(sampler_kind::bucketing, config, lengths, settings)});
-  const auto attempt = [&](std::string name, auto predict) {
-    sampler_prediction& entry = result.samplers.emplace_back();
-    entry.sampler = std::move(name);
+  snugbatch::detail::refuse_stream_options(settings.options);
+  for (const auto& variant : snugbatch::detail::sampler_variants(settings.limits, settings.options)) {
+    if (variant.options.packing) continue;  // One row for each name that `--sampler` takes.
+    sampler_prediction& entry = result.samplers.emplace_back(sampler_prediction{variant.name});
     try {
-      entry.epoch = predict();
+      entry.epoch = detail::predict_with(variant, config, lengths, settings);
     } catch (const std::invalid_argument& refusal) {
+      if (result.samplers.size() == 1) throw;
       entry.refusal = refusal.what();
     }
-  };
-  attempt("streaming", [&] { return detail::predict_streaming(config, lengths, settings); });
-  for (const auto kind :
-       {sampler_kind::packing, sampler_kind::sorted, sampler_kind::random, sampler_kind::sequential}) {
-    attempt(to_string(kind), [&] { return detail::predict_with(kind, config, lengths, settings); });
   }
   return result;
 }

@@ -13,8 +13,8 @@
 
 #include <range/v3/view/facade.hpp>
 
-#include <snugbatch/samplers/stream_step.hpp>
-#include <snugbatch/samplers/window_planner.hpp>
+#include <snugbatch/streams/stream_step.hpp>
+#include <snugbatch/streams/window_planner.hpp>
 
 namespace snugbatch {
 namespace detail {

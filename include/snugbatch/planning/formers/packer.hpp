@@ -9,7 +9,7 @@
 
 #include <snugbatch/core/plan_data.hpp>
 #include <snugbatch/core/random.hpp>
-#include <snugbatch/planning/free_positions.hpp>
+#include <snugbatch/planning/formers/free_positions.hpp>
 
 namespace snugbatch::detail {
 
@@ -60,8 +60,7 @@ class packer {
       const std::size_t bins_left = bins > packed_.bins.size() ? bins - packed_.bins.size() : 0;
       double goal = room_;
       if (bins_left > 1) {
-        // Aiming a little high leaves the last bin, which cannot choose, with room to spare.
-        const double share = (cost_left_ + product(typical_, 0.5)) / static_cast<double>(bins_left);
+        const double share = (cost_left_ + product(typical_, aim_high)) / static_cast<double>(bins_left);
         goal = std::min(room_, share);
       }
       const std::size_t others = bins_left > 1 ? std::min(left_ - 1, bins_left - 1) : 0;  // No bin may stay empty.
@@ -71,6 +70,17 @@ class packer {
   }
 
  private:
+  /// A pair that closes a gap to within this share of the room ends the search, and so do this many tries.
+  static constexpr double closed_gap = 2e-5;
+  static constexpr int pair_tries = 12;
+  /// To vary the bins, one of this many next items stands in for the best fit, if it loses at most this share.
+  static constexpr std::uint32_t stand_ins = 24;
+  static constexpr double stand_in_loss = 0.02;
+  /// The last bin cannot choose its items, so the others aim this share of a typical item high, and leave it room.
+  static constexpr double aim_high = 0.5;
+  /// A count matters once it alone would need this share of the bins.
+  static constexpr double tight_count = 0.5;
+
   void take(std::size_t item) {
     free_.take(item);
     packed_.items.push_back(static_cast<std::uint32_t>(item));
@@ -106,13 +116,13 @@ class packer {
   /// Of a few random items and the best partner for each, takes the pair that leaves the least of `gap`.
   void close_with_pair(double gap) {
     const std::size_t none = costs_.size();
-    const double good_enough = product(room_, 2e-5);
+    const double good_enough = product(room_, closed_gap);
     std::size_t best = best_fit(gap);
     if (best == none) return;
     std::size_t best_partner = none;
     double least = gap - costs_[best];
     const std::size_t affordable = best;
-    for (int tries = 0; tries < 12 && least > good_enough && seats_ > 1; ++tries) {
+    for (int tries = 0; tries < pair_tries && least > good_enough && seats_ > 1; ++tries) {
       const std::size_t item = free_.next(affordable + random_.below(none - affordable));
       if (item == none) continue;
       std::size_t partner = best_fit(gap - costs_[item]);
@@ -128,8 +138,8 @@ class packer {
 
   /// Where two or three items fill a bin, always taking the best fit would give the same bins in every epoch.
   [[nodiscard]] std::size_t nearly(std::size_t best) noexcept {
-    const std::size_t other = free_.next(best + random_.below(24));
-    return other < costs_.size() && costs_[best] - costs_[other] <= product(room_, 0.02) ? other : best;
+    const std::size_t other = free_.next(best + random_.below(stand_ins));
+    return other < costs_.size() && costs_[best] - costs_[other] <= product(room_, stand_in_loss) ? other : best;
   }
 
   [[nodiscard]] std::size_t cheapest() noexcept {
@@ -141,7 +151,7 @@ class packer {
   [[nodiscard]] std::size_t quota(std::size_t bins_left) const noexcept {
     const double by_count = static_cast<double>(left_) / static_cast<double>(most_items_);
     const double bins = bins_left > 0 ? static_cast<double>(bins_left) : std::max(by_count, cost_left_ / room_);
-    if (most_items_ >= costs_.size() || by_count < product(bins, 0.5)) return 0;
+    if (most_items_ >= costs_.size() || by_count < product(bins, tight_count)) return 0;
     return static_cast<std::size_t>(std::ceil(static_cast<double>(left_) / bins));
   }
 

@@ -12,7 +12,7 @@
 #include <snugbatch/core/plan_data.hpp>
 #include <snugbatch/core/random.hpp>
 
-// Stage 2: fill batches under the limits. This is the only stage in which samplers differ.
+// Stage 2: fill batches under the limits.
 namespace snugbatch::detail {
 
 /// Batches on their way to becoming a plan.

@@ -11,7 +11,7 @@
 
 #include <snugbatch/core/large_arrays.hpp>
 #include <snugbatch/core/lengths.hpp>
-#include <snugbatch/samplers/source_traits.hpp>
+#include <snugbatch/core/source_traits.hpp>
 
 namespace snugbatch::detail {
 

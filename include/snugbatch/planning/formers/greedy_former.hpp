@@ -9,7 +9,7 @@
 #include <utility>
 
 #include <snugbatch/buckets/batch_sizer.hpp>
-#include <snugbatch/planning/former.hpp>
+#include <snugbatch/planning/formers/former.hpp>
 
 namespace snugbatch::detail {
 
@@ -47,12 +47,14 @@ class greedy_former final : public former {
     const std::int64_t needed = std::ssize(best.batches);
     if (needed > target) return std::nullopt;
 
-    // Each try is a pass over the samples, which only a small number of steps repays.
+    // Each halving is a pass over the samples, which is repaid only if over one batch in this many is spare.
+    constexpr std::int64_t spare_one_in = 400;
+    constexpr int halvings = 10;  // To a thousandth of the budget.
     const bool keep_full = !left_out.empty() && sizer_.multiple > 1;
-    if (traits_.spreads && !keep_full && target - needed + 1 > target / 400) {
+    if (traits_.spreads && !keep_full && target - needed + 1 > target / spare_one_in) {
       double low = static_cast<double>(needed - 1) / static_cast<double>(2 * target);
       double high = 1;
-      for (int tries = 0; tries < 10; ++tries) {
+      for (int tries = 0; tries < halvings; ++tries) {
         const double scale = (low + high) / 2;
         draft tried = cut_at(order, scale);
         const bool within = std::ssize(tried.batches) <= target;
@@ -89,6 +91,7 @@ class greedy_former final : public former {
       } else {
         too_many = size + stride;
       }
+      // Past the middle, since the limit is usually just short of the last try.
       stride = too_many > rest.size() ? std::exchange(growth, 2 * growth) : (too_many - size) * 5 / 8;
     }
     return filled;

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include <snugbatch/buckets/batch_sizer.hpp>
-#include <snugbatch/planning/former.hpp>
+#include <snugbatch/planning/formers/former.hpp>
 
 namespace snugbatch::detail {
 
@@ -26,8 +26,7 @@ class bucket_former final : public former {
         shaped_{shaped},
         shapes_{std::move(shapes)},
         full_{sized_at(1, nullptr, nullptr)},
-        // Where the buckets are this tight, their top edges price a batch as well as its samples do.
-        price_at_top_{!shaped && table_->size() > 100'000 && looseness(*groups_, *table_) < 0.005} {}
+        price_at_top_{!shaped && table_->size() > many_samples && looseness(*groups_, *table_) < tight_buckets} {}
 
   [[nodiscard]] bool varies() const override { return false; }
 
@@ -73,6 +72,11 @@ class bucket_former final : public former {
   [[nodiscard]] std::vector<padded_shape> full_shapes() const { return shapes_at(full_); }
 
  private:
+  /// Looking up every sample to price its batch is slow for this many, and needless where the buckets leave less than
+  /// this share empty: their top edges then price a batch as well.
+  static constexpr std::size_t many_samples = 100'000;
+  static constexpr double tight_buckets = 0.005;
+
   /// Each bucket's batch size at one share of the budget.
   struct sizing {
     double scale = 1;
@@ -108,14 +112,20 @@ class bucket_former final : public former {
     const auto within = [&](const sizing& sized) {
       return walk(counts, {&sized, &sized, 0}, ignore_run).batches <= target;
     };
+    // The scale is usually just under 1, so the search starts there, and squares it down to next to nothing.
+    constexpr double first_scale = 63.0 / 64;
+    constexpr int most_squarings = 12;
+    // It stops at a precision far finer than one sample in a batch.
+    constexpr double precision = 1e-4;
+    constexpr int most_halvings = 40;
     sizing high = full_;
-    sizing low = sized_at(63.0 / 64, nullptr, nullptr);
-    for (int tries = 0; tries < 12 && within(low); ++tries) {
+    sizing low = sized_at(first_scale, nullptr, nullptr);
+    for (int tries = 0; tries < most_squarings && within(low); ++tries) {
       high = low;
       low = sized_at(product(low.scale, low.scale), nullptr, nullptr);
     }
     if (within(low)) return {low, low};
-    for (int tries = 0; tries < 40 && low.scale < product(high.scale, 1 - 1e-4); ++tries) {
+    for (int tries = 0; tries < most_halvings && low.scale < product(high.scale, 1 - precision); ++tries) {
       sizing middle = sized_at(std::sqrt(product(low.scale, high.scale)), &low, &high);
       (within(middle) ? high : low) = std::move(middle);
     }

@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include <snugbatch/planning/former.hpp>
-#include <snugbatch/planning/level_bins.hpp>
+#include <snugbatch/planning/formers/level_bins.hpp>
+#include <snugbatch/planning/formers/request.hpp>
 
 namespace snugbatch::detail {
 
@@ -33,11 +33,16 @@ class packing_former final : public former {
             std::min(effective_length(limit.options, table_->length(samples_[i])), std::numeric_limits<double>::max());
       }
     }
-    if (costs_.empty() || costs_[costs_.size() / 4] * 8 < rules_.room) return;
+    // Dearest first can only help where a bin holds few of the dearer items. It is less random, so it has to be
+    // clearly better.
+    constexpr double few_items = 8;
+    constexpr std::size_t gain_per_thousand = 3;
+    const std::size_t upper_quartile = costs_.size() / 4;
+    if (costs_.empty() || costs_[upper_quartile] * few_items < rules_.room) return;
     const auto bins = [&](bool decreasing) {
       return packer{costs_, {rules_.room, rules_.most_items, decreasing}, 0}.pack(0).bins.size();
     };
-    rules_.decreasing = bins(true) * 1003 < bins(false) * 1000;  // It is less random, so it has to be clearly better.
+    rules_.decreasing = bins(true) * (1000 + gain_per_thousand) < bins(false) * 1000;
   }
 
   [[nodiscard]] bool varies() const override { return true; }
@@ -104,5 +109,9 @@ class packing_former final : public former {
   unfilled_vector<double> costs_;
   bin_rules rules_;
 };
+
+[[nodiscard]] inline chosen_former form_packed(const former_request& request) {
+  return {std::make_unique<const packing_former>(request.samples.table, *request.chosen.limits)};
+}
 
 }  // namespace snugbatch::detail

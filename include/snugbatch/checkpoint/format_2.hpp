@@ -1,0 +1,125 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <snugbatch/checkpoint/position.hpp>
+#include <snugbatch/checkpoint/sections.hpp>
+
+// Format 2 of a position. Its names and their defaults ARE the format: add to them, but change none.
+namespace snugbatch::detail::format_2 {
+
+/// The titles of the limits' sections, by `term_kind`.
+inline constexpr std::array<std::string_view, 5> term_titles{"padded", "total", "count", "cost", "time"};
+
+void data_fields(auto& section, auto& saved) {
+  section.field("stream", saved.streams);
+  section.field("samples", saved.samples);
+  section.field("axes", saved.axes, 1);
+  section.hex("lengths", saved.fingerprint);
+}
+
+void record_fields(auto& section, auto& taken) {
+  section.field("taken", taken.steps);
+  section.hex("digest", taken.digest);
+  section.field("sampler", taken.settings.kind);
+  for_each_option([&](const option_entry& entry, auto field) {
+    if (entry.replayed) section.field(entry.name, taken.settings.options.*field, sampler_options{}.*field);
+  });
+}
+
+void term_fields(auto& section, auto& term) {
+  section.field("budget", term.budget, 1);
+  section.field("quadratic", term.options.quadratic);
+  section.field("overhead", term.options.overhead);
+  section.field("axis", term.options.axis);
+  section.hex("answers", term.fingerprint);
+}
+
+void window_fields(auto& section, auto& mark) {
+  section.field("from", mark.start);
+  section.field("to", mark.end);
+  section.field("last", mark.source_ended);
+  section.field("opens", mark.opens);
+  section.hex("before", mark.fingerprint_at_start);
+  section.field("first_step", mark.first_step);
+  section.field("fillers", mark.counts_before.fillers);
+  section.field("skipped", mark.counts_before.skipped);
+  section.field("dropped", mark.counts_before.dropped);
+  section.field("alone", mark.counts_before.alone);
+  section.hex("seen", mark.seen);
+}
+
+/// All that follows the format's number.
+[[nodiscard]] inline std::string write(const position& saved) {
+  section_writer section;
+  data_fields(section, saved);
+  for (const record& taken : saved.records) {
+    section.open("plan");
+    record_fields(section, taken);
+    for (const saved_term& term : taken.settings.terms) {
+      section.open(term_titles.at(static_cast<std::size_t>(term.kind)));
+      term_fields(section, term);
+    }
+  }
+  if (saved.window) {
+    section.open("window");
+    window_fields(section, *saved.window);
+    for (const padded_shape& shape : saved.window->shapes) {
+      std::vector<double> lengths;
+      for (int axis = 0; axis < shape.lengths.axes(); ++axis) lengths.push_back(shape.lengths[axis]);
+      section.open("shape");
+      section.field("rows", shape.size);
+      section.field("lengths", lengths);
+    }
+  }
+  return concat(" planner=", planner_of(saved), " epoch=", saved.epoch, " step=", saved.step, section.text());
+}
+
+inline void read_section(section_reader& section, position& saved) {
+  const auto term = static_cast<std::size_t>(std::ranges::find(term_titles, section.title()) - term_titles.begin());
+  if (section.title() == "plan") {
+    record_fields(section, saved.records.emplace_back());
+    if (!saved.records.back().settings.options.planner) throw_altered();
+  } else if (term < term_titles.size()) {
+    if (saved.records.empty()) throw_altered();
+    term_fields(section, saved.records.back().settings.terms.emplace_back(saved_term{static_cast<term_kind>(term)}));
+  } else if (section.title() == "window") {
+    window_fields(section, saved.window.emplace());
+  } else if (section.title() == "shape") {
+    if (!saved.window) throw_altered();
+    padded_shape& shape = saved.window->shapes.emplace_back();
+    std::vector<double> lengths;
+    section.field("rows", shape.size);
+    section.field("lengths", lengths);
+    shape.lengths = sample_lengths{std::span<const double>{lengths}};
+  } else {
+    throw_unknown_word(section.title());
+  }
+}
+
+/// Reads a whole checkpoint but for its seal.
+[[nodiscard]] inline position read(std::string_view text) {
+  std::vector<section_reader> sections = section_reader::split(text);
+  section_reader& head = sections.front();
+  position saved;
+  std::int64_t version = 0;  // The caller has checked both.
+  head.field("format", version);
+  head.field("planner", version);
+  head.field("epoch", saved.epoch);
+  head.field("step", saved.step);
+  data_fields(head, saved);
+  for (section_reader& section : sections) {
+    if (&section != &head) read_section(section, saved);
+    section.finish();
+  }
+  return saved;
+}
+
+}  // namespace snugbatch::detail::format_2

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include <snugbatch/checkpoint/position.hpp>
+#include <snugbatch/planning/planner.hpp>
+
+// Makes a record's plan again, to learn what has been seen. Known lengths and streams share it.
+namespace snugbatch::detail {
+
+struct replayed {
+  std::shared_ptr<const planner> made_by;
+  std::shared_ptr<const plan_data> data;
+  /// The plan is that of the sampler's own settings, perhaps under another planner, and so can go on.
+  bool goes_on = false;
+};
+
+/// The planner for a plan of which nothing has been taken. A state that names none is release 0.1's.
+[[nodiscard]] inline std::int64_t planner_at_start(const position& saved, const saved_settings& mine) {
+  if (saved.records.empty()) return 1;
+  const saved_settings& stored = saved.records.back().settings;
+  return same_but_for_planner(stored, mine) ? stored.planner() : mine.planner();
+}
+
+[[noreturn]] inline void throw_replays_otherwise(const saved_settings& stored) {
+  const auto has = [&](term_kind kind) {
+    return std::ranges::any_of(stored.terms, [&](const saved_term& term) { return term.kind == kind; });
+  };
+  if (has(term_kind::user)) throw_other_cost(has(term_kind::time) ? "`cost` or `time_model`" : "`cost`");
+  if (has(term_kind::time)) throw_other_cost("`time_model`");
+  throw checkpoint_error{checkpoint_fault::altered,
+                         "the checkpoint's plan comes out differently here, so there is no telling what has been "
+                         "seen; build both programs without -ffast-math, or start a new epoch"};
+}
+
+/// `planner_for(settings, is_mine)` plans the record's samples. `earlier` holds the caller's functions from before a
+/// change. A few answers cannot tell all functions apart, so each that might be the record's is tried against the
+/// digest.
+template <class Planner>
+[[nodiscard]] replayed replay_record(const record& taken, std::int64_t epoch, const settings& mine,
+                                     const std::vector<limit_term>& earlier, const sample_lengths& probe,
+                                     const Planner& planner_for) {
+  replayed found;
+  const auto matches = [&](const settings& chosen, bool is_mine) {
+    found.made_by = planner_for(chosen, is_mine);
+    found.data = found.made_by->make(epoch);
+    found.goes_on = is_mine;
+    return taken.steps == 0 || !taken.digest || taken.digest == found.data->digest();
+  };
+  const auto matches_with = [&](std::vector<limit_term> first, const std::vector<limit_term>& second) {
+    first.insert(first.end(), second.begin(), second.end());
+    return matches(restore_settings(taken.settings, first, probe), false);
+  };
+  const std::vector<limit_term>& own = mine.limits->terms();
+  const bool same = same_but_for_planner(taken.settings, save_settings(mine, probe));
+  if (!(same && matches(with_planner(mine, taken.settings.planner()), true)) && !matches_with(earlier, own) &&
+      !matches_with(own, earlier)) {
+    throw_replays_otherwise(taken.settings);
+  }
+  if (taken.steps > found.data->steps() || taken.steps % found.data->accumulate != 0) {
+    throw checkpoint_error{checkpoint_fault::altered,
+                           concat("the checkpoint has been altered: it is at step ", taken.steps, " of a plan of ",
+                                  found.data->steps(), "; use an earlier one")};
+  }
+  return found;
+}
+
+/// The samples that are not in `seen` once a plan's first `steps` are added to it. If those are all the steps and the
+/// plan `ends_epoch`, there are none: what it dropped or skipped does not come back for an encore.
+[[nodiscard]] inline index_vector unseen_after(const plan_data& data, std::int64_t steps, bool ends_epoch,
+                                               std::vector<bool>& seen) {
+  seen.resize(data.lengths->size());
+  mark_seen(data, steps, seen);
+  index_vector unseen;
+  if (ends_epoch && steps == data.steps()) return unseen;
+  for (std::uint32_t sample = 0; sample < seen.size(); ++sample) {
+    if (!seen[sample]) unseen.push_back(sample);
+  }
+  return unseen;
+}
+
+}  // namespace snugbatch::detail

@@ -1,0 +1,167 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <numeric>
+#include <unordered_map>
+#include <utility>
+
+#include <snugbatch/planning/formers/former.hpp>
+#include <snugbatch/planning/settings.hpp>
+
+// The search for the number of steps, which all epochs share.
+namespace snugbatch::detail {
+
+/// `wanted` of `count` samples at random. For one seed, a longer choice starts with the shorter one.
+[[nodiscard]] inline index_vector random_samples(std::size_t count, std::size_t wanted, std::uint64_t seed) {
+  random_engine random{seed};
+  std::unordered_map<std::uint32_t, std::uint32_t> moved;  // Fisher-Yates, on an array that is never written out.
+  const auto at = [&](std::uint32_t position) { return moved.try_emplace(position, position).first->second; };
+  index_vector chosen(wanted);
+  for (std::uint32_t i = 0; i < wanted; ++i) {
+    const std::uint32_t other = i + random.below(count - i);
+    chosen[i] = at(other);
+    moved[other] = at(i);
+  }
+  return chosen;
+}
+
+[[nodiscard]] inline index_vector newest_samples(std::size_t count, std::size_t wanted) {
+  index_vector chosen(wanted);
+  std::iota(chosen.begin(), chosen.end(), static_cast<std::uint32_t>(count - wanted));
+  return chosen;
+}
+
+/// How many batches every epoch has, and how many samples it leaves out. Where the number of batches is a matter of
+/// chance, a few trials set the target. An epoch then draws until it is within it, and has the trials to fall back on;
+/// so the number of steps is certain.
+class batch_target {
+ public:
+  /// If it `carries`, more samples follow, so the newest wait for them and only full updates are made.
+  batch_target(const former& forms, const settings& chosen, const length_table& table, std::uint64_t seed, bool carries)
+      : forms_{&forms}, settings_{&chosen}, count_{table.size()}, seed_{seed}, carries_{carries} {
+    const std::int64_t update = chosen.batches_per_update();
+    const tally all = try_out(is_free() ? mix(mix(seed_, 0), 0) : trial_seed(0), 0);
+    full_batches_ = all.batches - (all.last_is_full ? 0 : 1);
+    const bool leaves_out = carries_ ? full_batches_ >= update : chosen.options.tail == tail_policy::drop;
+    const bool by_chance = !is_free() && (varies() || (leaves_out && !carries_));
+    trials_ = by_chance && all.batches < many_batches ? most_trials : 1;
+    if (!leaves_out) {
+      keep_all(all.batches);
+      return;
+    }
+    leave_out_for(full_batches_ / update * update, all.batches);
+    // Holding back an update's worth of samples spares the end of a stream its fillers.
+    if (carries_ && std::cmp_less(left_out_, update) && target_ > update) leave_out_for(target_ - update, all.batches);
+  }
+
+  [[nodiscard]] std::int64_t batches() const noexcept { return target_; }
+  [[nodiscard]] std::size_t left_out() const noexcept { return left_out_; }
+
+  /// What the samples come to, with none left out; less than an update if `drop` leaves nothing or a buffer is small.
+  [[nodiscard]] std::int64_t full_batches() const noexcept { return full_batches_; }
+
+  /// An epoch's batches: at most the target.
+  [[nodiscard]] draft form(std::uint64_t epoch_seed) const {
+    const std::int64_t most = is_free() ? static_cast<std::int64_t>(count_) : target_;
+    for (std::uint64_t draw = 0; draw <= most_draws; ++draw) {
+      const std::uint64_t seed = draw < most_draws ? mix(epoch_seed, draw) : trial_seed(epoch_seed % trials_);
+      if (auto made = forms_->form(form_seed(seed), chosen_to_leave(left_out_, seed), most)) return std::move(*made);
+    }
+    throw_invalid_argument("`cost` gave two different answers for the same batch; it must depend on the shape alone");
+  }
+
+  /// How many batches that draft has to be split into.
+  [[nodiscard]] std::int64_t batches_for(const draft& made) const {
+    return is_free() ? whole_updates(std::ssize(made.batches)) : target_;
+  }
+
+ private:
+  /// A draw is within the worst of three trials three times in four, so 24 nearly never all fail.
+  static constexpr std::uint64_t most_trials = 3;
+  static constexpr std::uint64_t most_draws = 24;
+  /// From here on trials are slow, and the count strays by about its root over `margin_divisor`, which is added
+  /// instead.
+  static constexpr std::int64_t many_batches = 20'000;
+  static constexpr double margin_divisor = 8;
+  /// Leaving out a remainder can leave another; it then takes a few tries.
+  static constexpr int remainder_tries = 32;
+  /// These keep the random numbers of different purposes apart.
+  static constexpr std::uint64_t drop_salt = (1U << 20U) + 1;
+  static constexpr std::uint64_t trial_salt = ~std::uint64_t{0};
+
+  [[nodiscard]] const sampler_options& options() const noexcept { return settings_->options; }
+  [[nodiscard]] bool varies() const { return options().shuffle && forms_->varies(); }
+  [[nodiscard]] bool is_free() const { return can(settings_->kind, free_steps) && options().tail != tail_policy::drop; }
+
+  [[nodiscard]] std::int64_t whole_updates(std::int64_t batches) const noexcept {
+    if (options().tail == tail_policy::uneven && !carries_) return batches;
+    return divide_up(batches, settings_->batches_per_update()) * settings_->batches_per_update();
+  }
+
+  [[nodiscard]] std::uint64_t trial_seed(std::uint64_t trial) const noexcept {
+    return mix(mix(seed_, trial_salt), trial);
+  }
+  [[nodiscard]] std::uint64_t form_seed(std::uint64_t seed) const { return options().shuffle ? seed : trial_seed(0); }
+
+  [[nodiscard]] index_vector chosen_to_leave(std::size_t wanted, std::uint64_t seed) const {
+    return carries_ ? newest_samples(count_, wanted) : random_samples(count_, wanted, mix(seed, drop_salt));
+  }
+
+  [[nodiscard]] tally try_out(std::uint64_t seed, std::size_t left_out) const {
+    return forms_->count(form_seed(seed), chosen_to_leave(left_out, seed));
+  }
+
+  void keep_all(std::int64_t first_trial) {
+    std::int64_t batches = first_trial;
+    for (std::uint64_t trial = 1; trial < trials_; ++trial) {
+      batches = std::max(batches, try_out(trial_seed(trial), 0).batches);
+    }
+    if (first_trial >= many_batches && varies() && !is_free()) {
+      batches += static_cast<std::int64_t>(std::sqrt(static_cast<double>(batches)) / margin_divisor);
+    }
+    target_ = whole_updates(std::min(batches, static_cast<std::int64_t>(count_)));
+  }
+
+  /// Finds how few samples must be left out for the rest to fit in `target` batches.
+  void leave_out_for(std::int64_t target, std::int64_t batches) {
+    target_ = target;
+    left_out_ = count_;
+    if (target == 0) return;
+    const auto enough = [&](std::uint64_t trial, std::size_t left_out) {
+      return try_out(trial_seed(trial), left_out).batches <= target;
+    };
+    std::size_t low = 0;
+    std::size_t high = count_ / static_cast<std::size_t>(batches) * static_cast<std::size_t>(batches - target);
+    while (!enough(0, high)) low = std::exchange(high, std::min(count_, 2 * high + 1));
+    left_out_ = bisect(low, high, [&](std::size_t left_out) { return enough(0, left_out); });
+
+    const std::int64_t multiple = options().size_multiple;
+    for (int tries = 0; multiple > 1 && tries < remainder_tries; ++tries) {
+      const tally made = try_out(trial_seed(0), left_out_);
+      if (made.last_is_full || made.last_size % multiple == 0) break;
+      left_out_ += static_cast<std::size_t>(made.last_size % multiple);
+    }
+    auto stride = static_cast<std::size_t>(multiple);
+    for (std::uint64_t trial = trials_ == 1 && multiple == 1 ? 1 : 0; trial < trials_;) {
+      if (enough(trial++, left_out_)) continue;
+      left_out_ = std::min(count_, left_out_ + std::exchange(stride, 2 * stride));
+      trial = 0;
+    }
+    if (left_out_ == count_) target_ = 0;
+  }
+
+  const former* forms_;
+  const settings* settings_;
+  std::size_t count_;
+  std::uint64_t seed_;
+  bool carries_;
+  std::uint64_t trials_ = 1;
+  std::int64_t full_batches_ = 0;
+  std::int64_t target_ = 0;
+  std::size_t left_out_ = 0;
+};
+
+}  // namespace snugbatch::detail

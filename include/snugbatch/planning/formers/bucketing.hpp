@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <snugbatch/buckets/choose.hpp>
+#include <snugbatch/planning/formers/bucket_former.hpp>
+#include <snugbatch/planning/formers/in_order.hpp>
+#include <snugbatch/planning/formers/stream_shapes.hpp>
+
+// Chooses the bucketing sampler's buckets, and whether batches are sized at their top edges or filled by real shapes.
+namespace snugbatch::detail {
+
+[[nodiscard]] inline chosen_former form_in_shapes(const former_request& request, bucket_request buckets) {
+  const sampler_options& options = request.chosen.options;
+  const measured_samples& samples = request.samples;
+  buckets.most_shapes = static_cast<std::size_t>(options.max_shapes.value_or(0));
+  std::vector<padded_shape> shapes = request.fixes_shapes
+                                         ? choose_stream_shapes(samples, buckets, options.length_multiple.value_or(0))
+                                         : request.fixed_shapes;
+  auto groups = std::make_shared<const grouping>(
+      shapes.empty() ? choose_buckets(buckets) : buckets_for_shapes(*samples.table, samples.alone, shapes));
+  return {std::make_unique<const bucket_former>(samples.table, buckets.sizer, groups, true, shapes), groups, shapes};
+}
+
+/// Few steps on many ranks make much smaller batches, which repeat less and so afford narrower buckets.
+[[nodiscard]] inline std::optional<chosen_former> form_in_finer_buckets(const former_request& request,
+                                                                        const bucket_request& buckets,
+                                                                        const bucket_former& at_edges) {
+  // Choosing the edges again repays its time only if more than one batch in this many is spare.
+  constexpr std::int64_t spare_one_in = 16;
+  const std::int64_t batches = at_edges.count(0, {}).batches;
+  const std::int64_t update = request.chosen.batches_per_update();
+  const std::int64_t target = divide_up(batches, update) * update;
+  const bool shrinks = request.chosen.options.tail == tail_policy::split && !request.fixes_shapes;
+  if (!shrinks || target - batches <= target / spare_one_in) return std::nullopt;
+  auto finer = std::make_shared<const grouping>(choose_buckets(buckets, at_edges.scale_for(target)));
+  auto forms = std::make_unique<const bucket_former>(request.samples.table, buckets.sizer, finer, false);
+  if (forms->count(0, {}).batches > target) return std::nullopt;
+  return chosen_former{std::move(forms), finer};
+}
+
+/// A top edge can be far above a batch's real shape: under a summed limit, on several axes, or where one outlier tops
+/// a fixed bucket. Filling by real shapes then takes fewer batches.
+[[nodiscard]] inline std::optional<chosen_former> form_by_real_shapes(const former_request& request,
+                                                                      bucket_request buckets,
+                                                                      const std::shared_ptr<const grouping>& groups,
+                                                                      std::int64_t batches) {
+  // The trial is a pass over the samples, which many samples are spared where their buckets leave little to gain.
+  constexpr std::size_t many_samples = 100'000;
+  constexpr double tight_edges = 0.01;
+  constexpr double tight_boxes = 0.05;
+  // Real shapes make the count of batches a matter of chance, so they must save over one batch in this many.
+  constexpr std::int64_t saved_one_in = 200;
+
+  const length_table& table = *request.samples.table;
+  if (table.size() >= many_samples && looseness(*groups, table) <= (table.axes() > 1 ? tight_boxes : tight_edges)) {
+    return std::nullopt;
+  }
+  const auto within = [&](const std::shared_ptr<const grouping>& chosen) {
+    chosen_former made =
+        form_along(request, [chosen](std::uint64_t seed) { return shuffled_in_buckets(*chosen, seed); },
+                   {.varies = true, .spreads = true});
+    made.groups = chosen;
+    return made;
+  };
+  chosen_former tried = within(groups);
+  const std::int64_t fewer = tried.forms->count(request.chosen.options.seed, {}).batches;
+  if (fewer >= batches - batches / saved_one_in) return std::nullopt;
+  if (!buckets.policy->optimised() || table.axes() > 1) return tried;
+  // Fuller batches repeat more than the edges allowed for, and most where buckets are widest.
+  const double share = static_cast<double>(fewer) / static_cast<double>(batches);
+  buckets.goal.rate = product(buckets.goal.rate, product(share, share));
+  return within(std::make_shared<const grouping>(choose_buckets(buckets)));
+}
+
+[[nodiscard]] inline chosen_former form_in_buckets(const former_request& request) {
+  const sampler_options& options = request.chosen.options;
+  const measured_samples& samples = request.samples;
+  const bucket_request buckets{
+      samples.table.get(), &samples.alone, &options.buckets, request.sizer(), repeat_goal::of(options.max_repeat), {}};
+  if (options.max_shapes) return form_in_shapes(request, buckets);
+  if (!options.shuffle) return form_sorted(request);
+
+  auto groups = std::make_shared<const grouping>(choose_buckets(buckets));
+  auto at_edges = std::make_unique<const bucket_former>(samples.table, buckets.sizer, groups, false);
+  const bool edges_are_exact =
+      options.buckets.optimised() && samples.table->axes() == 1 && request.chosen.limits->only_padded();
+  std::optional<chosen_former> better =
+      edges_are_exact ? form_in_finer_buckets(request, buckets, *at_edges)
+                      : form_by_real_shapes(request, buckets, groups, at_edges->count(0, {}).batches);
+  return better ? std::move(*better) : chosen_former{std::move(at_edges), groups};
+}
+
+}  // namespace snugbatch::detail
