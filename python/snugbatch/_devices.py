@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from snugbatch import _arguments
@@ -59,9 +60,9 @@ def pick_device(fixed: float | str, devices: Mapping[str, float | str] | Iterabl
 
 
 def _free_memory(name: str) -> float:
-    """0 for a device that this machine lacks, and all of the machine's memory for the CPU."""
+    """0 for a device that this machine lacks, and for the CPU all the memory that this process may use."""
     if name == "cpu":
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *_control_group_limits()])
     import torch
 
     try:
@@ -74,3 +75,24 @@ def _free_memory(name: str) -> float:
     if not hasattr(backend, "mem_get_info"):
         raise ValueError(f"PyTorch cannot tell the free memory of {name!r}; give `devices` as a dict of sizes")
     return float(backend.mem_get_info(device)[0])
+
+
+def _control_group_limits(root: Path = Path("/")) -> Iterator[int]:
+    """The limits that a container or a scheduler has set on this process's control groups and those above them."""
+    for line in _text_of(root / "proc/self/cgroup").splitlines():
+        _, controllers, group = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        mount, name = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")  # Version 1, or 2.
+        path = Path(group.lstrip("/"))
+        for folder in (path, *path.parents):
+            limit = _text_of(root / "sys/fs/cgroup" / mount / folder / name).strip()
+            if limit.isdecimal():
+                yield int(limit)
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import gc
 import itertools
-import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,10 +12,12 @@ from numpy.typing import ArrayLike
 
 from snugbatch import _arguments
 from snugbatch._core import tuning as _tuning
+from snugbatch._out_of_memory import is_out_of_memory
+from snugbatch._placement import Placement
 from snugbatch._tuning import ProbeResult, one_axis, probe_quietly, warn_of
 
-# Only some allocators raise torch.OutOfMemoryError; the CPU's and the vendors' libraries raise RuntimeError.
-_OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory|ALLOC_FAILED|bad_alloc", re.I)
+#: Many CUDA kernels put the rows on an axis of their grid that holds no more than this.
+_MOST_ROWS_ON_CUDA = 65_535
 
 
 def probe_torch(
@@ -28,11 +28,13 @@ def probe_torch(
     optimizer: Any = None,
     memory: float | str | None = None,
     headroom: float = _tuning.DEFAULT_HEADROOM,
-    max_count: int = _tuning.DEFAULT_MAX_COUNT,
+    max_count: int = min(_tuning.DEFAULT_MAX_COUNT, _MOST_ROWS_ON_CUDA),
+    accumulate: int | None = None,
+    world_size: int | None = None,
 ) -> ProbeResult:
     """Finds limits by measuring real training steps: one to warm up, and at most 60 more.
 
-    Running out of memory ends only that trial. Afterwards the model, the optimiser and PyTorch's random numbers are as
+    Running out of memory ends only that trial. Afterwards the model, the optimiser and the random numbers are as
     they were, with no gradients. Probe before wrapping the model for several processes: ranks would try other shapes.
 
     Args:
@@ -43,6 +45,9 @@ def probe_torch(
         memory: What training may use. On a GPU the default is all that is free; the CPU needs a value.
         headroom: The least part of ``memory`` to leave free.
         max_count: No trial, and so no batch, has more samples than this.
+        accumulate: The steps in an update. Unless it is 1, the gradients stay in memory throughout each trial.
+        world_size: The processes that will train, looked up as a sampler does. On several, room is left for
+            DistributedDataParallel's copy of the gradients.
     """
     import torch
 
@@ -52,24 +57,45 @@ def probe_torch(
     if optimizer is not None and not hasattr(optimizer, "param_groups"):
         raise _arguments.wrong_type("optimizer", "a torch.optim.Optimizer", optimizer)
     checked_lengths = one_axis(lengths)
-    trainer = _Trainer(step, model, optimizer)
+    accumulates = accumulate is None or _arguments.integer("accumulate", accumulate, 1) > 1
+    is_wrapped = isinstance(model, torch.nn.parallel.DistributedDataParallel)
+    trainer = _Trainer(
+        step, model, optimizer, accumulates, Placement(None, world_size).world_size() > 1 and not is_wrapped
+    )
     if memory is None:
         memory = trainer.available_memory()
     with trainer.left_as_found():
-        found = probe_quietly(trainer.run, checked_lengths, memory, headroom, max_count)
+        try:
+            found = probe_quietly(trainer.run, checked_lengths, memory, headroom, max_count)
+        except _tuning.ModelTooLargeError as error:
+            if trainer.last_failure is None:
+                raise
+            # Some of the failures that count as a lack of memory can have other causes.
+            raise _tuning.ModelTooLargeError(f"{error}. The last trial failed with: {trainer.last_failure}") from None
     warn_of(found.limits)
     return found
 
 
 class _Trainer:
-    def __init__(self, step: Callable[[int, Any], object], model: Any, optimizer: Any) -> None:
+    def __init__(
+        self,
+        step: Callable[[int, Any], object],
+        model: Any,
+        optimizer: Any,
+        accumulates: bool = True,
+        has_buckets: bool = False,
+    ) -> None:
         import torch
+
+        from snugbatch._resident_gradients import ResidentGradients
 
         self._step = step
         self._model = model
         self._trained = [part for part in (model, optimizer) if part is not None]
         self._optimizer = optimizer
+        self._gradients = ResidentGradients(model, accumulates, has_buckets)
         self._warm = False
+        self.last_failure: str | None = None
         devices = {tensor.device for tensor in model.parameters()}
         accelerators = sorted((device for device in devices if device.type != "cpu"), key=str)
         if len(accelerators) > 1:
@@ -86,42 +112,45 @@ class _Trainer:
 
     def run(self, count: int, longest: Any) -> float | bool:
         """The peak bytes of one step, True where the device cannot tell, or False if memory ran out."""
-        import torch
-
         try:
             if not self._warm:  # Optimisers make their state in the first step, and it stays.
                 self._step(count, longest)
                 self._warm = True
                 self._clean_up()
-            return self._measure(lambda: self._step(count, longest))
+            self._gradients.allocate()
+            return self._measure(lambda: self._trial(count, longest))
         except (RuntimeError, MemoryError) as error:
-            if isinstance(error, torch.cuda.OutOfMemoryError | MemoryError) or _OUT_OF_MEMORY.search(str(error)):
-                return False
-            raise
+            if not is_out_of_memory(error):
+                raise
+            self.last_failure = repr(error)
+            return False
         finally:  # By now the exception is gone, and with it the frames that held the failed step's tensors.
             self._clean_up()
 
+    def _trial(self, count: int, longest: Any) -> None:
+        """The one place where a measured step runs."""
+        self._step(count, longest)
+
     @contextlib.contextmanager
     def left_as_found(self) -> Iterator[None]:
-        import torch
+        from snugbatch._left_as_found import model_left_as_found, optimizer_left_as_found
+        from snugbatch._trial_runs import own_random_numbers
 
-        saved = [_copy_to_cpu(part.state_dict()) for part in self._trained]
-        on_cpu = self._device.type == "cpu"
-        with torch.random.fork_rng([] if on_cpu else [self._device], device_type=self._device.type):
+        with contextlib.ExitStack() as undo:
+            undo.enter_context(model_left_as_found(self._model))
+            if self._optimizer is not None:
+                undo.enter_context(optimizer_left_as_found(self._optimizer))
+            undo.enter_context(own_random_numbers(self._device))
+            undo.enter_context(self._gradients.watching())
             self._clean_up()
             # Sets aside what exists already, so that collecting after each trial need not walk all of PyTorch.
-            may_freeze = gc.get_freeze_count() == 0
-            try:
-                if may_freeze:
-                    gc.freeze()
-                yield
-            finally:
-                if may_freeze:
-                    gc.unfreeze()
-                for part, state in zip(self._trained, saved, strict=True):
-                    part.load_state_dict(state)
+            if gc.get_freeze_count() == 0:
+                undo.callback(gc.unfreeze)
+                gc.freeze()
+            yield
 
     def _clean_up(self) -> None:
+        self._gradients.release()
         for part in self._trained:
             part.zero_grad(set_to_none=True)
         gc.collect()
@@ -140,7 +169,8 @@ class _Trainer:
 
     def _resident_bytes(self) -> float:
         states = self._optimizer.state.values() if self._optimizer is not None else []
-        held = [*self._model.parameters(), *self._model.buffers(), *(v for state in states for v in state.values())]
+        held = [*self._model.parameters(), *self._model.buffers(), *self._gradients.tensors()]
+        held += [value for state in states for value in state.values()]
         storages = [item.untyped_storage() for item in held if hasattr(item, "untyped_storage") and not item.is_sparse]
         return float(sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values()))
 
@@ -154,14 +184,3 @@ def _peak_of_cpu_allocations(work: Callable[[], object]) -> float:
     events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
     changes = (event.nbytes() for event in sorted(events, key=lambda event: event.start_ns()))
     return float(max(itertools.accumulate(changes, initial=0)))
-
-
-def _copy_to_cpu(state: Any) -> Any:
-    """A deep copy that takes none of the memory being measured."""
-    if hasattr(state, "detach"):
-        return state.detach().to("cpu", copy=True)
-    if isinstance(state, dict):
-        copied = copy.copy(state)  # Keeps the version notes on a module's state.
-        copied.update((key, _copy_to_cpu(value)) for key, value in state.items())
-        return copied
-    return [_copy_to_cpu(item) for item in state] if isinstance(state, list) else copy.deepcopy(state)

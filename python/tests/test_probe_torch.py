@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import snugbatch
+from snugbatch._devices import _control_group_limits
 from snugbatch._probe_torch import _peak_of_cpu_allocations, _Trainer
 
 MEMORY = 12e6
@@ -82,7 +83,24 @@ def refuse_as_a_gpu_does():
     raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
 
 
-@pytest.mark.parametrize("refuse", [refuse_as_the_cpu_does, refuse_as_a_gpu_does])
+def refusing_with(message):
+    def refuse():
+        raise RuntimeError(message)
+
+    return refuse
+
+
+LIBRARY_FAILURES = [
+    "cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED",
+    "cuDNN error: CUDNN_STATUS_NOT_SUPPORTED. This error may appear if you passed in a non-contiguous input.",
+    "cuFFT error: CUFFT_INTERNAL_ERROR",
+    "FATAL ERROR :: MODULE:PT_DEVMEM Allocation failed",
+]
+
+
+@pytest.mark.parametrize(
+    "refuse", [refuse_as_the_cpu_does, refuse_as_a_gpu_does, *map(refusing_with, LIBRARY_FAILURES)]
+)
 def test_running_out_of_memory_ends_only_that_trial_and_frees_its_tensors(refuse):
     model = torch.nn.Linear(8, 8)
     activations = []
@@ -112,3 +130,79 @@ def test_a_table_too_big_for_the_memory_is_reported_with_its_size():
         snugbatch.probe_torch(step, [1, 50], model=table, memory="3MB")
     with pytest.raises(ValueError, match="`memory` is needed on the CPU"):
         snugbatch.probe_torch(step, [1, 50], model=table)
+
+
+def test_a_failure_of_every_trial_is_quoted():
+    with pytest.raises(snugbatch.ModelTooLargeError, match="CUDNN_STATUS_NOT_SUPPORTED"):
+        refuse = refusing_with(LIBRARY_FAILURES[1])
+        snugbatch.probe_torch(lambda *_: refuse(), [1, 50], model=torch.nn.Linear(1, 1), memory="1GB")
+
+
+@pytest.mark.parametrize("zeroes_first", [False, True])
+def test_the_limits_hold_under_accumulation_and_beside_a_second_copy_of_the_gradients(zeroes_first):
+    model = torch.nn.Sequential(*(torch.nn.Linear(128, 128) for _ in range(16)))
+    weights, memory = sum(parameter.nbytes for parameter in model.parameters()), 6e6
+
+    def backward(count, longest):
+        model(torch.zeros(count, longest, 128)).sum().backward()
+
+    def step(count, longest):
+        if zeroes_first:
+            model.zero_grad()
+        backward(count, longest)
+        model.zero_grad()
+
+    def use_of_memory(steps, copies, **told):
+        limits, _ = snugbatch.probe_torch(step, [2, 8], model=model, memory=memory, **told)
+        count = max(map(len, snugbatch.BatchSampler([8] * 5000, **limits)))
+        peak = _peak_of_cpu_allocations(lambda: [backward(count, 8) for _ in range(steps)])
+        model.zero_grad()
+        return (copies * weights + peak) / memory
+
+    assert 0.85 < use_of_memory(2, copies=1) <= 1
+    assert 0.85 < use_of_memory(2, copies=2, world_size=8) <= 1
+    assert 0.85 < use_of_memory(1, copies=1, accumulate=1) <= 1
+    assert use_of_memory(2, copies=1, accumulate=1) > 1
+
+
+def test_no_trial_has_more_rows_than_a_cuda_grid():
+    model = torch.nn.Linear(1, 1)
+    limits, trials = snugbatch.probe_torch(
+        lambda count, _: model(torch.zeros(count, 1)), [1], model=model, memory="1GB"
+    )
+    assert max(trial.count for trial in trials) == limits.max_count == 65_535
+
+
+def test_a_four_bit_model_and_an_optimiser_of_higher_precision_are_left_as_they_were():
+    import bitsandbytes
+
+    frozen = bitsandbytes.nn.Linear4bit(64, 64, compute_dtype=torch.bfloat16, quant_type="nf4").to("cpu")
+    model = torch.nn.Sequential(frozen.requires_grad_(False), torch.nn.Linear(64, 64, dtype=torch.bfloat16))
+    optimizer = torch.optim.SGD(model[1].parameters(), lr=0.1, momentum=0.9)
+    for parameter in model[1].parameters():
+        optimizer.state[parameter]["momentum_buffer"] = torch.rand(parameter.shape)
+
+    def step(count, longest):
+        model(torch.ones(count, longest, 64, dtype=torch.bfloat16)).sum().backward()
+        optimizer.step()
+
+    before = copy.deepcopy((model.state_dict(), optimizer.state_dict()["state"]))
+    assert any("quant_state" in name for name in before[0])
+    snugbatch.probe_torch(step, [4, 16], model=model, optimizer=optimizer, memory="1MB")
+    torch.testing.assert_close((model.state_dict(), optimizer.state_dict()["state"]), before, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        ("0::/job/step", {"job/memory.max": "2000", "job/step/memory.max": "max"}),
+        ("0::/not/mounted/in/the/container", {"memory.max": "2000"}),
+        ("5:cpu:/other\n4:memory:/job", {"memory/job/memory.limit_in_bytes": "2000", "other/memory.max": "5"}),
+    ],
+)
+def test_the_cpus_memory_is_that_of_the_control_group(membership, files, tmp_path):
+    files = {"proc/self/cgroup": membership, **{f"sys/fs/cgroup/{name}": text for name, text in files.items()}}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert list(_control_group_limits(tmp_path)) == [2000]
