@@ -5,7 +5,8 @@ import typing as _typing
 from snugbatch import cluster
 from snugbatch._batch import Batch, BatchDataset, PaddedShape, in_input_order
 from snugbatch._batch_sampler import BatchSampler
-from snugbatch._collate import PackingCollator
+from snugbatch._checks import check_packing, check_ranks
+from snugbatch._collate import PackingCollator, PaddingCollator
 from snugbatch._core import __version__
 from snugbatch._core.samplers import BatchShape, CheckpointError, SampleError
 from snugbatch._core.tuning import ModelTooLargeError
@@ -43,6 +44,7 @@ __all__ = [
     "ModelTooLargeError",
     "PackingCollator",
     "PaddedShape",
+    "PaddingCollator",
     "ProbeResult",
     "ReadError",
     "RunningMean",
@@ -53,6 +55,8 @@ __all__ = [
     "TunedLimits",
     "__version__",
     "check_fits",
+    "check_packing",
+    "check_ranks",
     "cluster",
     "fit_memory",
     "fit_time",

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar, overload
 
 T = TypeVar("T")
 Result = TypeVar("Result")
@@ -122,6 +123,20 @@ def _batch_of(items: Iterable[T], facts: dict[str, Any]) -> Batch[T]:
     return batch
 
 
+@overload
+def with_samples(like: Batch[Any], samples: list[T]) -> Batch[T]: ...
+@overload
+def with_samples(like: Sequence[Any], samples: list[T]) -> Sequence[T]: ...
+def with_samples(like: Sequence[Any], samples: list[T]) -> Sequence[T]:
+    """Other forms of the same samples, in the same place in the plan if ``like`` has one."""
+    return _batch_of(samples, like._facts()) if isinstance(like, Batch) else samples
+
+
+def budgets_in(settings: Mapping[str, Any]) -> dict[str, float]:
+    """The limits that a collator can check from the samples alone."""
+    return {name: settings[name] for name in ("max_padded", "max_total") if name in settings}
+
+
 class BatchDataset:
     """Wraps a map-style dataset so that a DataLoader's ``collate_fn`` receives a `Batch` of samples, not a bare list.
 
@@ -161,11 +176,14 @@ def in_input_order(gathered: Iterable[tuple[Batch[Any], Iterable[Result]]]) -> l
 
     ``gathered`` holds a pair for each batch of each rank, in any order: the batch, and one result for each of its
     samples. Samples that were skipped or dropped have no result, so the list is then shorter than the data set.
+    A rank that is missing is an error; any other gap in the epoch gives a warning.
     """
     by_sample: dict[int, Result] = {}
+    batches = []
     for batch, results in gathered:
         if not isinstance(batch, Batch):
             raise TypeError(f"`gathered` must hold pairs of a Batch and its results, got a {type(batch).__name__}")
+        batches.append(batch)
         if batch.filler:
             continue
         indices, listed = batch.indices, list(results)
@@ -178,4 +196,25 @@ def in_input_order(gathered: Iterable[tuple[Batch[Any], Iterable[Result]]]) -> l
             if index in by_sample:
                 raise ValueError(f"`gathered` has two results for sample {index}; gather each batch of one epoch once")
             by_sample[index] = result
+    if batches:
+        _check_whole(batches)
     return [by_sample[index] for index in sorted(by_sample)]
+
+
+def _check_whole(batches: list[Batch[Any]]) -> None:
+    """The caller may have left the fillers out. They have no share, so a gap counts only if some share is missing."""
+    steps = {batch.step for batch in batches}
+    updates = len({batch.step for batch in batches if batch.ends_update})
+    lacks_share = sum(batch.share for batch in batches) < updates - 1e-6
+    ranks = max(batch._fact("ranks") for batch in batches)
+    absent = sorted(set(range(ranks)) - {batch.rank for batch in batches})
+    if absent and lacks_share:
+        raise ValueError(
+            f"`gathered` has no batch of rank {absent[0]}, one of {len(absent)} missing of the {ranks} ranks; gather "
+            "every rank's pairs first, as with torch.distributed.all_gather_object"
+        )
+    if lacks_share or len(steps) <= max(steps) or not any(batch.state_dict()["finished"] for batch in batches):
+        warnings.warn(
+            "`gathered` is only a part of the epoch, so a result's place in the list is not its sample's index",
+            stacklevel=3,
+        )

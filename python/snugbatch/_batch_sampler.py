@@ -8,16 +8,19 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from snugbatch import _arguments, _settings
-from snugbatch._batch import Batch
+from snugbatch._batch import Batch, budgets_in
 from snugbatch._core import samplers as _samplers
 from snugbatch._figures import Figures
 from snugbatch._lengths import as_table
 from snugbatch._placement import Placement, Rank
+from snugbatch._rank_check import LENGTHS, PLANS, digest_of
 from snugbatch._resumable import Resumable, State
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from typing_extensions import Unpack
+
+_BATCHES_COMPARED = 1000
 
 
 class _EpochPass:
@@ -61,7 +64,9 @@ class _EpochPass:
 
     def facts(self, position: int) -> dict[str, Any]:
         state = self._state_after(self._done_after(position)).as_dict()
-        return {**self.plan.facts(position), "indices": self.plan.indices(position), "state": state}
+        ranks = min(self._world_size, self.plan.end_position - position + position % self._world_size)
+        own = {"indices": self.plan.indices(position), "state": state, "ranks": ranks}
+        return {**self.plan.facts(position), **own, "budgets": budgets_in(self._settings)}
 
 
 class BatchSampler(Resumable[_EpochPass]):
@@ -131,6 +136,15 @@ class BatchSampler(Resumable[_EpochPass]):
             plan = planner.epoch(epoch) if origin is None else planner.resume(origin.checkpoint)
             latest = self._latest = (epoch, origin), plan
         return _EpochPass(latest[1], self._placement.every_rank, self._settings)
+
+    def _shared_by_ranks(self) -> dict[str, Any]:
+        planner = self._planner()
+        data = {LENGTHS: digest_of(planner.lengths()), "their `weights`": digest_of(planner.weights())}
+        walk = self._open(self.epoch, self._cursor.origin)
+        # A user's function can be compared only by what it leads to.
+        sampled = [index for at in walk.positions("all")[:_BATCHES_COMPARED] for index in walk.plan.indices(at)]
+        own = {**data, "`sampler`": self._kind, **super()._shared_by_ranks()}
+        return {**own, PLANS: f"{walk.plan.end_position} batches, samples {digest_of(sampled)}"}
 
     @property
     def sampler(self) -> BatchSampler:

@@ -1,4 +1,4 @@
-"""Joins a batch's token sequences into one row, with no padding."""
+"""Turns a batch's token sequences into tensors: one packed row, or padded rows."""
 
 from __future__ import annotations
 
@@ -6,72 +6,168 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from snugbatch import _arguments
-from snugbatch._batch import Batch
+from snugbatch._batch import Batch, with_samples
+from snugbatch._token_samples import Array, TokenSamples, joined
+
+#: What tells a Transformers model where a packed row's samples end, besides the position ids.
+BOUNDARY_KEYS = ("cu_seq_lens_q", "cu_seq_lens_k", "max_length_q", "max_length_k", "seq_idx")
+#: Under ``pad_to``, the list of boundaries is filled up to a power of two, and at least to this.
+_FEWEST_BOUNDARIES = 64
 
 
-class PackingCollator:
-    """A ``collate_fn`` for causal language models that shift their own labels, as Transformers' do.
-
-    A sample is a sequence of token ids, or a mapping with ``input_ids`` and optionally ``labels``. The result has:
-
-    - ``input_ids``, ``labels`` and ``position_ids``, each of shape (1, tokens). Positions restart with each sample,
-      and each sample's first label is ``ignore_index``, so that no sample is trained to predict the next one;
-    - ``offsets`` (int32, one more than the samples) and ``longest``, as variable-length attention kernels take them;
-    - ``use_cache``, False: with a cache, Transformers' models overlook the restarts and attend across samples;
-    - ``loss_scale``, where the samples come as a `Batch`.
-
-    Attention must not cross samples: the model has to use the offsets or the position ids for that.
-    """
-
-    def __init__(self, *, ignore_index: int = -100, return_tensors: Literal["pt", "np"] = "pt") -> None:
+class _Collator:
+    def __init__(self, pad_token_id: int, ignore_index: int, return_tensors: str) -> None:
         if return_tensors not in ("pt", "np"):
             raise ValueError(f'`return_tensors` must be "pt" or "np", got {return_tensors!r}')
+        self._pad_token_id = _arguments.integer("pad_token_id", pad_token_id, 0)
         self._ignore_index = _arguments.integer("ignore_index", ignore_index)
         self._return_tensors = return_tensors
 
-    def __call__(self, samples: Sequence[Any]) -> dict[str, Any]:
-        if len(samples) == 0:
-            raise ValueError("`samples` is empty")
-        tokens, labels = zip(*(_tokens_and_labels(sample, at) for at, sample in enumerate(samples)), strict=True)
-        lengths = np.array([len(ids) for ids in tokens])
-        offsets = np.concatenate([[0], np.cumsum(lengths)])
-        positions = np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths)
-        packed: dict[str, Any] = {
-            "input_ids": np.concatenate(tokens)[np.newaxis],
-            "labels": np.where(positions == 0, self._ignore_index, np.concatenate(labels))[np.newaxis],
-            "position_ids": positions[np.newaxis],
-            "offsets": offsets.astype(np.int32),
-        }
+    def _filling_of(self, name: str) -> int:
+        if name.endswith("labels"):
+            return self._ignore_index
+        return self._pad_token_id if name.endswith("input_ids") else 0
+
+    def _padded(self, name: str, rows: Sequence[Array], size: int, length: int) -> Array:
+        like = max(rows, key=len)
+        padded = np.full((size, length, *like.shape[1:]), self._filling_of(name), like.dtype)
+        for into, row in zip(padded, rows, strict=False):
+            into[: len(row)] = row
+        return padded
+
+    def _finished(self, columns: dict[str, Any], samples: Sequence[Any]) -> dict[str, Any]:
+        columns = {name: value for name, value in columns.items() if value is not None}
         if self._return_tensors == "pt":
             import torch
 
-            packed = {key: torch.from_numpy(array) for key, array in packed.items()}
-        packed |= {"longest": int(lengths.max()), "use_cache": False}
-        if isinstance(samples, Batch):
-            packed["loss_scale"] = samples.loss_scale
-        return packed
+            columns = {k: torch.from_numpy(v) if isinstance(v, np.ndarray) else v for k, v in columns.items()}
+        return {**columns, "loss_scale": samples.loss_scale} if isinstance(samples, Batch) else columns
 
 
-def _tokens_and_labels(sample: Any, position: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    if not isinstance(sample, Mapping):
-        sample = {"input_ids": sample}
-    if "input_ids" not in sample:
-        raise ValueError(f"sample {position} of the batch has no `input_ids`, only {list(sample)}")
-    tokens = _ids(sample["input_ids"], "input_ids", position)
-    labels = tokens if sample.get("labels") is None else _ids(sample["labels"], "labels", position)
-    if len(labels) != len(tokens):
-        raise ValueError(f"sample {position} of the batch has {len(tokens)} `input_ids` but {len(labels)} `labels`")
-    return tokens, labels
+class PackingCollator(_Collator):
+    """A ``collate_fn`` that joins samples into one row, for causal language models that shift their own labels.
+
+    A sample is a sequence of token ids, or a mapping with ``input_ids``. Its ``labels``, ``attention_mask``,
+    ``completion_mask`` and ``assistant_masks`` are honoured, and its other numeric columns are joined. The result has:
+
+    - ``input_ids``, ``labels``, ``position_ids`` and ``seq_idx``, each of shape (1, tokens). Positions restart with
+      each sample, whose first label is ``ignore_index``, so that no sample is trained to predict the next one;
+    - ``cu_seq_lens_q``, ``cu_seq_lens_k``, ``max_length_q`` and ``max_length_k``, as Transformers' models take them,
+      and the same as ``offsets`` (int32, one more than the samples) and ``longest``;
+    - ``use_cache``, False: with a cache, Transformers' models overlook the restarts and attend across samples;
+    - ``loss_scale``, where the samples come as a `Batch`.
+
+    Not every model keeps packed samples apart: ask `check_packing`.
+
+    Args:
+        pad_to: Fills each row up to this many tokens with ``pad_token_id``, so that a compiler sees one shape.
+    """
+
+    def __init__(
+        self,
+        *,
+        ignore_index: int = -100,
+        return_tensors: Literal["pt", "np"] = "pt",
+        pad_to: int | None = None,
+        pad_token_id: int = 0,
+    ) -> None:
+        super().__init__(pad_token_id, ignore_index, return_tensors)
+        self._pad_to = None if pad_to is None else _arguments.integer("pad_to", pad_to, 1)
+
+    def __call__(self, samples: Sequence[Any]) -> dict[str, Any]:
+        read = TokenSamples(samples, self._ignore_index)
+        offsets = np.concatenate([[0], np.cumsum(read.lengths)])
+        total, longest = int(offsets[-1]), max(read.lengths)
+        length = self._pad_to or total
+        if total > length:
+            raise ValueError(
+                f"the batch has {total} tokens but `pad_to` is {length}; make it the sampler's `max_total`"
+            )
+
+        # Padding is one more sample, whose positions stay within those that the model has just been given.
+        boundaries = np.unique([*offsets, length])
+        sizes = np.diff(boundaries)
+        positions = (np.arange(length) - np.repeat(boundaries[:-1], sizes)) % max(longest, 1)
+        columns = {**read.per_token, "input_ids": read.tokens, "labels": read.token_labels()}
+        packed: dict[str, Any] = {name: joined(name, column) for name, column in read.per_sample.items()}
+        packed |= {name: self._padded(name, [np.concatenate(rows)], 1, length) for name, rows in columns.items()}
+        packed["labels"][0, positions == 0] = self._ignore_index
+        if self._pad_to:
+            count = max(_FEWEST_BOUNDARIES, 1 << (len(boundaries) - 1).bit_length())
+            boundaries = np.pad(boundaries, (0, count - len(boundaries)), "edge")
+        packed |= {
+            "position_ids": positions[np.newaxis],
+            "seq_idx": np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)[np.newaxis],
+            "cu_seq_lens_q": boundaries.astype(np.int32),
+            "cu_seq_lens_k": boundaries.astype(np.int32),
+            "max_length_q": self._pad_to or longest,
+            "max_length_k": self._pad_to or longest,
+            "offsets": offsets.astype(np.int32),
+            "longest": longest,
+            "use_cache": False,
+        }
+        return self._finished(packed, samples)
 
 
-def _ids(values: Any, name: str, position: int) -> NDArray[np.int64]:
-    ids = np.asarray(values)
-    if ids.ndim != 1 or (ids.size > 0 and ids.dtype.kind not in "iu"):
-        raise TypeError(
-            f"`{name}` must be a flat sequence of integers, but sample {position} of the batch has "
-            f"{ids.dtype} in the shape {ids.shape}"
+class PaddingCollator(_Collator):
+    """A ``collate_fn`` that pads a `Batch` on the right to its ``pad_shape``, and other lists to their longest sample.
+
+    It reads samples as `PackingCollator` does, and returns ``input_ids``, ``attention_mask``, ``labels``, the other
+    numeric columns and ``loss_scale``. Labels may also be a class for each sample, or an encoder-decoder's targets,
+    which follow the second axis of ``pad_shape`` if there is one. Rows that only fill the shape have no labels.
+    """
+
+    def __init__(
+        self, *, pad_token_id: int = 0, ignore_index: int = -100, return_tensors: Literal["pt", "np"] = "pt"
+    ) -> None:
+        super().__init__(pad_token_id, ignore_index, return_tensors)
+
+    def __call__(self, samples: Sequence[Any]) -> dict[str, Any]:
+        samples = _with_labels_so_named(samples)
+        read = TokenSamples(samples, self._ignore_index)
+        size, planned = samples.pad_shape if isinstance(samples, Batch) else (len(samples), ())
+        size = max(size, len(samples))
+        length = _room_for(read.tokens, planned[:1])
+        columns = {**read.per_token, "input_ids": read.tokens}
+        columns["attention_mask"] = [np.ones_like(ids) for ids in read.tokens]
+        if read.labels_follow_tokens():
+            columns["labels"] = read.token_labels()
+        else:
+            read.per_sample["labels"] = read.given_labels()
+        padded = {name: self._padded(name, rows, size, length) for name, rows in columns.items()}
+        # A row that attends to nothing gives NaN in some kernels.
+        padded["attention_mask"][len(samples) :, :1] = 1
+        others = {name: self._column(name, column, size, planned[1:2]) for name, column in read.per_sample.items()}
+        return self._finished(padded | others, samples)
+
+    def _column(self, name: str, column: Sequence[Array | None], size: int, planned: Sequence[float]) -> Array | None:
+        rows = [values for values in column if values is not None]
+        is_target = name == "labels" or name.startswith("decoder_")
+        if is_target and len(rows) < len(column):
+            raise ValueError(f"only {len(rows)} of the batch's {len(column)} samples have `{name}`")
+        if is_target and all(row.ndim == 1 and (row.dtype.kind in "iu" or not row.size) for row in rows):
+            return self._padded(name, [row.astype(np.int64) for row in rows], size, _room_for(rows, planned))
+        values, spare_rows = joined(name, column), size - len(column)
+        if values is None or not spare_rows or rows[0].ndim > 1:
+            return values
+        if name == "labels" and values.dtype.kind == "i":
+            return np.pad(values, (0, spare_rows), constant_values=self._ignore_index)
+        raise ValueError(
+            f"`max_shapes` asks for {spare_rows} more rows than this batch has, and there is no value of `{name}` that "
+            "a loss would ignore; remove that column, or leave out `max_shapes`"
         )
-    return ids.astype(np.int64, copy=False)
+
+
+def _room_for(rows: Sequence[Array], planned: Sequence[float]) -> int:
+    """Planned lengths that are not whole are in another unit than tokens."""
+    return max(*map(len, rows), *(length for length in planned if isinstance(length, int)), 0)
+
+
+def _with_labels_so_named(samples: Sequence[Any]) -> Sequence[Any]:
+    """Data sets for classification say ``label``, where models take ``labels``."""
+    if not any(isinstance(row, Mapping) and "label" in row and "labels" not in row for row in samples):
+        return samples
+    renamed = [{"labels" if name == "label" else name: value for name, value in row.items()} for row in samples]
+    return with_samples(samples, renamed)

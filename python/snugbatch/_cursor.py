@@ -129,9 +129,14 @@ class Cursor(Generic[Saved, Walk]):
 
     def rewind(self) -> None:
         """All that ``__iter__`` may do, since loaders make iterators that they never use."""
+        self.has_passed |= self._latest is not None and self._goes_on(self._latest)
         self._set_aside()
         if self.has_passed:
             self.origin = None
+
+    def _goes_on(self, run: Run[Walk]) -> bool:
+        """Workers may have read a short epoch to its end before the pass was set aside."""
+        return run is self.running or run.read_ahead.tasks_done() > run.set_aside_at
 
     def _set_aside(self) -> None:
         self.running = None
@@ -174,8 +179,7 @@ class Cursor(Generic[Saved, Walk]):
         run = self._latest
         if run is None:
             return None, consumed
-        # Workers may have read a short epoch to its end before the pass was set aside.
-        goes_on = run is self.running or run.read_ahead.tasks_done() > run.set_aside_at
+        goes_on = self._goes_on(run)
         if consumed is not None:
             return (run.walk if goes_on or consumed > run.first else None), consumed
         if not goes_on:
@@ -183,6 +187,9 @@ class Cursor(Generic[Saved, Walk]):
         self.warn_once(run.read_ahead.doubts(self.trainer_keeps_position))
         ahead = run.read_ahead.undelivered()
         return run.walk, (run.yielded() - ahead if ahead else None)
+
+    def shared_by_ranks(self, step_of: Callable[[Saved], int]) -> dict[str, int]:
+        return {"their epoch": self.epoch, "their restored step": step_of(self.origin) if self.origin else 0}
 
     def warn_of_repeat(self) -> None:
         message = f"epoch {self.epoch} is being read again, in the same order; call set_epoch before each pass"

@@ -12,6 +12,7 @@ from snugbatch import _arguments
 from snugbatch._core import samplers as _samplers
 from snugbatch._cursor import Cursor, Run
 from snugbatch._placement import Placement
+from snugbatch._rank_check import Identity
 from snugbatch._second_sharding import check_sharding
 
 
@@ -77,6 +78,8 @@ PassType = TypeVar("PassType", bound=Pass)
 class Resumable(Generic[PassType]):
     """What samplers of known lengths and of streams have in common. The rules are the `Cursor`'s."""
 
+    _settings: dict[str, Any]
+
     def __init__(self, placement: Placement, epochs_differ: bool) -> None:
         self._placement = placement
         self._epochs_differ = epochs_differ
@@ -131,6 +134,15 @@ class Resumable(Generic[PassType]):
         restored = State.read(state)
         self._open(restored.epoch, restored)
         self._cursor.load(restored)
+
+    def _identity(self) -> Identity:
+        return Identity(self.rank, self.world_size, self._placement.own_shard, self._shared_by_ranks())
+
+    def _shared_by_ranks(self) -> dict[str, Any]:
+        settings = {f"`{name}`": "a function" if callable(value) else value for name, value in self._settings.items()}
+        if self._placement.own_shard:  # Another seed only matches the ranks' lengths less well.
+            return {name: value for name, value in settings.items() if name in ("`steps`", "`accumulate`")}
+        return {**settings, **self._cursor.shared_by_ranks(lambda origin: origin.step)}
 
     def _rewind(self) -> None:
         placement = self._placement

@@ -31,15 +31,19 @@ class _Facts:
     batch: _samplers.StreamedBatch
     finished: bool
     worker: tuple[int, int, int] | None
+    ranks: int
+    budgets: dict[str, float]
 
     def facts(self, position: int) -> dict[str, Any]:
         state = replace(State.of(self.batch.state(), self.finished), worker=self.worker)
-        return {**self.batch.facts(), "indices": self.batch.indices(), "state": state.as_dict()}
+        own = {"indices": self.batch.indices(), "state": state.as_dict(), "ranks": self.ranks, "budgets": self.budgets}
+        return {**self.batch.facts(), **own}
 
 
 class _Turn(NamedTuple):
     number: int
     steps_done: int
+    ranks: int
     planned: _samplers.StreamedBatch
     batch: Batch[Any]
 
@@ -48,10 +52,17 @@ class StreamPass:
     """Turns count the batches that one process would yield, from the start of the epoch."""
 
     def __init__(
-        self, stream: _samplers.Stream, origin: State | None, batches_a_step: int, worker: Worker, wait: int | None
+        self,
+        stream: _samplers.Stream,
+        origin: State | None,
+        batches_a_step: int,
+        worker: Worker,
+        wait: int | None,
+        budgets: dict[str, float],
     ) -> None:
         """``wait`` is the number of turns before this worker's first, if a saved state says so."""
         self._stream = stream
+        self._budgets = budgets
         self._batches_a_step = batches_a_step
         self._worker = worker
         self._stride = worker.count if worker.takes_turns else 1
@@ -104,7 +115,8 @@ class StreamPass:
     def _deliver(self, turn: _Turn) -> Batch[Any]:
         self._next_turn, self._steps_done = turn.number + self._stride, turn.steps_done
         own_stream = None if self._worker.takes_turns else (self._worker.number, self._worker.count, 0)
-        turn.batch._source, turn.batch._position = _Facts(turn.planned, self._is_last(turn.steps_done), own_stream), 0
+        facts = _Facts(turn.planned, self._is_last(turn.steps_done), own_stream, turn.ranks, self._budgets)
+        turn.batch._source, turn.batch._position = facts, 0
         return turn.batch
 
     def _turns(self, read: Reader, ruler: _samplers.Ruler, rank: Rank, warn: Warner) -> Iterator[_Turn]:
@@ -118,7 +130,7 @@ class StreamPass:
                     mine += self._stride
                     steps_done = step + (each == ranks[-1])
                     planned = self._stream.batch(step, each, steps_done)
-                    yield _Turn(number, steps_done, planned, Batch(map(buffer.__getitem__, planned.slots())))
+                    yield _Turn(number, steps_done, present, planned, Batch(map(buffer.__getitem__, planned.slots())))
 
     def _steps(self, read: Reader, ruler: _samplers.Ruler, warn: Warner) -> Iterator[tuple[int, list[Any]]]:
         """Each step's number, with the buffer that its batches point into."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 import numpy as np
 
 from snugbatch import _arguments, _settings
-from snugbatch._batch import Batch
+from snugbatch._batch import Batch, budgets_in
 from snugbatch._core import samplers as _samplers
 from snugbatch._figures import Figures
 from snugbatch._placement import Placement, Rank
@@ -113,7 +113,8 @@ class StreamingSampler(Resumable[StreamPass], Generic[T]):
         stream = _samplers.Stream(settings, origin.checkpoint if origin else epoch)
         saved = origin or self._cursor.outrun
         wait = saved.worker[2] if saved and saved.worker else None
-        return StreamPass(stream, origin, world_size if self._placement.every_rank else 1, worker, wait)
+        batches_a_step = world_size if self._placement.every_rank else 1
+        return StreamPass(stream, origin, batches_a_step, worker, wait, budgets_in(self._settings))
 
     def _read(self, epoch: int, start: Callable[[], int] | None = None) -> Iterator[T]:
         source = self._source

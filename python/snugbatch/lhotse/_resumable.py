@@ -11,6 +11,7 @@ from lhotse.dataset.sampling.base import CutSampler, EpochDiagnostics, attach_da
 
 from snugbatch._cursor import Cursor, Run
 from snugbatch._placement import Placement
+from snugbatch._rank_check import LENGTHS, Identity, digest_of
 from snugbatch._second_sharding import check_sharding
 from snugbatch.lhotse import _state
 from snugbatch.lhotse._pass import Pass
@@ -25,6 +26,7 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
         super().__init__(**keywords)
         #: Lhotse has fixed the ranks by now. This only tells whether they still suit the job when a pass begins.
         self._placement = Placement(None, keywords.get("world_size"))
+        self._told_world_size = keywords.get("world_size") is not None
         self._iter_resets = False
         self._run: Run[Pass] | None = None
         self._steps: Iterator[tuple[list[Any], bool]] = iter(())
@@ -82,6 +84,19 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
         self.diagnostics.set_epoch(position.epoch)
         self._record(position.step, position.kept, 0)
         self._run, self._iter_resets = None, False
+
+    def _identity(self) -> Identity:
+        """Lazy cuts are not compared, since reading them may change them."""
+        cuts = self.cuts[0]
+        in_memory = isinstance(cuts, list | tuple) or not getattr(cuts, "is_lazy", True)
+        if self.world_size == 1 and self._told_world_size:  # How recipes say that each process reads its own shard.
+            return Identity(0, 1, True, {})
+        keywords = {name: value for name, value in vars(self).items() if not name.startswith("_") and name != "rank"}
+        shared = {f"`{name}`": value for name, value in keywords.items() if isinstance(value, str | int | float)}
+        if in_memory:
+            shared[LENGTHS] = digest_of([getattr(cut, "duration", 0) for cut in cuts])
+        shared |= self._cursor.shared_by_ranks(lambda origin: origin.step)
+        return Identity(self.rank, self.world_size, False, shared)
 
     def _record(self, batches: int, kept: int, discarded: int) -> None:
         self.diagnostics.stats_per_epoch[self.epoch] = EpochDiagnostics(self.epoch, kept, discarded, batches)

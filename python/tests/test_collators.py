@@ -1,0 +1,179 @@
+"""PackingCollator and PaddingCollator: what they keep of a sample, and the shapes that they give."""
+
+import numpy as np
+import pytest
+import torch
+from torch.utils.data import DataLoader
+
+from snugbatch import BatchDataset, BatchSampler, PackingCollator, PaddingCollator, StreamingSampler
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+with_both = pytest.mark.parametrize("collator", [PackingCollator(), PaddingCollator()], ids=["packing", "padding"])
+
+LENGTHS = np.random.default_rng(0).integers(2, 60, 400).tolist()
+TEXTS = [{"input_ids": list(range(1, length + 1))} for length in LENGTHS]
+
+
+def lists(batch):
+    return {key: value.tolist() if hasattr(value, "tolist") else value for key, value in batch.items()}
+
+
+def loader(dataset, collator, lengths=LENGTHS, **settings):
+    return DataLoader(BatchDataset(dataset), batch_sampler=BatchSampler(lengths, **settings), collate_fn=collator)
+
+
+def test_a_packed_row_has_what_transformers_own_collator_gives():
+    from transformers import DataCollatorWithFlattening
+
+    theirs = DataCollatorWithFlattening(return_flash_attn_kwargs=True, return_seq_idx=True)(TEXTS[:5])
+    ours = PackingCollator()(TEXTS[:5])
+    torch.testing.assert_close({key: ours[key] for key in theirs}, dict(theirs))
+    assert set(ours) - set(theirs) == {"offsets", "longest", "use_cache"}
+
+
+@pytest.mark.parametrize(
+    ("columns", "tokens", "labels"),
+    [
+        ({"completion_mask": [0, 0, 1, 1]}, [5, 6, 7, 8], [-100, -100, 7, 8]),
+        ({"assistant_masks": [0, 1, 1, 0], "completion_mask": [0, 0, 1, 1]}, [5, 6, 7, 8], [-100, -100, 7, -100]),
+        ({"labels": [1, 2, 3, 4], "assistant_masks": [True, True, False, True]}, [5, 6, 7, 8], [-100, 2, -100, 4]),
+        ({"attention_mask": [1, 1, 1, 0]}, [5, 6, 7], [-100, 6, 7]),
+        ({"attention_mask": [0, 1, 1, 1], "completion_mask": [0, 0, 0, 1]}, [6, 7, 8], [-100, -100, 8]),
+        ({"text": "unused", "messages": [{"role": "user"}], "labels": None}, [5, 6, 7, 8], [-100, 6, 7, 8]),
+    ],
+)
+def test_masks_are_honoured(columns, tokens, labels):
+    sample = {"input_ids": [5, 6, 7, 8], **columns}
+    packed, padded = lists(PackingCollator()([sample])), lists(PaddingCollator()([sample]))
+    assert (packed["input_ids"], packed["labels"], packed["offsets"]) == ([tokens], [labels], [0, len(tokens)])
+    assert (padded["input_ids"], padded["labels"][0][1:]) == ([tokens], labels[1:])
+
+
+@with_both
+def test_images_and_other_tensors_are_joined(collator):
+    image, patches = torch.rand(3, 4, 4), np.ones((3, 7), np.float32)
+    batch = collator(
+        [
+            {
+                "input_ids": [1, 2, 3],
+                "pixel_values": image,
+                "pixel_values_videos": patches,
+                "image_grid_thw": [1, 2, 2],
+            },
+            {"input_ids": [4]},
+            {
+                "input_ids": [5, 6, 7],
+                "pixel_values": torch.stack([image] * 2),
+                "image_grid_thw": [[1, 4, 4], [1, 2, 4]],
+            },
+        ]
+    )
+    assert torch.equal(batch["pixel_values"], torch.stack([image] * 3))
+    assert batch["pixel_values_videos"].shape == (3, 7)
+    assert batch["image_grid_thw"].tolist() == [[1, 2, 2], [1, 4, 4], [1, 2, 4]]
+
+
+def test_columns_with_an_entry_for_each_token_follow_the_tokens():
+    samples = [
+        {"input_ids": [1, 2, 0], "attention_mask": [1, 1, 0], "token_type_ids": [0, 1, 9], "weight": 0.5},
+        {"input_ids": [3], "weight": 2.0},
+    ]
+    assert lists(PackingCollator()(samples))["token_type_ids"] == [[0, 1, 0]]
+    assert lists(PaddingCollator(pad_token_id=7)(samples)) == {
+        "input_ids": [[1, 2], [3, 7]],
+        "attention_mask": [[1, 1], [1, 0]],
+        "labels": [[1, 2], [3, -100]],
+        "token_type_ids": [[0, 1], [0, 0]],
+        "weight": [0.5, 2.0],
+    }
+
+
+@with_both
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"completion_mask": [1]}, "`completion_mask` must hold a 0 or a 1 for each of the 2"),
+        ({"attention_mask": [1, 2]}, "`attention_mask` must hold a 0 or a 1"),
+        ({"position_ids": [0, 0]}, "`position_ids` that do not count from 0"),
+        ({"seq_lengths": [1, 1]}, "already packed"),
+        ({"pixel_values": np.ones((3, 2, 2))}, "`pixel_values` cannot be joined"),
+    ],
+)
+def test_a_column_that_would_be_lost_is_refused(collator, columns, message):
+    with pytest.raises(ValueError, match=message):
+        collator([{"input_ids": [1], "pixel_values": np.ones((3, 4, 4))}, {"input_ids": [1, 2], **columns}])
+
+
+def test_a_list_that_fits_nothing_is_left_out_with_a_warning():
+    with pytest.warns(UserWarning, match="`prompt_ids` is left out"):
+        packed = PackingCollator()([{"input_ids": [1, 2, 3], "prompt_ids": ids} for ids in ([1], [1, 2])])
+    assert "prompt_ids" not in packed
+
+
+def test_padding_takes_classes_and_targets():
+    assert lists(PaddingCollator()([{"input_ids": [1], "label": 2}, {"input_ids": [1, 2], "label": 0}]))["labels"] == [
+        2,
+        0,
+    ]
+    pairs = [{**text, "labels": [9] * (1 + number % 11)} for number, text in enumerate(TEXTS)]
+    lengths = [(len(pair["input_ids"]), len(pair["labels"])) for pair in pairs]
+    batches = loader(pairs, lambda batch: (batch, PaddingCollator()(batch)), lengths, max_padded=400, max_shapes=4)
+    for batch, padded in batches:
+        size, (source, target) = batch.pad_shape
+        assert (padded["input_ids"].shape, padded["labels"].shape) == ((size, source), (size, target))
+        assert (padded["labels"] == 9).sum() == sum(len(pair["labels"]) for pair in batch)
+
+
+def test_rows_that_fill_a_shape_need_labels_that_a_loss_ignores():
+    scored = [{"input_ids": [1] * 50, "labels": 0.5}] * 7
+    with pytest.raises(ValueError, match="no value of `labels` that a loss would ignore"):
+        list(loader(scored, PaddingCollator(), [50] * 7, max_padded=200, max_shapes=1))
+
+
+def compiles_for(batches, *keys):
+    graphs = []
+    torch.compiler.reset()
+
+    @torch.compile(dynamic=False, backend=lambda graph, _: graphs.append(graph) or graph)
+    def model(**batch):
+        return sum(batch[key].sum() for key in keys) * batch.get("max_length_q", 1)
+
+    for batch in batches:
+        model(**batch)
+    return len(graphs)
+
+
+def test_four_shapes_give_four_compiles_and_a_fixed_row_one():
+    padded = loader(TEXTS, PaddingCollator(), max_padded=400, max_shapes=4)
+    assert compiles_for(padded, "input_ids", "attention_mask", "labels") == 4
+    packed = loader(TEXTS, PackingCollator(pad_to=400), sampler="packing", max_total=400)
+    assert compiles_for(packed, "input_ids", "labels", "position_ids", "seq_idx", "cu_seq_lens_q") == 1
+
+
+def test_the_padding_of_a_packed_row_is_one_more_sample_with_no_labels():
+    packed = lists(PackingCollator(pad_to=8, pad_token_id=9)([[1, 2], [3]]))
+    assert packed["input_ids"] == [[1, 2, 3, 9, 9, 9, 9, 9]]
+    assert packed["labels"] == [[-100, 2, *[-100] * 6]]
+    assert packed["position_ids"] == [[0, 1, 0, 0, 1, 0, 1, 0]]
+    assert packed["seq_idx"] == [[0, 0, 1, 2, 2, 2, 2, 2]]
+    assert (packed["cu_seq_lens_q"], packed["offsets"]) == ([0, 2, 3, *[8] * 61], [0, 2, 3])
+    with pytest.raises(ValueError, match="has 3 tokens but `pad_to` is 2"):
+        PackingCollator(pad_to=2)([[1, 2], [3]])
+
+
+@pytest.mark.parametrize(
+    ("collator", "settings"),
+    [(PackingCollator(), {"sampler": "packing", "max_total": 200}), (PaddingCollator(), {"max_padded": 200})],
+)
+def test_lengths_that_are_not_the_samples_are_an_error_where_they_break_the_budget(collator, settings):
+    (limit,) = set(settings) - {"sampler"}
+    with pytest.raises(ValueError, match=rf"sample \d+ has \d+ tokens but was planned with \d+, .* `{limit}` is 200"):
+        list(loader(TEXTS[::-1], collator, **settings))
+    with pytest.raises(ValueError, match="tokenised after the lengths were read"):
+        list(map(collator, StreamingSampler(TEXTS, lambda text: len(text["input_ids"]) // 2, **settings)))
+    with pytest.warns(UserWarning, match="padding and loss scales are off"):
+        list(loader(TEXTS, collator, [length + 10 for length in LENGTHS], **settings))
+    for harmless in ([length - 1 for length in LENGTHS], [length / 7 + 0.01 for length in LENGTHS]):
+        assert sum((batch["input_ids"] > 0).sum() for batch in loader(TEXTS, collator, harmless, **settings)) == sum(
+            LENGTHS
+        )
