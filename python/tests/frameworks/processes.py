@@ -1,6 +1,7 @@
 """Runs a function in a group of processes, as a launcher would. They are forked, since the imports are slow."""
 
 import contextlib
+import functools
 import gc
 import multiprocessing
 import os
@@ -14,6 +15,7 @@ from multiprocessing.connection import wait
 from pathlib import Path
 
 import torch
+from torch.distributed.launcher import LaunchConfig, elastic_launch
 
 TIMEOUT = 120
 
@@ -71,6 +73,28 @@ def launch(world_size, work, sets_rank=True):
         return [pickle.loads(result.read_bytes()) for result in results]
 
 
+def torchrun(world_size, work):
+    """The same through torchrun's own agent, which here forks the ranks in place of starting a script."""
+
+    def agent():
+        options = {"rdzv_backend": "static", "rdzv_endpoint": f"127.0.0.1:{_free_port()}", "rdzv_configs": {"rank": 0}}
+        options |= {"run_id": "test", "local_addr": "127.0.0.1", "max_restarts": 0, "start_method": "fork"}
+        results = elastic_launch(LaunchConfig(1, 1, world_size, **options), lambda: work())()
+        return [results[rank] for rank in range(world_size)]
+
+    return alone(agent)
+
+
 def alone(work):
     """Runs `work` in one process of its own, which keeps the frameworks' global state out of other tests."""
     return launch(1, work)[0]
+
+
+def in_own_process(test):
+    """Runs a whole test by `alone`."""
+
+    @functools.wraps(test)
+    def forked(**fixtures):
+        alone(lambda: test(**fixtures))
+
+    return forked

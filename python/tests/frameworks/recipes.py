@@ -1,21 +1,22 @@
-"""The code of docs/frameworks.md, so that what is documented is what is tested."""
+"""The code of the manual's pages on frameworks, so that what is documented is what is tested."""
 
 import re
 import sys
 import types
 from pathlib import Path
 
-PAGE = Path(__file__).resolve().parents[3] / "docs" / "frameworks.md"
+DOCS = Path(__file__).resolve().parents[3] / "docs"
 
 
-def _load():
-    text, source = PAGE.read_text(encoding="utf-8"), ""
-    for block in re.finditer(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
-        # Padded, so that a traceback shows the page's lines.
-        source += "\n" * (text.count("\n", 0, block.start(1)) - source.count("\n")) + block[1]
+def _load(*pages):
     module = sys.modules["frameworks_page"] = types.ModuleType("frameworks_page")
-    exec(compile(source, str(PAGE), "exec"), vars(module))
+    for page in pages:
+        text, source = page.read_text(encoding="utf-8"), ""
+        for block in re.finditer(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+            # Padded, so that a traceback shows the page's lines.
+            source += "\n" * (text.count("\n", 0, block.start(1)) - source.count("\n")) + block[1]
+        exec(compile(source, str(page), "exec"), vars(module))
     return module
 
 
-manual = _load()
+manual = _load(DOCS / "frameworks.md", DOCS / "trainers.md")

@@ -7,7 +7,7 @@ from accelerate import Accelerator
 from processes import launch
 from recipes import manual
 from torch.nn.parallel import DistributedDataParallel
-from toy_training import Bigrams, losses_one_by_one, sentences
+from toy_training import Bigrams, losses_one_by_one, pad, sentences
 
 DATASETS = [sentences(23), sentences(2)]
 
@@ -73,7 +73,7 @@ def test_the_transformers_trainers_own_predictions_are_unchanged(tmp_path):
     def work():
         arguments = trainers.training_arguments(tmp_path, per_device_eval_batch_size=4)
         sampler, _ = sampler_and_loader(DATASETS[0])
-        trainer = manual.transformers_trainer(trainers.LossInDict(), arguments, DATASETS[0], sampler)
+        trainer = manual.transformers_trainer(trainers.LossInDict(), arguments, DATASETS[0], sampler, pad)
         return [trainer.predict(dataset).predictions.tolist() for dataset in DATASETS]
 
     assert_results_in_input_order(launch(3, work))

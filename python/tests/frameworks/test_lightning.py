@@ -73,6 +73,7 @@ PLACES = [
     ("on_train_start", 1, 0),
     ("on_train_batch_end", 3, 2),
     ("on_train_batch_end", 8, 8),
+    ("on_train_batch_start", 8, 6),
     ("on_train_batch_start", 11, 10),
     ("on_validation_end", 1, 4),
     ("on_validation_end", 2, 8),

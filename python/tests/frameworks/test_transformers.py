@@ -14,6 +14,7 @@ from toy_training import (
     assert_trained_as_one_process,
     epochs_of,
     optimizer_of,
+    pad,
     planned,
     recording,
     sentences,
@@ -35,9 +36,9 @@ def llama():
 @pytest.mark.parametrize(
     ("count", "collator", "settings"),
     [
-        (20, manual.pad, {"max_padded": 30}),
+        (20, pad, {"max_padded": 30}),
         (20, PackingCollator(), {"max_total": 30, "sampler": "packing"}),
-        (3, manual.pad, {"max_padded": 30}),
+        (3, pad, {"max_padded": 30}),
     ],
     ids=["padded", "packed", "fillers"],
 )
@@ -93,7 +94,7 @@ def test_the_mean_loss_of_an_overridden_compute_loss_is_scaled_too(tmp_path):
         arguments = trainers.training_arguments(tmp_path, gradient_accumulation_steps=3, save_strategy="no")
         optimizers = (optimizer_of(model), None)
         with recording(model) as run:
-            OwnLoss(model, arguments, manual.pad, dataset, batch_sampler=sampler, optimizers=optimizers).train()
+            OwnLoss(model, arguments, pad, dataset, batch_sampler=sampler, optimizers=optimizers).train()
         return run
 
     run = alone(work)
@@ -118,7 +119,7 @@ def test_a_hugging_face_dataset_loses_its_unused_columns(tmp_path):
     def collator(batch):
         assert [list(sample) for sample in batch] == [["input_ids"]] * 2
         assert batch.pad_shape == (2, (5,))
-        return manual.pad(batch)
+        return pad(batch)
 
     assert len(epochs_of(train(tmp_path, dataset=dataset, collator=collator, save_strategy="no").batches, 16)) == 2
 
@@ -126,7 +127,7 @@ def test_a_hugging_face_dataset_loses_its_unused_columns(tmp_path):
 def trainer_of(folder, lengths_of=DATASET, **arguments):
     arguments = trainers.training_arguments(folder, **arguments)
     return manual.transformers_trainer(
-        trainers.LossInDict(), arguments, DATASET, manual.make_sampler(lengths_of, max_padded=10)
+        trainers.LossInDict(), arguments, DATASET, manual.make_sampler(lengths_of, max_padded=10), pad
     )
 
 
@@ -144,7 +145,7 @@ def test_a_second_call_starts_afresh(tmp_path):
 def test_a_checkpoint_of_the_plain_trainer_restarts_its_epoch_with_a_warning(tmp_path):
     def work():
         arguments = trainers.training_arguments(tmp_path, max_steps=3, per_device_train_batch_size=8)
-        transformers.Trainer(trainers.LossInDict(), arguments, manual.pad, DATASET).train()
+        transformers.Trainer(trainers.LossInDict(), arguments, pad, DATASET).train()
         trainer = trainer_of(tmp_path, num_train_epochs=2, save_strategy="no")
         with recording(trainer.model) as run, pytest.warns(UserWarning, match="epoch 1 starts from its beginning"):
             trainer.train(resume_from_checkpoint=True)
@@ -160,6 +161,8 @@ def test_a_sampler_that_does_not_match_is_refused(tmp_path):
         with pytest.raises(ValueError, match="`train_dataset` has 16 samples but `batch_sampler` has 15"):
             trainer_of(tmp_path, lengths_of=DATASET[1:]).train()
         with pytest.raises(TypeError, match="`batch_sampler`, or a StreamingDataset"):
-            manual.transformers_trainer(trainers.LossInDict(), trainers.training_arguments(tmp_path), DATASET, None)
+            manual.transformers_trainer(
+                trainers.LossInDict(), trainers.training_arguments(tmp_path), DATASET, None, pad
+            )
 
     alone(work)

@@ -24,6 +24,11 @@ def sentences(count, length=None):
     ]
 
 
+def pad(samples):
+    padded = manual.pad(samples)
+    return {"input_ids": padded["input_ids"], "labels": padded["labels"]}
+
+
 def samples_in(input_ids):
     return (input_ids[input_ids >= COMMON_TOKENS] - COMMON_TOKENS).tolist()
 
@@ -56,7 +61,8 @@ def _loss_in(output):
 
 
 def parameters_of(model):
-    return torch.cat([parameter.detach().flatten() for parameter in model.parameters()]).numpy()
+    whole = [each.full_tensor() if hasattr(each, "full_tensor") else each for each in model.parameters()]
+    return torch.cat([parameter.detach().flatten() for parameter in whole]).numpy()
 
 
 class Crash(Exception):
@@ -124,7 +130,7 @@ def assert_trained_as_one_process(runs, dataset, updates, make_model=Bigrams, to
         model = make_model()
         start, optimizer = parameters_of(model), optimizer_of(model)
         for update in updates:
-            _loss_in(model(**manual.pad([dataset[index] for index in update]))).backward()
+            _loss_in(model(**pad([dataset[index] for index in update]))).backward()
             optimizer.step()
             optimizer.zero_grad()
         return start, parameters_of(model)
@@ -138,4 +144,4 @@ def assert_trained_as_one_process(runs, dataset, updates, make_model=Bigrams, to
 def losses_one_by_one(dataset):
     model = Bigrams()
     with torch.no_grad():
-        return [model.sample_losses(**manual.pad([sample])).item() for sample in dataset]
+        return [model.sample_losses(**pad([sample])).item() for sample in dataset]

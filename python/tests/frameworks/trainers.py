@@ -2,13 +2,16 @@
 
 import os
 
+import speechbrain
 import torch
 import transformers
 from accelerate import Accelerator
+from lightning import Fabric
 from lightning.pytorch.callbacks import ModelCheckpoint
 from processes import launch
 from recipes import manual
-from toy_training import Bigrams, optimizer_of, recording
+from torch.distributed.fsdp import fully_shard
+from toy_training import Bigrams, optimizer_of, pad, recording
 from transformers.trainer_utils import get_last_checkpoint
 
 
@@ -37,6 +40,35 @@ def accelerate(model, dataset, folder, epochs, workers, settings):
     sampler, loader = sampler_and_loader(dataset, workers, settings)
     accelerator = Accelerator(gradient_accumulation_steps=settings.get("accumulate", 1))
     manual.train_accelerate(accelerator, model, optimizer_of(model), sampler, loader, epochs, str(folder))
+
+
+def fsdp(model, dataset, folder, epochs, workers, settings):
+    sampler, loader = sampler_and_loader(dataset, workers, settings)
+    start_process_group()
+    fully_shard(model, mesh=torch.distributed.init_device_mesh("cpu", (sampler.world_size,)))
+    manual.train_fsdp(model, optimizer_of(model), sampler, loader, epochs, folder)
+
+
+def fabric(model, dataset, folder, epochs, workers, settings):
+    sampler, loader = sampler_and_loader(dataset, workers, settings)
+    launcher = Fabric(accelerator="cpu", strategy="ddp", devices=int(os.environ["WORLD_SIZE"]), precision="64-true")
+    launcher.launch()
+    manual.train_fabric(launcher, model, optimizer_of(model), sampler, loader, epochs, folder / "saved.ckpt")
+
+
+def brain_of(model, folder, epochs, accumulate=1):
+    start_process_group()
+    counter = speechbrain.utils.epoch_loop.EpochCounter(epochs)
+    options = {"device": "cpu", "distributed_backend": "gloo", "noprogressbar": True, "max_grad_norm": 1e9}
+    options |= {"ckpt_interval_steps": 3, "ckpt_interval_minutes": 0, "grad_accumulation_factor": accumulate}
+    checkpointer = speechbrain.utils.checkpoints.Checkpointer(folder, {"model": model, "counter": counter})
+    return manual.Brain({"model": model}, lambda _: optimizer_of(model), {}, options, checkpointer), counter
+
+
+def speechbrain_brain(model, dataset, folder, epochs, workers, settings):
+    sampler, loader = sampler_and_loader(dataset, workers, settings)
+    brain, counter = brain_of(model, folder, epochs, settings["accumulate"])
+    manual.train_speechbrain(brain, sampler, loader, counter)
 
 
 def lightning_options(folder):
@@ -93,7 +125,7 @@ def training_arguments(folder, **arguments):
     return transformers.TrainingArguments(str(folder), **defaults | arguments)
 
 
-def transformers_trainer(model, dataset, folder, epochs, workers, settings, collator=manual.pad, **arguments):
+def transformers_trainer(model, dataset, folder, epochs, workers, settings, collator=pad, **arguments):
     sampler, _ = sampler_and_loader(dataset, workers, settings)
     callbacks = []
     if "buffer_size" in settings:
@@ -113,7 +145,19 @@ def transformers_trainer(model, dataset, folder, epochs, workers, settings, coll
     return trainer.state.global_step, trainer.state.max_steps, trainer.state.epoch
 
 
-def train(recipe, world_size, dataset, folder, *, epochs, crash_after=None, workers=0, make_model=None, **settings):
+def train(
+    recipe,
+    world_size,
+    dataset,
+    folder,
+    *,
+    epochs,
+    crash_after=None,
+    workers=0,
+    make_model=None,
+    launcher=None,
+    **settings,
+):
     """Each rank's `Run`, with what the recipe returned as its notes."""
 
     def work():
@@ -122,5 +166,7 @@ def train(recipe, world_size, dataset, folder, *, epochs, crash_after=None, work
             run.notes = recipe(model, dataset, folder, epochs, workers, settings)
         return run
 
+    if launcher is not None:
+        return launcher(world_size, work)
     # Lightning's launchers do not set RANK.
-    return launch(world_size, work, sets_rank=recipe is not lightning)
+    return launch(world_size, work, sets_rank=recipe not in (lightning, fabric))

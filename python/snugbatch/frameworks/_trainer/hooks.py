@@ -1,0 +1,233 @@
+"""The Trainer's hooks. It overrides only public methods."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import transformers
+from transformers.trainer_utils import get_last_checkpoint
+
+from snugbatch import _arguments
+from snugbatch._batch_sampler import BatchSampler
+from snugbatch._rank_check import compare_ranks
+from snugbatch._streaming_dataset import StreamingDataset
+from snugbatch._trial_runs import own_random_numbers
+from snugbatch.frameworks._checks import check_accumulation, training_sampler
+from snugbatch.frameworks._trainer import planning, refusals
+from snugbatch.frameworks._trainer.collating import KEY, Inputs
+from snugbatch.frameworks._trainer.evaluation import Evaluation
+from snugbatch.frameworks._trainer.first_step import checked_rule
+from snugbatch.frameworks._trainer.loss_rule import LossRule
+from snugbatch.frameworks._trainer.loss_trials import LossTrials
+from snugbatch.frameworks._trainer.lower_budget import LowerBudget
+from snugbatch.frameworks._trainer.patching import temporarily
+from snugbatch.frameworks._trainer.ranks import Ranks
+from snugbatch.frameworks._trainer.schedule import Schedule
+from snugbatch.frameworks._trainer.source import Source
+from snugbatch.frameworks._trainer.updates import Updates
+
+
+class _Training:
+    """One call of ``train``."""
+
+    def __init__(self, trainer: Trainer, source: Source, saved: Any, plain_step: Callable[..., Any]) -> None:
+        self.source = source
+        self.schedule = Schedule(source.sampler, trainer.args, saved)
+        self.updates = Updates(trainer, plain_step)
+        self.lower_budget = None
+        if trainer.args.auto_find_batch_size:
+            self.schedule.until_training.enter_context(temporarily(trainer.args, auto_find_batch_size=False))
+            if trainer.is_fsdp_enabled or trainer.is_deepspeed_enabled or Ranks.of(trainer).replicas > 1:
+                message = "a sharded model cannot go on after memory ran out, so `auto_find_batch_size` has no effect"
+                warnings.warn(message, stacklevel=3)
+            else:
+                self.lower_budget = LowerBudget(trainer, source, self.updates)
+
+
+class Trainer(transformers.Trainer):  # type: ignore[misc]
+    """A `transformers.Trainer` whose batches are snugbatch's. It takes one of these, besides its own arguments:
+
+    Args:
+        batching: `BatchSampler`'s keywords. The lengths are read from the prepared data set; the ranks, the seed and
+            ``accumulate`` come from the training arguments. Evaluation keeps to the same limits.
+        batch_sampler: A sampler of your own for ``train_dataset``.
+        train_dataset: A `StreamingDataset`, which needs neither.
+
+    Each update has the gradient of one large batch, or training stops with an error. Checkpoints hold the sampler's
+    position, and resume on any number of processes.
+    """
+
+    def __init__(
+        self,
+        *args: Any,
+        batching: Mapping[str, Any] | None = None,
+        batch_sampler: BatchSampler | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if batching is not None and not isinstance(batching, Mapping):
+            raise _arguments.wrong_type("batching", 'a dict of keywords, such as {"max_padded": 8192}', batching)
+        self._batching = None if batching is None else dict(batching)
+        self._training: _Training | None = None
+        #: The last source made for training, and for each evaluation set, with what it was made from.
+        self._sources: dict[object, tuple[tuple[Any, ...], Source | None]] = {}
+        super().__init__(*args, **kwargs)
+        streams = isinstance(self.train_dataset, StreamingDataset)
+        if [streams, batch_sampler is not None, batching is not None].count(True) != 1 or isinstance(
+            batch_sampler, StreamingDataset
+        ):
+            raise TypeError(
+                "give one of `batching`, a BatchSampler as `batch_sampler`, or a StreamingDataset as `train_dataset`"
+            )
+        refusals.check_arguments(self, from_batching=batching is not None)
+        if batching is None:
+            name, sampler = ("train_dataset", self.train_dataset) if streams else ("batch_sampler", batch_sampler)
+            self._sampler = training_sampler(name, sampler)
+        elif self.train_dataset is not None:
+            self._training_source()  # Refuses bad keywords now.
+
+    def _cached(self, key: object, made_from: tuple[Any, ...], make: Callable[[], Source | None]) -> Source | None:
+        """Measuring may read a whole data set, so it is done again only for another one."""
+        made_from = (*made_from, self.data_collator)
+        known = self._sources.get(key)
+        if known is None or any(one is not other for one, other in zip(known[0], made_from, strict=True)):
+            known = self._sources[key] = made_from, make()
+        return known[1]
+
+    def _training_source(self) -> Source:
+        if self.train_dataset is None:
+            raise ValueError("`train_dataset` is needed for training")
+        if self._batching is None:
+            return planning.source_of_sampler(self, self._sampler)
+        args, make = self.args, partial(planning.source_of_batching, self, self._batching)
+        source = self._cached(None, (self.train_dataset, args.gradient_accumulation_steps, args.seed), make)
+        assert source is not None
+        return source
+
+    def train(
+        self, resume_from_checkpoint: str | os.PathLike[str] | bool | None = None, *args: Any, **kwargs: Any
+    ) -> Any:
+        source = self._training_source()
+        check_accumulation(source.sampler, "gradient_accumulation_steps", self.args.gradient_accumulation_steps)
+        folder = get_last_checkpoint(self.args.output_dir) if resume_from_checkpoint is True else resume_from_checkpoint
+        saved = None
+        if folder and os.path.isfile(path := os.path.join(str(folder), "trainer_state.json")):
+            saved = transformers.TrainerState.load_from_json(path)
+        training = _Training(self, source, saved, super().training_step)
+        callbacks = [training.schedule, training.updates]
+        with training.schedule.until_training, temporarily(self, _training=training):
+            compare_ranks(source.sampler, replicas=Ranks.of(self).replicas)
+            self.callback_handler.callbacks[:0] = callbacks  # First, so that the others see the right epoch.
+            try:
+                return super().train(resume_from_checkpoint, *args, **kwargs)
+            finally:
+                for callback in callbacks:
+                    self.remove_callback(callback)
+
+    def get_train_dataloader(self) -> Any:
+        training = self._training
+        source = training.source if training else self._training_source()
+        if isinstance(source.sampler, BatchSampler):
+            samples, lengths = len(source.dataset), len(source.sampler._planner().lengths())
+            if samples != lengths:
+                raise ValueError(f"`train_dataset` has {samples} samples but `batch_sampler` has {lengths} lengths")
+        loader = source.training_loader(self, carries_samples=bool(training and training.lower_budget))
+        if training:
+            training.schedule.follow(loader)
+        return loader
+
+    def set_initial_training_values(self, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        values: tuple[Any, ...] = super().set_initial_training_values(*args, **kwargs)
+        return self._training.schedule.corrected(values) if self._training else values
+
+    def _running(self) -> _Training:
+        if self._training is None:
+            raise RuntimeError("snugbatch scales a loss by its whole update, so this hook works only inside train()")
+        return self._training
+
+    def get_batch_samples(self, epoch_iterator: Iterator[Any], num_batches: int, device: Any) -> tuple[list[Any], Any]:
+        training = self._running()
+        # Starting a loader draws random numbers, which the run that saved the checkpoint had drawn long before.
+        with own_random_numbers(device) if training.schedule.resumes_inside_epoch() else contextlib.nullcontext():
+            batches = list(islice(epoch_iterator, self.args.gradient_accumulation_steps))
+        if not batches:
+            self.control.should_epoch_stop = True
+            return [], None
+        if any(KEY not in batch for batch in batches):
+            raise TypeError(f"{type(self).__name__}.get_train_dataloader must return the batches of snugbatch's loader")
+        places = [batch.pop(KEY) for batch in batches]
+        if training.updates.rule is None:
+            training.updates.rule = checked_rule(
+                self, training.source, batches[0], places[0], self._batching is not None
+            )
+        training.updates.begin(batches, places)
+        return batches, None
+
+    def training_step(self, model: Any, inputs: Any, num_items_in_batch: Any = None) -> Any:
+        training = self._running()
+        batch = training.updates.take(inputs)
+        self.state.stateful_callbacks[KEY] = batch.place.batch.state_dict()
+        if training.lower_budget:
+            return training.lower_budget.train_on(model, batch)
+        return training.updates.backward(model, inputs, batch.scale)
+
+    def _evaluation_loader(self, key: str, dataset: Any, predicts: bool) -> Any:
+        classes = type(self).__mro__
+        if dataset is None or refusals.evaluates_its_own_way(classes[classes.index(Trainer) + 1 :]):
+            return None
+        lower = self._training and self._training.lower_budget
+        budget = lower.budget if lower else None
+        make = partial(planning.evaluation_source, self, dataset, self._batching, predicts, budget)
+        source = self._cached(key, (dataset, predicts, budget), make)
+        if source is None:
+            return None
+        loader = source.evaluation_loader(self)
+        loader.snugbatch_source = source
+        return loader
+
+    def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
+        is_named = isinstance(eval_dataset, str)
+        dataset = (
+            self.eval_dataset[eval_dataset] if is_named else self.eval_dataset if eval_dataset is None else eval_dataset
+        )
+        loader = self._evaluation_loader(
+            f"eval {eval_dataset}" if is_named else "eval", dataset, self.compute_metrics is not None
+        )
+        return super().get_eval_dataloader(eval_dataset) if loader is None else loader
+
+    def get_test_dataloader(self, test_dataset: Any) -> Any:
+        loader = self._evaluation_loader("test", test_dataset, predicts=True)
+        return super().get_test_dataloader(test_dataset) if loader is None else loader
+
+    def evaluation_loop(
+        self,
+        dataloader: Any,
+        description: str,
+        prediction_loss_only: bool | None = None,
+        ignore_keys: list[str] | None = None,
+        metric_key_prefix: str = "eval",
+    ) -> Any:
+        options = {"prediction_loss_only": prediction_loss_only, "ignore_keys": ignore_keys}
+        loop = partial(super().evaluation_loop, dataloader, description, **options, metric_key_prefix=metric_key_prefix)
+        source = vars(dataloader).get("snugbatch_source")
+        if source is None:
+            return loop()
+
+        def rule_for(model: Any, compute_loss: Callable[..., Any], inputs: Inputs) -> LossRule:
+            known = self._training and self._training.updates.rule
+            if known and known.over != "plan":
+                return known
+            return LossTrials(self, model, compute_loss, source, source.trial_samples(None)).rule(inputs)
+
+        return Evaluation(self, source.sampler, rule_for).run(loop, metric_key_prefix)
+
+    def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
+        """The Trainer works its count of samples out from a batch size that is not used."""
+        if self._training and logs.get("train_runtime") and "train_samples_per_second" in logs:
+            logs["train_samples_per_second"] = round(self._training.updates.samples / logs["train_runtime"], 3)
+        super().log(logs, *args, **kwargs)

@@ -1,0 +1,38 @@
+"""The releases of each framework that the glue is written for. docs/frameworks.md has the same table."""
+
+from __future__ import annotations
+
+import re
+import sys
+import warnings
+
+#: For each module: the oldest and the newest release that the tests have run on.
+SUPPORTED = {
+    "transformers": ("4.57", "5.27"),
+    "trl": ("1.20", "1.20"),
+    "sentence_transformers": ("6.3", "6.3"),
+    "lightning": ("2.6", "2.6"),
+}
+
+
+def _release(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
+
+
+def check_version(module: str, refuse_older: bool = False) -> None:
+    """Says so if an imported module is older than the table, or of a later major release."""
+    installed = getattr(sys.modules.get(module), "__version__", None)
+    if module not in SUPPORTED or installed is None:
+        return
+    oldest, newest = SUPPORTED[module]
+    is_older = _release(installed) < _release(oldest)
+    if not is_older and _release(installed)[0] <= _release(newest)[0]:
+        return
+    supported = oldest if oldest == newest else f"{oldest} to {newest}"
+    message = (
+        f"snugbatch supports {module} {supported}, but {installed} is installed; "
+        f"run `pip install '{module.replace('_', '-')}=={newest}.*'`"
+    )
+    if is_older and refuse_older:
+        raise ImportError(message)
+    warnings.warn(message, stacklevel=3)

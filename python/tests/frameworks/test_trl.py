@@ -1,0 +1,122 @@
+"""TRL's trainers, from raw text. Their own losses on one large batch are the reference."""
+
+import os
+from functools import partial
+
+import datasets
+import peft
+import pytest
+import torch
+from gradients import arguments_of, gradient_of, planned_updates, relative_error, trained_gradients, worst_error
+from processes import in_own_process, launch
+from recipes import manual
+from tiny_models import PACKED, llama, mixtral, pad, samples_of, tokenizer, with_room_for, words
+from trl import DPOConfig, DPOTrainer, GRPOTrainer, SFTConfig, SFTTrainer
+
+from snugbatch.frameworks.transformers import with_snugbatch
+
+BUDGET = {"max_padded": 60}
+
+
+def table(*columns):
+    return datasets.Dataset.from_list(samples_of(lambda rng: {name: words(rng) for name in columns}))
+
+
+def sft(folder, model, dataset, batching, options=None, **arguments):
+    arguments = arguments_of(folder, SFTConfig, gradient_checkpointing=False, **arguments)
+    options = {"train_dataset": dataset, "processing_class": tokenizer(), **(options or {})}
+    if batching is PACKED:
+        return manual.fine_tuner(model, arguments, options.pop("train_dataset"), PACKED["max_total"], **options)
+    return with_snugbatch(SFTTrainer)(model=model, args=arguments, batching=batching, **options)
+
+
+def dpo(folder, policy, **arguments):
+    arguments = arguments_of(
+        folder, DPOConfig, gradient_checkpointing=False, gradient_accumulation_steps=2, **arguments
+    )
+    dataset, reference = table("prompt", "chosen", "rejected"), llama(initializer_range=0.1)()
+    options = {"train_dataset": dataset, "eval_dataset": dataset, "processing_class": tokenizer()}
+    return with_snugbatch(DPOTrainer)(policy, reference, arguments, batching={"max_padded": 130}, **options)
+
+
+def preference_loss(model, inputs):
+    def log_likelihood(model):
+        logits = model(inputs["input_ids"], inputs["attention_mask"]).logits[:, :-1]
+        losses = torch.nn.functional.cross_entropy(logits.transpose(1, 2), inputs["input_ids"][:, 1:], reduction="none")
+        return -(losses * inputs["completion_mask"][:, 1:]).sum(1)
+
+    chosen, rejected = (log_likelihood(model) - log_likelihood(llama(initializer_range=0.1)()).detach()).chunk(2)
+    return -torch.nn.functional.logsigmoid(0.1 * (chosen - rejected)).mean()
+
+
+def only_tokens(samples):
+    return pad([{name: sample[name] for name in ("input_ids", "labels")} for sample in samples])
+
+
+@pytest.mark.parametrize("world_size", [1, 2])
+def test_fine_tuning_has_the_gradient_of_one_large_batch(world_size, tmp_path):
+    def work():
+        for dataset, batching, arguments in [
+            (table("text"), PACKED, {}),
+            (table("prompt", "completion"), PACKED, {}),
+            (table("prompt", "completion"), BUDGET, {"shuffle_dataset": True}),
+            (table("text"), BUDGET, {"padding_free": True, "max_length": None}),
+        ]:
+            trainer = sft(tmp_path, llama()(), dataset, batching, gradient_accumulation_steps=2, **arguments)
+            assert worst_error(trainer, llama()(), collate=only_tokens) < 1e-4
+            assert not trainer._metrics["eval"]
+            expected = llama()()(**only_tokens(trainer.train_dataset)).loss.item()
+            assert trainer.evaluate(dataset)["eval_loss"] == pytest.approx(expected, rel=1e-5)
+
+    launch(world_size, work)
+
+
+@pytest.mark.parametrize("world_size", [1, 2])
+def test_preference_training_has_the_gradient_of_one_large_batch(world_size, tmp_path):
+    def work():
+        trainer = dpo(tmp_path, llama()())
+        collate = trainer.data_collator
+        assert max(batch["input_ids"].numel() for batch in trainer.get_train_dataloader()) <= 130
+        assert worst_error(trainer, llama()(), preference_loss, collate) < 1e-4
+        expected = preference_loss(llama()(), collate(list(trainer.eval_dataset))).item()
+        assert trainer.evaluate()["eval_loss"] == pytest.approx(expected, rel=1e-5)
+
+        # The loss gathers its metrics, so the other rank must hear of a failure before then.
+        policy, _ = with_room_for(llama()(), 70 if os.environ.get("RANK", "0") == "0" else 1000)
+        with pytest.warns(UserWarning, match="in pieces"):
+            assert (
+                worst_error(dpo(tmp_path, policy, auto_find_batch_size=True), llama()(), preference_loss, collate)
+                < 1e-4
+            )
+
+    launch(world_size, work)
+
+
+@in_own_process
+def test_an_auxiliary_loss_is_not_multiplied_by_the_accumulation(tmp_path):
+    build = mixtral(output_router_logits=True, router_aux_loss_coef=1.0)
+    trainer, reference = sft(tmp_path, build(), table("text"), BUDGET, gradient_accumulation_steps=4), build()
+    for update, gradient in zip(planned_updates(trainer), trained_gradients(trainer), strict=True):
+        losses = [batch.share * reference(**only_tokens(trainer.train_dataset.select(batch))).loss for batch in update]
+        assert relative_error(gradient, gradient_of(reference, sum(losses))) < 1e-4
+
+
+@in_own_process
+def test_adapters_train_packed(tmp_path):
+    config = peft.LoraConfig(r=2, target_modules=["q_proj", "v_proj"], init_lora_weights=False, task_type="CAUSAL_LM")
+    trainer = sft(tmp_path, llama()(), table("text"), PACKED, {"peft_config": config}, gradient_accumulation_steps=2)
+    reference = peft.get_peft_model(llama()(), config)
+    reference.load_state_dict(trainer.model.state_dict())
+    assert worst_error(trainer, reference, collate=only_tokens) < 1e-4
+
+
+@in_own_process
+def test_what_cannot_be_served_is_refused(tmp_path):
+    with pytest.raises(TypeError, match="cannot serve GRPOTrainer"):
+        with_snugbatch(GRPOTrainer)
+    with pytest.raises(ValueError, match="`packing=True` joins the samples"):
+        sft(tmp_path, llama()(), table("text"), PACKED, packing=True, max_length=40)
+    dataset = table("prompt", "chosen", "rejected")
+    make = partial(with_snugbatch(DPOTrainer), llama()(), llama()(), arguments_of(tmp_path, DPOConfig))
+    with pytest.raises(ValueError, match="packing needs a collator that makes one row"):
+        make(train_dataset=dataset, processing_class=tokenizer(), batching=PACKED)
