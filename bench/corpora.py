@@ -29,10 +29,12 @@ BUCKETING_WASTE_AND_STEPS = {
     "openchat": (0.040, 39),
     "arxiv": (0.014, 162),
 }
+WORST_WASTE = {"librispeech": 0.012, "ami": 0.042, "commonvoice": 0.052, "openchat": 0.041, "arxiv": 0.017}
 STREAMING_WASTE = {"librispeech": 0.017, "ami": 0.12, "commonvoice": 0.046, "arxiv": 0.024}
-PACKING_STEPS = {"openchat": 37, "arxiv": 157}
+PACKING_STEPS = {"openchat": 37, "arxiv": 156}
 PROMISES = {"over_budget": 0, "missing": 0, "duplicated": 0, "ragged_steps": 0}
 REPEAT = 0.055
+WASTES = ["waste", "waste_attention", "waste_overhead"]
 
 
 @dataclass
@@ -49,9 +51,16 @@ class Case:
 
 def cases(shared: Path) -> Iterator[Case]:
     for corpus, (waste, steps) in BUCKETING_WASTE_AND_STEPS.items():
-        yield Case("bucketing", corpus, at_most={"waste": waste, "steps": steps, "repeat": REPEAT, "drift": 2})
+        targets = {"waste": waste, "worst": WORST_WASTE[corpus], "steps": steps, "repeat": REPEAT, "drift": 2}
+        yield Case("bucketing", corpus, at_most=targets)
+    for corpus in BUCKETING_WASTE_AND_STEPS:
+        yield Case("planner 1", corpus, "--planner 1")
+    for corpus, worst in WORST_WASTE.items():
+        targets = {"length_bias": 0.02 if corpus == "openchat" else 0.005, "worst": worst, "repeat": REPEAT, "drift": 2}
+        yield Case("4 steps an update", corpus, at_most=targets, accumulate=4)
     for corpus in ["librispeech", "arxiv"]:
-        yield Case("bucketing, 512 ranks", corpus, at_most={"waste": 0.025}, world_size=512)
+        yield Case("64 ranks", corpus, at_most={"worst": 0.04}, world_size=64)
+        yield Case("512 ranks, linear", corpus, "--time-model linear", {"waste": 0.025}, world_size=512)
     with (shared / "data/peers.tsv").open() as peers:
         for peer in csv.DictReader(peers, delimiter="\t"):
             if peer["peer"] == "lhotse-30":
@@ -66,7 +75,12 @@ def cases(shared: Path) -> Iterator[Case]:
     for corpus in STREAMING_WASTE:
         yield Case("streaming, sorted", corpus, streaming, order="sorted", warns=True)
     for corpus, steps in PACKING_STEPS.items():
-        yield Case("packing", corpus, "--sampler packing", {"waste": 0.001, "steps": steps})
+        yield Case(
+            "packing",
+            corpus,
+            "--sampler packing",
+            {"waste": 0.001, "worst": 0.008, "length_bias": 0.005, "steps": steps},
+        )
     yield Case("packing, 64 ranks x 4", "openchat", "--sampler packing", {"shortfall": 0.1}, 64, accumulate=4)
     yield Case("two axes", "wmt", at_most={"waste": 0.135, "repeat": REPEAT})
     yield Case("first axis only", "wmt", "--buckets mass:30")
@@ -106,6 +120,7 @@ class Judge:
         following, _ = self.plan(case, source, 1)
         packed = "packing" in case.flags
         figures = self.scorer["score"](lengths, batches, BUDGETS[case.corpus], case.world_size, packed, following)
+        figures |= self.scorer["realism"](lengths, batches, case.world_size, packed, case.accumulate)
         misses = [
             f"reported {name} {report[name]:.6g}, scored {value:.6g}"
             for name, value in figures.items()
@@ -114,6 +129,7 @@ class Judge:
         tokens: Counter[int] = Counter()
         for batch in batches:
             tokens[batch["step"] // case.accumulate] += sum(lengths[i][0] for i in batch["indices"])
+        figures["worst"] = max(figures[name] for name in WASTES)
         figures["shortfall"] = 1 - min(tokens.values()) / max(tokens.values())
         for name, most in {**PROMISES, **case.at_most}.items():
             if figures[name] > most:
@@ -133,8 +149,10 @@ def main() -> int:
         print("skipped: SNUGBATCH_SHARED does not name a folder of corpora")
         return 77
     shared = Path(os.environ["SNUGBATCH_SHARED"])
-    row = "{:<22} {:<12} {:>7} {:>7} {:>6} {:>7} {:>7} {:>6}  {}".format
-    print(row("case", "corpus", "waste", "target", "steps", "fewest", "repeat", "drift", "verdict"))
+    row = "{:<22} {:<12} {:>7} {:>9} {:>8} {:>7} {:>6} {:>7} {:>7} {:>6}  {}".format
+    print(
+        row("case", "corpus", "waste", "attention", "overhead", "bias", "steps", "fewest", "repeat", "drift", "verdict")
+    )
     missed = 0
     with tempfile.TemporaryDirectory() as scratch:
         judge = Judge(arguments.program, shared, Path(scratch))
@@ -146,12 +164,12 @@ def main() -> int:
             verdict = "MISS: " + "; ".join(misses) if misses else "ok"
             if figures["warned"]:
                 verdict += ", warns of order"
-            if case.accumulate > 1:
+            if "shortfall" in case.at_most:
                 verdict += f", emptiest update {1 - figures['shortfall']:.2%} of fullest"
-            target = f"{case.at_most['waste']:.2%}" if "waste" in case.at_most else ""
-            waste, repeat, drift = f"{figures['waste']:.2%}", f"{figures['repeat']:.2%}", f"{figures['drift']:.2f}"
-            steps, fewest = figures["steps"], figures["fewest_steps"]
-            print(row(case.title, case.corpus, waste, target, steps, fewest, repeat, drift, verdict), flush=True)
+            cells = [f"{figures[name]:.2%}" for name in WASTES]
+            cells += [f"{figures['length_bias']:.4f}", figures["steps"], figures["fewest_steps"]]
+            cells += [f"{figures['repeat']:.2%}", f"{figures['drift']:.2f}"]
+            print(row(case.title, case.corpus, *cells, verdict), flush=True)
     return 1 if missed else 0
 
 

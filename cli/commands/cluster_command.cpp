@@ -89,7 +89,8 @@ class cluster_command final : public command {
     for (const flag& each : limit_flags.all()) flags.add_parsed(each.name, each.value_name, each.help, each.set);
     using enum detail::option_group;
     declare_options(flags, settings_.options, {sampling, shapes, buffer});
-    for (const char* name : {"--world-size", "--accumulate", "--weight", "--weight-axis"}) flags.remove(name);
+    for (const char* name : {"--world-size", "--accumulate", "--weight", "--weight-axis", "--scale-by"})
+      flags.remove(name);
     flags.spell("world_size", "with a FILE, the number of replicas");
     declare_epoch(flags, settings_.epoch);
     cluster::epoch_options& timing = settings_.timing;
@@ -107,8 +108,9 @@ class cluster_command final : public command {
 
   [[nodiscard]] bool has_epoch_settings() const {
     const cluster::epoch_options& timing = settings_.timing;
-    return cluster::detail::has_limits(settings_.limits) || settings_.options != sampler_options{} ||
-           timing.sample_length || timing.quadratic_share != 0 || timing.accumulate || !timing.slowdowns.empty();
+    return cluster::detail::has_limits(settings_.limits) || settings_.limits.time_model ||
+           settings_.options != sampler_options{} || timing.sample_length || timing.quadratic_share != 0 ||
+           timing.accumulate || !timing.slowdowns.empty();
   }
 
   [[nodiscard]] cluster::configuration configure() const {

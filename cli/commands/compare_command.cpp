@@ -18,7 +18,7 @@ namespace {
 std::string comparison_text(const input_summary& input, const std::vector<variant>& variants) {
   const variant& first = variants.front();
   std::vector<std::vector<std::string>> rows{
-      {"sampler", "steps", "padding", "idle", "waste", "repeat", "drift", "time", ""}};
+      {"sampler", "steps", "padding", "idle", "waste", "attention", "overhead", "bias", "repeat", "drift", "time", ""}};
   std::vector<std::string> notices;
   for (const variant& each : variants) {
     if (!each.result) {
@@ -27,16 +27,21 @@ std::string comparison_text(const input_summary& input, const std::vector<varian
     }
     const figures& result = *each.result;
     rows.push_back({each.name, with_commas(result.steps), percent(result.padding), percent(result.idle),
-                    percent(result.waste), percent(result.repeat), fixed(result.drift, 1),
+                    percent(result.waste), percent(result.waste_attention), percent(result.waste_overhead),
+                    fixed(result.length_bias, 3), percent(result.repeat), fixed(result.drift, 1),
                     fixed(relative_time(result, *first.result), 2) + 'x', each.note});
     for (std::string& notice : notices_of(each, first)) notices.push_back(std::move(notice));
   }
+  const std::string advice = bias_advice(*first.result);
   const std::string sentence = verdict(variants);
-  return detail::concat(input_text(input), "\nWith ", flags_of(first.settings), " (at least ",
-                        counted(first.result->fewest_steps, "step"), "):\n", text_table(rows, "lrrrrrrrl"),
-                        "\nwaste: GPU time lost to padding and waiting. repeat: batch-mates met again next epoch.\n",
-                        "time: GPU time against the first row, taking a batch's time as its ", first.result->time_model,
-                        ".\n", warning_lines(notices), sentence.empty() ? "" : '\n' + sentence + '\n');
+  return detail::concat(
+      input_text(input), "\nWith ", flags_of(first.settings), " (at least ",
+      counted(first.result->fewest_steps, "step"), "):\n", text_table(rows, "lrrrrrrrrrrl"),
+      "\nwaste: GPU time lost to padding and waiting. attention, overhead: the same if long rows, or many, take "
+      "extra.\n",
+      "bias: 0 if each update is a fair sample of the lengths. repeat: batch-mates met again next epoch.\n",
+      "time: GPU time against the first row, taking a batch's time as its ", first.result->time_model, ".\n",
+      warning_lines(notices), sentence.empty() ? "" : '\n' + sentence + '\n', advice.empty() ? "" : advice + '\n');
 }
 
 std::string comparison_json(const input_summary& input, const std::vector<variant>& variants) {

@@ -82,7 +82,7 @@ class plan_command final : public command {
       if (i >= read.ids.size() || read.ids[i].empty()) refuse_ids(read.where(static_cast<std::int64_t>(i)));
     }
     const sampler planner = make_sampler(*settings_.kind, read, settings_.limits, settings_.options, true);
-    planned.result = measure_epoch(planner, settings_.epoch);
+    planned.result = measure_epoch(planner, settings_.epoch, settings_.options.accumulate);
     const auto& edges = planner.bucket_edges();
     planned.bucket_edges.assign(edges.begin(), edges.end());
     if (!output_) return planned;

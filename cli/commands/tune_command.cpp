@@ -10,6 +10,7 @@
 #include "cli/commands/command.hpp"
 #include "cli/flags/settings.hpp"
 #include "cli/input/input.hpp"
+#include "cli/input/measurements.hpp"
 #include "cli/output/json.hpp"
 #include "cli/output/output.hpp"
 #include "cli/output/terminal.hpp"
@@ -22,38 +23,6 @@ namespace {
 
 /// Stands for no quadratic term, so that the JSON value is always one that --quadratic takes. It adds nothing.
 constexpr double no_quadratic = 1e30;
-
-constexpr std::string_view header_advice = "; --measurements takes a table with the header count,longest,memory";
-
-std::vector<measurement> read_measurements(const std::string& path, io::decimal_mark decimal) {
-  const input_flags source{.files = {path}, .options = {.fields = {"count", "longest", "memory"}, .decimal = decimal}};
-  io::manifest table;
-  try {
-    table = read_input(source);
-  } catch (const std::runtime_error& error) {
-    // The reader may advise flags, but those apply to the lengths.
-    const std::string_view message = error.what();
-    const std::size_t advice = message.rfind("; ", message.find("`field"));
-    const bool names_flag = message.find("`field") != std::string_view::npos;
-    detail::throw_invalid_argument(names_flag ? message.substr(0, advice) : message, names_flag ? header_advice : "");
-  }
-  if (table.size() == 0) {
-    detail::throw_invalid_argument(path, " holds no measurements", header_advice);
-  }
-  std::vector<measurement> rows;
-  for (std::size_t index = 0; index < table.size(); ++index) {
-    const double count = table.values[3 * index];
-    const std::string where = table.where(static_cast<std::int64_t>(index));
-    if (count != std::floor(count) || count > 0x1p53) {
-      detail::throw_invalid_argument(where, ": count must be a whole number of samples, got ", count);
-    }
-    rows.push_back({static_cast<std::int64_t>(count), table.values[3 * index + 1], table.values[3 * index + 2]});
-    if (const std::string problem = detail::problem_with(rows.back(), "memory"); !problem.empty()) {
-      detail::throw_invalid_argument(where, ": ", problem, "; leave out a batch that ran out of memory");
-    }
-  }
-  return rows;
-}
 
 /// What the fit expects of the planned batches, as shares of the memory.
 struct memory_use {
@@ -80,7 +49,7 @@ class tune_command final : public command {
   void declare(flag_set& flags) override {
     input_.declare(flags);
     flags.group("Tuning");
-    flags.add("--measurements", "CSV", "Peak memory of trial batches: columns count, longest and memory, in bytes",
+    flags.add("--measurements", "CSV", "Trial batches: columns count, longest, memory in bytes, and optionally seconds",
               measurements_);
     flags.add_parsed("--memory", "SIZE", "What one device can give to training, such as 24GiB",
                      [this](std::string_view text) { memory_ = parse_bytes(text); });
@@ -102,17 +71,25 @@ class tune_command final : public command {
       detail::throw_invalid_argument("standard input can hold the lengths or the --measurements, not both");
     }
     detail::require_headroom(headroom_);
-    const memory_fit fit = fit_memory(read_measurements(measurements_, input_.options.decimal));
+    const measurement_table table = read_measurements(measurements_, input_.options.decimal);
+    const memory_fit fit = fit_memory(table.memory);
     io::manifest data = read_input(input_);
     const length_profile lengths = profile_of(data);
     tuned_limits limits = fit.limits(lengths, *memory_, headroom_);
     limits.max_count = max_count_;
+    runtime_limits to_plan = limits.as_runtime_limits();
+    if (!table.seconds.empty()) {
+      const model_fit time = fit_time(table.seconds);
+      to_plan.time_model = *(limits.time_model = time.time_model());
+      for (const std::string& doubt : time.warnings()) limits.warnings.push_back("in seconds, " + doubt);
+    }
+    if (!table.warning.empty()) limits.warnings.push_back(table.warning);
     if (detail::room_at(limits, lengths.longest()) < 1 && options_.oversize == oversize_policy::error) {
       options_.oversize = oversize_policy::skip;  // The limits' warning says so, and the rest is still worth planning.
     }
-    const sampler planner = make_sampler(sampler_kind::bucketing, data, limits.as_runtime_limits(), options_, true);
+    const sampler planner = make_sampler(sampler_kind::bucketing, data, to_plan, options_, true);
     const memory_use use = expected_use(plan_epoch(planner, epoch_), fit.estimate(), *memory_);
-    figures planned = measure_epoch(planner, epoch_);
+    figures planned = measure_epoch(planner, epoch_, options_.accumulate);
     planned.warnings.insert(planned.warnings.begin(), limits.warnings.begin(), limits.warnings.end());
     print(json_ ? as_json(fit, limits, use, planned) : as_text(fit, limits, use, planned));
   }
@@ -134,6 +111,7 @@ class tune_command final : public command {
     flags += limits.quadratic ? detail::concat(" --quadratic ", *limits.quadratic) : "";
     flags += limits.overhead > 0 ? detail::concat(" --overhead ", limits.overhead) : "";
     flags += limits.max_count ? detail::concat(" --max-count ", *limits.max_count) : "";
+    flags += limits.time_model ? " --time-model " + time_model_text(*limits.time_model) : "";
     return flags + (options_.oversize == oversize_policy::error ? "" : " --oversize " + to_string(options_.oversize));
   }
 
@@ -164,6 +142,8 @@ class tune_command final : public command {
     json.add("max_padded", limits.max_padded)
         .add("quadratic", limits.quadratic.value_or(no_quadratic))
         .add("overhead", limits.overhead)
+        .add("measured_time_model",
+             limits.time_model ? std::optional{time_model_text(*limits.time_model)} : std::nullopt)
         .add("flags", flags_for(limits))
         .add("memory", *memory_)
         .add("headroom", headroom_)

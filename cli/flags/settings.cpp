@@ -34,6 +34,18 @@ void read_setting(std::string_view text, std::vector<std::optional<double>>& bud
   }
 }
 
+void read_setting(std::string_view text, cost_function& time_model) {
+  row_time rows;
+  const std::vector<std::string_view> parts = split_list(text);
+  if (text != "linear" && parts.size() != 2) {
+    detail::throw_invalid_argument("expected linear, or Q,X such as 30,0.5, got '", text, "'");
+  }
+  if (parts.size() == 2 && !parts[0].empty() && parts[0] != "inf") parse_value(parts[0], rows.quadratic);
+  if (parts.size() == 2) parse_value(parts[1], rows.overhead);
+  static_cast<void>(detail::options_of(rows));
+  time_model = rows;
+}
+
 template <class Fields, class Value>
 void declare_setting(flag_set& flags, const option_entry& entry, Fields& settings, Value Fields::* field) {
   if (*entry.help == '\0') return;
@@ -43,7 +55,7 @@ void declare_setting(flag_set& flags, const option_entry& entry, Fields& setting
     const bool usual = Fields{}.*field;
     flags.add_toggle(toggle_name(entry, usual), entry.help, target, !usual);
     if (usual) flags.spell(entry.name, detail::concat(entry.name, " (", toggle_name(entry, usual), ')'));
-  } else if constexpr (!std::same_as<Value, cost_function>) {
+  } else {
     flags.add_parsed(flag_name(entry.name), entry.value_name, entry.help,
                      [&target](std::string_view text) { read_setting(text, target); });
   }
@@ -53,6 +65,12 @@ void declare_setting(flag_set& flags, const option_entry& entry, Fields& setting
 
 std::string toggle_name(const option_entry& entry, bool usual) {
   return flag_name(detail::concat(usual ? "no_" : "", entry.name));
+}
+
+std::string time_model_text(const row_time& rows) {
+  return rows == row_time{}
+             ? "linear"
+             : detail::concat(rows.quadratic ? detail::concat(*rows.quadratic) : "inf", ',', rows.overhead);
 }
 
 void declare_limits(flag_set& flags, runtime_limits& limits) {

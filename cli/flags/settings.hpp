@@ -16,6 +16,9 @@ namespace snugbatch::cli {
 /// The flag that sets an option; one that is on by default is turned off by --no-NAME.
 [[nodiscard]] std::string toggle_name(const detail::option_entry& entry, bool usual);
 
+/// As --time-model takes it.
+[[nodiscard]] std::string time_model_text(const row_time& rows);
+
 /// A flag for each limit that the table of options gives one.
 void declare_limits(flag_set& flags, runtime_limits& limits);
 

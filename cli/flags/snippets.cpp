@@ -35,6 +35,13 @@ spelt_setting spelt(const Value& value) {
   }
 }
 
+/// The only function that a flag can give is a `row_time`.
+spelt_setting spelt(const cost_function& time_model) {
+  const row_time rows = *detail::as_row_time(time_model);
+  const std::string pair = concat('(', rows.quadratic ? concat(*rows.quadratic) : "None", ", ", rows.overhead, ')');
+  return {"", time_model_text(rows), rows == row_time{} ? "\"linear\"" : pair, ""};
+}
+
 template <class Value>
 spelt_setting spelt(const std::optional<Value>& value) {
   return value ? spelt(*value) : spelt_setting{"", "", "None", ""};
@@ -50,16 +57,14 @@ spelt_setting spelt(const std::vector<Value>& values) {
 template <class Fields, class Value>
 void add_if_set(std::vector<spelt_setting>& all, const detail::option_entry& entry, const Fields& given,
                 Value Fields::* field) {
-  if constexpr (!std::same_as<Value, cost_function>) {
-    if (!detail::is_set(given, field)) return;
-    spelt_setting& added = all.emplace_back(spelt(given.*field));
-    added.name = entry.name;
-    added.for_streams = entry.group >= detail::option_group::buffer;
-    if constexpr (std::same_as<Value, bool>) {
-      added.flag = toggle_name(entry, Fields{}.*field);
-    } else {
-      added.flag = concat(flag_name(entry.name), ' ', added.flag);
-    }
+  if (!detail::is_set(given, field)) return;
+  spelt_setting& added = all.emplace_back(spelt(given.*field));
+  added.name = entry.name;
+  added.for_streams = entry.group >= detail::option_group::buffer;
+  if constexpr (std::same_as<Value, bool>) {
+    added.flag = toggle_name(entry, Fields{}.*field);
+  } else {
+    added.flag = concat(flag_name(entry.name), ' ', added.flag);
   }
 }
 
@@ -80,9 +85,13 @@ std::vector<spelt_setting> spelt_settings(const plan_settings& settings) {
 }
 
 std::string cpp_limits(const runtime_limits& limits) {
-  std::vector<std::string> first_axis;
-  if (limits.quadratic) first_axis.push_back(concat(".quadratic = ", *limits.quadratic));
-  if (limits.overhead != 0) first_axis.push_back(concat(".overhead = ", limits.overhead));
+  const auto fields_of = [](std::optional<double> quadratic, double overhead) {
+    std::vector<std::string> fields;
+    if (quadratic) fields.push_back(concat(".quadratic = ", *quadratic));
+    if (overhead != 0) fields.push_back(concat(".overhead = ", overhead));
+    return fields;
+  };
+  const std::vector<std::string> first_axis = fields_of(limits.quadratic, limits.overhead);
   const auto call = [](const char* function, double budget, const std::vector<std::string>& fields) {
     return concat("sb::", function, '(', budget, fields.empty() ? "" : ", {" + join(fields, ", ") + '}', ')');
   };
@@ -94,6 +103,10 @@ std::string cpp_limits(const runtime_limits& limits) {
     std::vector<std::string> fields = axis == 0 ? first_axis : std::vector<std::string>{};
     fields.push_back(concat(".axis = ", axis));
     if (const auto budget = limits.max_padded_per_axis[axis]) terms.push_back(call("max_padded", *budget, fields));
+  }
+  if (const row_time* rows = detail::as_row_time(limits.time_model)) {
+    terms.push_back(
+        concat("sb::balance_by(sb::row_time{", join(fields_of(rows->quadratic, rows->overhead), ", "), "})"));
   }
   return join(terms, " && ");
 }

@@ -16,6 +16,8 @@ namespace {
 
 using detail::concat;
 
+double time_against(double waste, double base_waste) { return waste < 1 ? (1 - base_waste) / (1 - waste) : 1; }
+
 std::vector<drawn_step> draw_first_steps(const plan& steps) {
   constexpr std::size_t most_steps = 3;
   constexpr std::size_t most_ranks = 8;
@@ -36,10 +38,11 @@ std::vector<drawn_step> draw_first_steps(const plan& steps) {
   return drawn;
 }
 
-void try_known_lengths(io::manifest& source, variant& tried) {
+/// A baseline's steps are taken `accumulate` at a time too, as a training loop would.
+void try_known_lengths(io::manifest& source, variant& tried, std::int64_t accumulate) {
   const plan_settings& settings = tried.settings;
   const sampler planner = make_sampler(*settings.kind, source, settings.limits, settings.options);
-  tried.result = measure_epoch(planner, settings.epoch);
+  tried.result = measure_epoch(planner, settings.epoch, accumulate);
   const auto& edges = planner.bucket_edges();
   tried.bucket_edges.assign(edges.begin(), edges.end());
   if (tried.drawn) tried.first_steps = draw_first_steps(plan_epoch(planner, settings.epoch));
@@ -147,13 +150,13 @@ std::vector<variant> compare_samplers(io::manifest& source, const plan_settings&
   std::vector<variant> variants{
       {.name = "bucketing " + (policy.size() > 20 ? "at your edges" : policy), .settings = settings, .drawn = true}};
   progress_line progress;
-  try_known_lengths(source, variants.front());
+  try_known_lengths(source, variants.front(), settings.options.accumulate);
   add_alternatives(source, variants);
   for (std::size_t i = 1; i < variants.size(); ++i) {
     variant& tried = variants[i];
     progress.show(concat("planning ", i + 1, " of ", variants.size(), ": ", tried.name));
     try {
-      tried.settings.kind ? try_known_lengths(source, tried) : try_stream(source, tried);
+      tried.settings.kind ? try_known_lengths(source, tried, settings.options.accumulate) : try_stream(source, tried);
     } catch (const std::invalid_argument& error) {
       tried.refusal = with_flag_names(error.what());
     }
@@ -161,9 +164,7 @@ std::vector<variant> compare_samplers(io::manifest& source, const plan_settings&
   return variants;
 }
 
-double relative_time(const figures& other, const figures& base) {
-  return other.waste < 1 ? (1 - base.waste) / (1 - other.waste) : 1;
-}
+double relative_time(const figures& other, const figures& base) { return time_against(other.waste, base.waste); }
 
 std::vector<std::string> notices_of(const variant& each, const variant& first) {
   const auto all_of = [](const figures& result) {
@@ -186,13 +187,18 @@ std::string verdict(const std::vector<variant>& variants) {
   const figures& ours = *variants.front().result;
   const auto random = std::ranges::find(variants, "random", &variant::name);
   if (ours.steps == 0) return {};
-  const std::string waste = percent(ours.waste);
+  const std::string waste = waste_range(ours);
   if (random == variants.end() || !random->result) return concat("Bucketing wastes ", waste, " of GPU time.");
-  const std::string their_waste = percent(random->result->waste);
-  const double saving = 1 - 1 / relative_time(*random->result, ours);
-  if (saving < 0.005) return concat("Bucketing wastes ", waste, " of GPU time, and random batches ", their_waste, '.');
-  return concat("Bucketing needs ", fixed(100 * saving, 0), "% less GPU time than random batches: it wastes ", waste,
-                " where they waste ", their_waste, '.');
+  const std::string their_waste = waste_range(*random->result);
+  std::array<double, 3> savings{};
+  std::ranges::transform(three_wastes(ours), three_wastes(*random->result), savings.begin(),
+                         [](double mine, double theirs) { return 1 - 1 / time_against(theirs, mine); });
+  const auto [least, most] = std::ranges::minmax(savings);
+  if (least < 0.005) return concat("Bucketing wastes ", waste, " of GPU time, and random batches ", their_waste, '.');
+  const std::string from = fixed(100 * least, 0);
+  const std::string to = fixed(100 * most, 0);
+  return concat("Bucketing needs ", from == to ? "" : from + "% to ", to,
+                "% less GPU time than random batches: it wastes ", waste, " where they waste ", their_waste, '.');
 }
 
 }  // namespace snugbatch::cli

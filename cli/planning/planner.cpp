@@ -61,7 +61,9 @@ sampler make_sampler(sampler_kind kind, io::manifest& source, const runtime_limi
 
 plan plan_epoch(const sampler& planner, std::int64_t epoch) { return static_cast<const plan&>(planner.epoch(epoch)); }
 
-figures measure_epoch(const sampler& planner, std::int64_t epoch) { return measure(planner, epoch); }
+figures measure_epoch(const sampler& planner, std::int64_t epoch, std::int64_t accumulate) {
+  return detail::measure_in_updates(planner, epoch, accumulate);
+}
 
 figures measure_stream(const sample_feed& feed, const runtime_limits& limits, const sampler_options& options,
                        std::int64_t epoch, const batch_handler& on_batch) {

@@ -21,7 +21,7 @@ namespace snugbatch::cli {
 
 [[nodiscard]] plan plan_epoch(const sampler& planner, std::int64_t epoch);
 
-[[nodiscard]] figures measure_epoch(const sampler& planner, std::int64_t epoch);
+[[nodiscard]] figures measure_epoch(const sampler& planner, std::int64_t epoch, std::int64_t accumulate);
 
 struct stream_sample {
   sample_lengths lengths{};

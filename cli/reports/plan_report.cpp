@@ -19,6 +19,22 @@ std::string describe_promises(const figures& result) {
                         with_commas(result.duplicated), " duplicated, ", counted(result.ragged_steps, "ragged step"));
 }
 
+std::array<double, 3> three_wastes(const figures& result) {
+  return {result.waste, result.waste_attention, result.waste_overhead};
+}
+
+std::string waste_range(const figures& result) {
+  const auto [least, most] = std::ranges::minmax(three_wastes(result));
+  return percent(least) == percent(most) ? percent(most) : percent(least) + " to " + percent(most);
+}
+
+std::string bias_advice(const figures& result) {
+  constexpr double mostly_one_length = 0.5;
+  if (result.length_bias < mostly_one_length) return {};
+  return "Each update holds samples of about one length, which can raise the loss. For fair updates of the same size, "
+         "use a quarter of the budget with --accumulate 4.";
+}
+
 std::string plan_report_text(const figures& result) {
   using detail::concat;
   const std::vector<std::vector<std::string>> rows{
@@ -26,29 +42,26 @@ std::string plan_report_text(const figures& result) {
        concat("no plan has fewer than ", with_commas(result.fewest_steps), "; ",
               counted(result.batches, "batch", "batches"))},
       {"waste", percent(result.waste), "of GPU time goes to padding and waiting, with time as " + result.time_model},
+      {"  attention", percent(result.waste_attention), "if long rows take extra time, as with attention"},
+      {"  overhead", percent(result.waste_overhead), "if each row takes some time whatever its length"},
       {"padding", percent(result.padding), "of the batches' cost is not real length"},
       {"idle", percent(result.idle), "of GPU time is spent waiting for the step's slowest batch"},
       {"repeat", percent(result.repeat), "of batch-mates meet again next epoch"},
       {"drift", fixed(result.drift, 2), "how far mean length strays along the epoch; under 2 is well mixed"},
+      {"length bias", fixed(result.length_bias, 3),
+       "0 if each update is a fair sample of the lengths, 1 if each holds one"},
       {"peak", percent(result.peak), "of the budget is used by the fullest batch"},
       {"checks", describe_promises(result)},
       {"special", describe_policies(result)},
   };
-  return text_table(rows, "lrl") + warning_lines(result.warnings);
+  const std::string advice = bias_advice(result);
+  return text_table(rows, "lrl") + warning_lines(result.warnings) + (advice.empty() ? "" : '\n' + advice + '\n');
 }
 
 void add_figures(json_object& json, const figures& result) {
-  std::vector<std::string> warnings(result.warnings.size());
-  std::ranges::transform(result.warnings, warnings.begin(), with_flag_names);
-  json.add("samples", result.samples).add("batches", result.batches);
-  json.add("steps", result.steps).add("fewest_steps", result.fewest_steps);
-  json.add("padding", result.padding).add("idle", result.idle).add("waste", result.waste);
-  json.add("repeat", result.repeat).add("drift", result.drift).add("peak", result.peak);
-  json.add("over_budget", result.over_budget).add("missing", result.missing);
-  json.add("duplicated", result.duplicated).add("ragged_steps", result.ragged_steps);
-  json.add("fillers", result.fillers).add("skipped", result.skipped);
-  json.add("dropped", result.dropped).add("alone", result.alone);
-  json.add("time_model", result.time_model).add("warnings", warnings);
+  figures respelt = result;
+  std::ranges::transform(result.warnings, respelt.warnings.begin(), with_flag_names);
+  detail::for_each_figure(respelt, [&](const char* name, const auto& value) { json.add(name, value); });
 }
 
 }  // namespace snugbatch::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 
 #include <snugbatch/analysis/figures.hpp>
@@ -7,6 +8,14 @@
 #include "cli/output/json.hpp"
 
 namespace snugbatch::cli {
+
+[[nodiscard]] std::array<double, 3> three_wastes(const figures& result);
+
+/// From the least of the three wastes to the most: "0.7% to 1.0%".
+[[nodiscard]] std::string waste_range(const figures& result);
+
+/// What to do about a high `length_bias`, in a sentence or two; empty if it is low.
+[[nodiscard]] std::string bias_advice(const figures& result);
 
 /// The figures, a line each, and then any warnings.
 [[nodiscard]] std::string plan_report_text(const figures& result);

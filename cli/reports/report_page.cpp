@@ -1,4 +1,5 @@
 #include "cli/reports/report_page.hpp"
+#include "cli/reports/plan_report.hpp"
 
 #include <algorithm>
 #include <array>
@@ -15,7 +16,7 @@ using detail::concat;
 
 constexpr std::string_view report_style = R"(
 .verdict { margin: 0; font-size: 18px; }
-#time tbody tr:first-child > * { font-weight: 700; }
+:is(#time, #realism) tbody tr:first-child > * { font-weight: 700; }
 #time th small { display: block; font-size: 12px; font-weight: 400; line-height: 1.2; white-space: normal; }
 #time tbody th { min-width: 100px; }
 .warnings { margin: 12px 0 0; padding-left: 18px; color: var(--muted); font-size: 13px; }
@@ -35,7 +36,7 @@ svg .point.chosen, svg text.chosen { fill: var(--mark); font-weight: 700; }
   .wide, #time tr > :is(:nth-child(4), :nth-child(5), :nth-child(7)), #time th small { display: none; }
   .narrow { display: block; max-width: 460px; }
   .panels { grid-template-columns: 1fr; }
-  #time tbody th { min-width: 0; white-space: normal; }
+  #time tbody th, #realism th { min-width: 0; white-space: normal; }
   td:has(.bar) { width: 30%; min-width: 60px; }
 }
 @media (max-width: 370px) {
@@ -73,6 +74,23 @@ html time_section(const std::vector<variant>& variants) {
                         base.time_model, '.'),
                  legend(time_parts(base)) + html_table(headings, rows) +
                      (warnings.markup().empty() ? warnings : element("ul", {{"class", "warnings"}}, warnings)));
+}
+
+html realism_section(const std::vector<variant>& variants) {
+  const std::array<html, 5> headings{"Sampler", "Waste", "With attention", "With overhead", "Length bias"};
+  std::vector<std::vector<html>> rows;
+  for (const variant& each : variants) {
+    if (!each.result) continue;
+    const figures& result = *each.result;
+    rows.push_back({each.name, percent(result.waste), percent(result.waste_attention), percent(result.waste_overhead),
+                    fixed(result.length_bias, 3)});
+  }
+  const std::string advice = bias_advice(*variants.front().result);
+  return section(
+      "realism", "Other models of time, and fair updates",
+      "With attention, long rows take extra time; with an overhead, every row does. Length bias is 0 if each "
+      "update is a fair sample of the lengths, and 1 if each holds one length.",
+      html_table(headings, rows) + (advice.empty() ? html{} : element("p", {}, advice)));
 }
 
 html lengths_section(const input_summary& input, const variant& first) {
@@ -141,8 +159,8 @@ std::string report_page(const input_flags& source, const input_summary& input, c
   if (input.samples() == 0) {
     body += element("p", {{"class", "verdict"}}, "There are no samples, so there is nothing to compare.");
   } else {
-    body +=
-        time_section(variants) + lengths_section(input, first) + steps_section(variants) + trade_off_section(variants);
+    body += time_section(variants) + realism_section(variants) + lengths_section(input, first) +
+            steps_section(variants) + trade_off_section(variants);
   }
   return html_page("Batching " + input.name.substr(input.name.rfind('/') + 1),
                    html{describe_input(input) + ", with "} + element("code", {}, flags_of(first.settings)),

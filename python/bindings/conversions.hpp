@@ -87,26 +87,7 @@ namespace snugbatch::python {
 /// The fields of `Figures` in _figures.py.
 [[nodiscard]] inline nanobind::dict fields_of(const figures& measured) {
   nanobind::dict fields;
-  fields["samples"] = measured.samples;
-  fields["batches"] = measured.batches;
-  fields["steps"] = measured.steps;
-  fields["fewest_steps"] = measured.fewest_steps;
-  fields["padding"] = measured.padding;
-  fields["idle"] = measured.idle;
-  fields["waste"] = measured.waste;
-  fields["repeat"] = measured.repeat;
-  fields["drift"] = measured.drift;
-  fields["peak"] = measured.peak;
-  fields["over_budget"] = measured.over_budget;
-  fields["missing"] = measured.missing;
-  fields["duplicated"] = measured.duplicated;
-  fields["ragged_steps"] = measured.ragged_steps;
-  fields["fillers"] = measured.fillers;
-  fields["skipped"] = measured.skipped;
-  fields["dropped"] = measured.dropped;
-  fields["alone"] = measured.alone;
-  fields["time_model"] = measured.time_model;
-  fields["warnings"] = measured.warnings;
+  detail::for_each_figure(measured, [&](const char* name, const auto& value) { fields[name] = value; });
   return fields;
 }
 

@@ -42,7 +42,8 @@ class sampler_settings {
   }
 
   [[nodiscard]] bool calls_python() const noexcept {
-    return limits.cost || limits.time_model || earlier_limits.cost || earlier_limits.time_model;
+    const bool timed_in_python = limits.time_model && detail::as_row_time(limits.time_model) == nullptr;
+    return limits.cost || timed_in_python || earlier_limits.cost || earlier_limits.time_model;
   }
 
   runtime_limits limits;
@@ -67,7 +68,7 @@ class sampler_settings {
     if constexpr (detail::named_choice<Value>) {
       field = detail::parse_choice<Value>(nanobind::cast<std::string>(value));
     } else if constexpr (std::same_as<Value, cost_function>) {
-      field = model_of(value);
+      field = nanobind::isinstance<nanobind::tuple>(value) ? rows_of(value) : model_of(value);
     } else if constexpr (std::same_as<Value, bucket_policy>) {
       field = policy_of(value);
     } else {
@@ -85,6 +86,10 @@ class sampler_settings {
       const gil_held held;
       return nanobind::cast<double>(call(shared.get(), nanobind::cast(shape, nanobind::rv_policy::copy)));
     };
+  }
+
+  [[nodiscard]] static cost_function rows_of(const nanobind::object& pair) {
+    return row_time{nanobind::cast<std::optional<double>>(pair[0]), nanobind::cast<double>(pair[1])};
   }
 
   [[nodiscard]] static bucket_policy policy_of(const nanobind::object& value) {

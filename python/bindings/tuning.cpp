@@ -26,8 +26,13 @@ static std::vector<measurement> as_measurements(const measurement_rows& rows) {
   return measurements;
 }
 
+static nb::object as_pair(const std::optional<row_time>& rows) {
+  return rows ? nb::object{nb::make_tuple(rows->quadratic, rows->overhead)} : nb::none();
+}
+
 static nb::tuple as_tuple(const tuned_limits& limits) {
-  return nb::make_tuple(limits.max_padded, limits.quadratic, limits.overhead, limits.max_count, limits.warnings);
+  return nb::make_tuple(limits.max_padded, limits.quadratic, limits.overhead, limits.max_count, limits.warnings,
+                        as_pair(limits.time_model));
 }
 
 static nb::tuple summary_of(const model_fit& fit) {
@@ -43,9 +48,10 @@ static nb::tuple run_probe(const nb::callable& run, const length_array& lengths,
     return profile.whole() ? nb::object{nb::int_{nb::float_{length}}} : nb::float_{length};
   };
   const auto ask = [&](std::int64_t count, double longest) -> detail::trial_answer {
-    const nb::object answer = run(count, as_length(longest));
-    if (nb::isinstance<nb::bool_>(answer)) return {nb::cast<bool>(answer), std::nullopt};
-    return {true, nb::cast<double>(answer)};
+    const auto [answer, seconds] =
+        nb::cast<std::tuple<nb::object, std::optional<double>>>(run(count, as_length(longest)));
+    if (nb::isinstance<nb::bool_>(answer)) return {nb::cast<bool>(answer), std::nullopt, seconds};
+    return {true, nb::cast<double>(answer), seconds};
   };
   const probe_result found = detail::run_probe(ask, profile, {memory, headroom, max_count});
   nb::list trials;
@@ -64,6 +70,8 @@ static void bind(nb::module_& module) {
   module.attr("DEFAULT_MAX_COUNT") = probe_options{}.max_count;
   module.def("fit_memory", [](const measurement_rows& rows) { return summary_of(fit_memory(as_measurements(rows))); });
   module.def("fit_time", [](const measurement_rows& rows) { return summary_of(fit_time(as_measurements(rows))); });
+  module.def("time_model",
+             [](const measurement_rows& rows) { return as_pair(fit_time(as_measurements(rows)).time_model()); });
   module.def("upper_bound", [](const measurement_rows& rows, double count, double longest) {
     return fit_memory(as_measurements(rows)).upper_bound(count, longest);
   });

@@ -34,3 +34,9 @@ class Figures:
     alone: int
     time_model: str
     warnings: list[str]
+    #: ``waste`` if a row of length d takes d + d**2 / Q, where Q is the 99th percentile of the lengths.
+    waste_attention: float = 0.0
+    #: ``waste`` if a row of length d takes d + X, where X is a fifth of the median length.
+    waste_overhead: float = 0.0
+    #: The share of the variation in length that lies between updates: 0 if each is a fair sample of the data.
+    length_bias: float = 0.0

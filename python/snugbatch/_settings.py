@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import difflib
+import math
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import partial
 from typing import Any, Literal, TypedDict
 
@@ -23,7 +24,7 @@ class Keywords(TypedDict, total=False):
     max_padded_per_axis: Sequence[float | None] | None
     cost: Callable[[BatchShape], float] | None
     max_cost: float | None
-    time_model: Callable[[BatchShape], float] | None
+    time_model: Callable[[BatchShape], float] | Literal["linear"] | tuple[float | None, float] | None
     earlier_cost: Callable[[BatchShape], float] | None
     earlier_time_model: Callable[[BatchShape], float] | None
     seed: int | None
@@ -40,6 +41,7 @@ class Keywords(TypedDict, total=False):
     weight: Literal["length", "samples"] | None
     weight_axis: int | None
     planner: int | None
+    scale_by: Literal["update", "epoch"] | None
 
 
 class _CheckedModel:
@@ -52,6 +54,19 @@ class _CheckedModel:
     def __call__(self, shape: BatchShape) -> float:
         price = self._function(shape)
         return price if type(price) is float else _arguments.number(f"{self._name}(shape)", price)
+
+
+def _time_model(name: str, value: Any) -> _CheckedModel | tuple[float | None, float]:
+    """A function, or the Q and X of a row that takes X + d + d**2 / Q."""
+    if callable(value):
+        return _CheckedModel(name, value)
+    if isinstance(value, str) and value == "linear":
+        return None, 0.0
+    pair = list(value) if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | Set) else []
+    if len(pair) != 2:
+        raise _arguments.wrong_type(name, 'a function, "linear" or a pair (Q, X)', value)
+    quadratic = math.inf if pair[0] is None else _arguments.number(name, pair[0])
+    return None if quadratic == math.inf else quadratic, _arguments.number(name, pair[1])
 
 
 def _budgets(name: str, value: Any) -> list[float | None]:
@@ -87,7 +102,8 @@ _CHECK_NAMED: dict[str, Callable[[str, Any], Any]] = {
 
 #: From the library's table of options. The world size is an argument of its own.
 _CHECKS = {name: _CHECK_NAMED[check] for name, check in keyword_checks().items() if name != "world_size"}
-_CHECKS |= {"weight": _weight, "earlier_cost": _CheckedModel, "earlier_time_model": _CheckedModel}
+_CHECKS |= {"weight": _weight, "time_model": _time_model}
+_CHECKS |= {"earlier_cost": _CheckedModel, "earlier_time_model": _CheckedModel}
 
 _KNOWN_ELSEWHERE_AS = {
     "batch_size": "`max_count`",

@@ -16,6 +16,7 @@ from snugbatch._devices import as_bytes
 from snugbatch._lengths import as_table
 
 _Row = tuple[int, float, float]
+_TimeModel = tuple[float | None, float]
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class TunedLimits:
     overhead: float
     max_count: int | None
     warnings: tuple[str, ...] = ()
+    #: From probing, where the trials' times allow it. It is not among the keys: pass it as ``time_model`` to trust it.
+    time_model: _TimeModel | None = field(default=None, compare=False)
 
     def keys(self) -> list[str]:
         names = ("max_padded", "quadratic", "overhead", "max_count")
@@ -66,6 +69,11 @@ class ModelFit:
     worst_error: float
     warnings: tuple[str, ...]
     measurements: tuple[_Row, ...] = field(repr=False)
+
+    @property
+    def time_model(self) -> _TimeModel:
+        """For a fit of time: the estimate as the (Q, X) that a sampler takes and a checkpoint can store."""
+        return _tuning.time_model(self.measurements)
 
 
 class MemoryFit(ModelFit):
@@ -108,6 +116,11 @@ class ProbeResult(NamedTuple):
     limits: TunedLimits
     trials: tuple[Trial, ...]
 
+    @property
+    def time_model(self) -> _TimeModel | None:
+        """The same as ``limits.time_model``."""
+        return self.limits.time_model
+
 
 def fit_memory(measurements: Iterable[Any]) -> MemoryFit:
     """Fits rows of ``(count, longest, bytes)``, or dicts with the keys count, longest and memory."""
@@ -117,7 +130,7 @@ def fit_memory(measurements: Iterable[Any]) -> MemoryFit:
 
 
 def fit_time(measurements: Iterable[Any]) -> ModelFit:
-    """Fits rows of ``(count, longest, time)``, or dicts with those keys. Pass its ``estimate`` as ``time_model``."""
+    """Fits rows of ``(count, longest, time)``, or dicts with those keys. Its ``time_model`` is for a sampler."""
     rows = _as_rows(measurements, "time")
     terms, error, worst_error, doubts = _tuning.fit_time(rows)
     return ModelFit(BatchModel(*terms), error, worst_error, tuple(doubts), rows)
@@ -135,7 +148,8 @@ def probe(
 
     Args:
         run: ``run(count, longest)`` trains on one padded batch of that shape, and returns True or the bytes used, or
-            False or None if memory ran out. ``longest`` is an int if all the lengths are whole.
+            False or None if memory ran out. ``longest`` is an int if all the lengths are whole. Each call is timed, for
+            ``limits.time_model``, so it should wait for its device.
         lengths: The data's lengths, or just the shortest and the longest.
         memory: What a batch may use, in bytes or as a size such as "24GiB". Needed if ``run`` returns bytes.
         headroom: The part of ``memory`` to leave free, or else the part to take off the largest batches that fit.
@@ -146,7 +160,15 @@ def probe(
     return found
 
 
-def probe_quietly(run: Any, lengths: NDArray[np.float64], memory: Any, headroom: Any, max_count: Any) -> ProbeResult:
+def probe_quietly(
+    run: Any,
+    lengths: NDArray[np.float64],
+    memory: Any,
+    headroom: Any,
+    max_count: Any,
+    seconds: Callable[[], float | None] = lambda: None,
+) -> ProbeResult:
+    """``seconds`` tells how long the latest step took, where ``run`` does more than the step."""
     _arguments.function("run", run)
 
     def ask(count: int, longest: float) -> bool | float:
@@ -159,7 +181,7 @@ def probe_quietly(run: Any, lengths: NDArray[np.float64], memory: Any, headroom:
         return float(answer)
 
     limits, trials = _tuning.probe(
-        ask,
+        lambda count, longest: (ask(count, longest), seconds()),
         lengths,
         None if memory is None else as_bytes("memory", memory),
         _arguments.number("headroom", headroom),
@@ -181,9 +203,14 @@ def warn_of(limits: TunedLimits) -> None:
 
 
 def _as_limits(
-    max_padded: float, quadratic: float | None, overhead: float, max_count: int | None, doubts: list[str]
+    max_padded: float,
+    quadratic: float | None,
+    overhead: float,
+    max_count: int | None,
+    doubts: list[str],
+    time_model: _TimeModel | None,
 ) -> TunedLimits:
-    return TunedLimits(max_padded, quadratic, overhead, max_count, tuple(doubts))
+    return TunedLimits(max_padded, quadratic, overhead, max_count, tuple(doubts), time_model)
 
 
 def _as_rows(measurements: Any, quantity: str) -> tuple[_Row, ...]:

@@ -1,5 +1,7 @@
 """`compare` shows what `plan` would give. The page itself is tested in a browser, with the Python package."""
 
+import re
+
 from harness import CommandTest, speech_lengths, token_pairs
 
 
@@ -13,7 +15,7 @@ class Compare(CommandTest):
                 self.assert_refused(f"plan {file} {row['flags']}", row["refused"])
             else:
                 report = self.report(f"plan {file} {row['flags']}")
-                for figure in ["steps", "waste", "repeat", "drift"]:
+                for figure in ["steps", "waste", "waste_attention", "waste_overhead", "repeat", "drift"]:
                     self.assertEqual(report[figure], row[figure], row["name"])
 
     def test_every_variant_is_reproduced_by_its_flags(self):
@@ -52,7 +54,24 @@ class Compare(CommandTest):
         variants = self.variants(flags)
         self.assertFalse([row for row in variants.values() if "refused" in row])
         self.assert_plan_agrees("a.txt", variants)
+        one_step = self.report(f"plan a.txt {variants['random']['flags']}")
+        self.assertLess(variants["random"]["length_bias"], 0.75 * one_step["length_bias"])
         self.assertRegex(self.output(f"compare {flags}"), r"(?s)\nrandom .*without --accumulate.*than random batches")
+
+    def test_a_time_model_and_a_planner_reach_every_variant(self):
+        self.write("a.txt", speech_lengths(800))
+        for model in ["linear", "30,0.5", "inf,2"]:
+            variants = self.variants(f"a.txt --max-padded 100 --world-size 4 --planner 1 --time-model {model}")
+            self.assertTrue(all(f"--time-model {model} " in row["flags"] for row in variants.values()))
+        self.assert_plan_agrees("a.txt", variants)
+        for model in ["quadratic", "30", "0,1", "30,-1", "1,2,3", "nan,1"]:
+            self.assert_refused(f"plan a.txt --max-padded 100 --time-model {model}", "--time-model")
+
+    def test_updates_of_one_length_get_advice_and_fair_ones_do_not(self):
+        self.write("a.txt", speech_lengths(1500))
+        for command in ["plan", "compare"]:
+            self.assertIn("--accumulate 4", self.output(f"{command} a.txt --max-padded 200"))
+            self.assertNotIn("raise the loss", self.output(f"{command} a.txt --max-padded 50 --accumulate 4"))
 
     def test_the_saving_is_against_random_batches(self):
         # A random batch nearly always holds a 2, so a quarter of it is padding.
@@ -61,7 +80,8 @@ class Compare(CommandTest):
         variants = self.variants(flags)
         saving = 1 - (1 - variants["random"]["waste"]) / (1 - variants["bucketing auto"]["waste"])
         self.assertAlmostEqual(saving, 0.25, delta=0.01)
-        self.assertIn(f"needs {100 * saving:.0f}% less", self.output(f"compare {flags}"))
+        least, most = map(int, re.search(r"needs (\d+)% to (\d+)%", self.output(f"compare {flags}")).groups())
+        self.assertTrue(least < 100 * saving < most)
 
     def test_tiny_and_odd_inputs_give_a_report(self):
         for lengths in [[], [0], [0] * 20, [5], [1e-12, 2e-12], [(0, 1)] * 3, [1, 1e90]]:

@@ -50,6 +50,24 @@ class TuneTest(CommandTest):
         self.assertAlmostEqual(tuned["max_padded"], (0.9 * MEMORY - 3e9) / 1e8, delta=0.05)
         self.assertLessEqual(max(self.use_when_planned(tuned, quadratic=0)), 0.9)
 
+    def test_a_column_of_seconds_gives_a_time_model_to_pass_on(self):
+        header, *rows = self.measure()
+        self.assertIsNone(self.report(TUNE)["measured_time_model"])
+        shapes = [tuple(map(float, row.split(",")[:2])) for row in rows]
+        timed = [f"{row},{0.01 + 0.002 * n * (0.5 + d + d * d / 40)}" for row, (n, d) in zip(rows, shapes)]  # noqa: B905
+        self.write("runs.csv", "\n".join([header + ",Seconds", *timed]))
+        tuned = self.report(TUNE + " --world-size 4")
+        quadratic, overhead = map(float, tuned["measured_time_model"].split(","))
+        self.assertAlmostEqual(quadratic, 40, delta=0.01)
+        self.assertAlmostEqual(overhead, 0.5, delta=0.001)
+        self.assertIn("--time-model " + tuned["measured_time_model"], tuned["flags"])
+        self.assertEqual(self.report(f"plan lengths.txt {tuned['flags']} --world-size 4")["waste"], tuned["waste"])
+
+        self.write("runs.csv", "\n".join([header + ",seconds", *timed[:-1], rows[-1] + ",fast"]))
+        tuned = self.report(TUNE)
+        self.assertIsNone(tuned["measured_time_model"])
+        self.assertRegex(tuned["warnings"][0], "no time model: runs.csv:31: .*fast")
+
     def test_the_report_has_the_fit_its_error_the_flags_and_the_plan(self):
         self.measure(noise=0)
         text = self.output(TUNE)

@@ -26,7 +26,7 @@ void check_seen_once(const scenario& last, const seen_steps& steps, bool left_so
 TEST_CASE("stopping at every step and resuming with the same settings changes nothing") {
   for (std::uint64_t seed = 0; seed < seeds(40); ++seed) {
     CAPTURE(seed);
-    const scenario given{seed, 330};
+    const scenario given = scenario{seed, 330}.draw_newer_settings();
     given.with_sampler([&](const auto& sampler) {
       const auto epoch = sampler.epoch(2);
       const seen_steps whole = steps_of(epoch);
@@ -47,7 +47,7 @@ TEST_CASE("stopping at every step and resuming with the same settings changes no
 TEST_CASE("stopping at every step and resuming under other settings, again and again, sees each sample once") {
   for (std::uint64_t seed = 0; seed < seeds(15); ++seed) {
     CAPTURE(seed);
-    const scenario first{seed, 330};
+    const scenario first = scenario{seed, 330}.draw_newer_settings();
     std::size_t steps = 0;
     first.with_sampler([&](const auto& sampler) { steps = steps_of(sampler.epoch(1)).size(); });
     scenario later = first;
@@ -64,15 +64,17 @@ TEST_CASE("stopping at every step and resuming under other settings, again and a
           state = through_text(epoch.state(std::ssize(more)));
           trained.assign(more.begin(), more.begin() + state->step());
           left_some_out = left_some_out || epoch.counts().dropped + epoch.counts().skipped > 0;
-          if (given.limits.time_model) costs.time_model = given.limits.time_model;
+          if (given.limits.time_model && sb::detail::as_row_time(given.limits.time_model) == nullptr)
+            costs.time_model = given.limits.time_model;
           if (given.limits.cost)
             std::tie(costs.cost, costs.max_cost) = std::tie(given.limits.cost, given.limits.max_cost);
         });
       };
       train(first, stop);
       for (const std::size_t most : {stop % 3, std::size_t{4}, SIZE_MAX}) {
-        do later.draw_settings();
-        while (!train(later, most));
+        do {
+          later.draw_settings();
+        } while (!train(later.draw_newer_settings(), most));
       }
       check_seen_once(later, trained, left_some_out);
     }

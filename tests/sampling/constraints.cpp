@@ -89,12 +89,14 @@ TEST_CASE("the order of the limits, and whether they are chosen at run time, nev
   CHECK(planned(sb::runtime_limits{.max_padded = 100, .max_total = 90, .max_count = 20}) == expected);
 }
 
-TEST_CASE("the time model is the caller's, else the padded cost, else a user's, else the total") {
+TEST_CASE("the time model is the caller's, else the padded cost, else the total; planner 1 also takes a user's cost") {
   const auto named = [](const auto& limits) { return sb::bucketing_sampler{repeated(1, 1), limits}.time_model(); };
   const auto own = sb::at_most(sum_of_squares{}, 9);
   CHECK(named(sb::max_padded(9) && sb::balance_by(sum_of_squares{})) == "the caller's time model");
   CHECK(named(own && sb::max_padded(9) && sb::max_quadratic(9, 9)) == "count x longest, quadratic");
-  CHECK(named(sb::max_total(9) && own) == "the caller's cost");
+  CHECK(named(sb::max_total(9) && own) == "total length");
+  CHECK(sb::bucketing_sampler{std::vector{1}, sb::max_total(9) && own, {.planner = 1}}.time_model() ==
+        "the caller's cost");
   CHECK(named(sb::max_count(9) && sb::max_total(9)) == "total length");
   CHECK(named(sb::max_count(9)) == "count x longest");
 }

@@ -107,9 +107,9 @@ void check_steps_and_shares(const scenario& given, const seen_steps& steps) {
 
 TEST_CASE("every sampler keeps the promises under any mix of settings") {
   std::uint64_t accepted = 0;
-  for (std::uint64_t seed = 0; seed < seeds(400); ++seed) {
+  for (std::uint64_t seed = 0; seed < seeds(500); ++seed) {
     CAPTURE(seed);
-    const scenario given{seed};
+    const scenario given = scenario{seed}.draw_newer_settings();
     const auto check_epochs = [&](const auto& sampler) {
       std::set<std::pair<std::size_t, std::int64_t>> steps_and_drops;
       for (const std::int64_t number : {0, 1, 7}) {
@@ -131,7 +131,7 @@ TEST_CASE("every sampler keeps the promises under any mix of settings") {
     };
     if (given.with_sampler(check_epochs)) ++accepted;
   }
-  CHECK(accepted > seeds(400) * 8 / 10);
+  CHECK(accepted > seeds(500) * 8 / 10);
 }
 
 TEST_CASE("on one padded axis, only one step may miss the size multiple where it fits") {

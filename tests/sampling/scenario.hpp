@@ -185,6 +185,14 @@ struct scenario {
     if (streams) options.buffer_size = 100 + pick(200);
   }
 
+  // Apart from `draw_settings`, whose draws the pinned plans depend on.
+  scenario& draw_newer_settings() {
+    if (one_in(4)) options.planner = 1;
+    if (one_in(6)) limits.time_model = one_in(2) ? sb::row_time{} : sb::row_time{.quadratic = 9, .overhead = 1};
+    if (one_in(4)) options.scale_by = sb::loss_scaling::epoch;
+    return *this;
+  }
+
   [[nodiscard]] sb::sampler known() const {
     return {kind, sb::detail::collect_lengths(samples, std::identity{}), limits, options};
   }

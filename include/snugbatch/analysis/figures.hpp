@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <snugbatch/analysis/meters.hpp>
+#include <snugbatch/analysis/realism_meter.hpp>
 #include <snugbatch/samplers/sampler.hpp>
 #include <snugbatch/samplers/streaming_sampler.hpp>
 
@@ -41,6 +42,14 @@ struct figures {
 
   std::string time_model{};
   std::vector<std::string> warnings{};
+
+  /// `waste` if a row of length d takes d + d * d / Q, where Q is the 99th percentile of the lengths.
+  double waste_attention = 0;
+  /// `waste` if a row of length d takes d + X, where X is a fifth of the median length.
+  double waste_overhead = 0;
+  /// The share of the variation in length that lies between updates: 0 if each is a fair sample, 1 if each holds one
+  /// length.
+  double length_bias = 0;
 };
 
 /// What a batch costs under the time model, and how much of that is not padding.
@@ -50,6 +59,34 @@ struct batch_cost {
 };
 
 namespace detail {
+
+/// Calls `visit(name, value)` for each figure, under the name that JSON and Python give it.
+template <class Visit>
+void for_each_figure(const figures& all, const Visit& visit) {
+  visit("samples", all.samples);
+  visit("batches", all.batches);
+  visit("steps", all.steps);
+  visit("fewest_steps", all.fewest_steps);
+  visit("padding", all.padding);
+  visit("idle", all.idle);
+  visit("waste", all.waste);
+  visit("waste_attention", all.waste_attention);
+  visit("waste_overhead", all.waste_overhead);
+  visit("length_bias", all.length_bias);
+  visit("repeat", all.repeat);
+  visit("drift", all.drift);
+  visit("peak", all.peak);
+  visit("over_budget", all.over_budget);
+  visit("missing", all.missing);
+  visit("duplicated", all.duplicated);
+  visit("ragged_steps", all.ragged_steps);
+  visit("fillers", all.fillers);
+  visit("skipped", all.skipped);
+  visit("dropped", all.dropped);
+  visit("alone", all.alone);
+  visit("time_model", all.time_model);
+  visit("warnings", all.warnings);
+}
 
 /// The shape that the limits see: after rounding, or the fixed shape that the batch is padded to.
 [[nodiscard]] inline batch_shape priced_shape(const batch_facts& batch) {
@@ -84,8 +121,12 @@ namespace detail {
 /// Adds up the figures of one plan, or of a stream's windows in turn.
 class figures_meter {
  public:
-  figures_meter(std::shared_ptr<const limit_set> limits, const sampler_options& options)
-      : limits_{std::move(limits)}, options_{options}, bound_{*limits_} {}
+  figures_meter(std::shared_ptr<const limit_set> limits, const sampler_options& options,
+                std::size_t most_held = SIZE_MAX)
+      : limits_{std::move(limits)},
+        options_{options},
+        bound_{*limits_},
+        realism_{options.world_size, options.accumulate, limits_->unpadded(), most_held} {}
 
   template <class Step>
   void add_step(const Step& batches) {
@@ -112,6 +153,7 @@ class figures_meter {
     carried_.add(real);
     occupied_.add(slowest * static_cast<double>(options_.world_size));
     drift_.add(ratio(real, members));
+    realism_.add_step(batches);
     ++found_.steps;
     const bool ragged = std::ssize(batches) != options_.world_size;
     found_.ragged_steps += ragged && options_.tail != tail_policy::uneven ? 1 : 0;
@@ -129,15 +171,14 @@ class figures_meter {
     repeats_.add(data, next);
   }
 
-  [[nodiscard]] figures finish(const policy_counts& counts, std::vector<std::string> warnings, bool buckets) const {
-    const auto rest_of = [](const exact_sum& part, const exact_sum& whole) {
-      return std::max(0.0, ratio(whole.value() - part.value(), whole.value()));
-    };
+  /// A stream has no table of `lengths`.
+  [[nodiscard]] figures finish(const policy_counts& counts, std::vector<std::string> warnings, bool buckets,
+                               const length_table* lengths) const {
     figures all = found_;
     all.fewest_steps = divide_up(std::max<std::int64_t>(bound_.value(), all.batches > 0 ? 1 : 0), options_.world_size);
-    all.padding = rest_of(carried_, cost_);
-    all.idle = rest_of(cost_, occupied_);
-    all.waste = rest_of(useful_, occupied_);
+    all.padding = share_beyond(carried_, cost_);
+    all.idle = share_beyond(cost_, occupied_);
+    all.waste = share_beyond(useful_, occupied_);
     all.repeat = repeats_.value();
     all.drift = drift_.value();
     all.fillers = counts.fillers;
@@ -146,6 +187,12 @@ class figures_meter {
     all.alone = counts.alone;
     all.time_model = limits_->time_name();
     all.warnings = std::move(warnings);
+    add_realism(all, lengths);
+    if (options_.worst_first && options_.shuffle && all.peak < nearly_full) {
+      all.warnings.push_back(concat("`worst_first` tries only this epoch's worst batches, which reach ",
+                                    std::floor(all.peak * 1000) / 10,
+                                    "% of the budget; a later epoch may come nearer to it"));
+    }
     if (!buckets || !options_.shuffle) return all;
     if (options_.max_repeat) {
       for (std::string& missed : missed_repeat(*options_.max_repeat, all.repeat))
@@ -159,6 +206,21 @@ class figures_meter {
   }
 
  private:
+  static constexpr double nearly_full = 0.999;
+
+  void add_realism(figures& all, const length_table* lengths) const {
+    std::vector<double> population = lengths == nullptr ? realism_.lengths() : std::vector<double>(lengths->size());
+    for (std::size_t i = 0; lengths != nullptr && i < lengths->size(); ++i)
+      population[i] = sum_of_axes(lengths->row(i));
+    const realism found = realism_.value(std::move(population));
+    all.waste_attention = found.waste_attention;
+    all.waste_overhead = found.waste_overhead;
+    all.length_bias = found.length_bias;
+    if (realism_.stride() == 1) return;
+    all.warnings.push_back(concat("waste_attention, waste_overhead and length_bias are estimates, from one update in ",
+                                  realism_.stride(), ", since a stream is measured in bounded memory"));
+  }
+
   std::shared_ptr<const limit_set> limits_;
   sampler_options options_;
   figures found_;
@@ -169,10 +231,22 @@ class figures_meter {
   drift_meter drift_;
   batch_bound bound_;
   repeat_meter repeats_;
+  realism_meter realism_;
 };
 
 [[nodiscard]] constexpr std::int64_t epoch_after(std::int64_t epoch) noexcept {
   return epoch < INT64_MAX ? epoch + 1 : 0;
+}
+
+/// A baseline knows nothing of updates, but a training loop can still take `accumulate` of its steps at a time.
+[[nodiscard]] inline figures measure_in_updates(const sampler& planned, std::int64_t epoch, std::int64_t accumulate) {
+  const epoch_view steps = planned.epoch(epoch);
+  sampler_options options = planned.options();
+  options.accumulate = accumulate;
+  figures_meter meter{data_of(steps).limits, options};
+  for (const step& each : steps) meter.add_step(each);
+  meter.add_plan(data_of(steps), data_of(planned.epoch(epoch_after(epoch))), planned.lengths().size());
+  return meter.finish(steps.counts(), {}, can(planned.kind(), has_buckets), &planned.lengths());
 }
 
 }  // namespace detail
@@ -184,11 +258,7 @@ class figures_meter {
 
 /// The figures of one epoch; `repeat` compares it with the next.
 [[nodiscard]] inline figures measure(const sampler& planned, std::int64_t epoch = 0) {
-  const epoch_view steps = planned.epoch(epoch);
-  detail::figures_meter meter{data_of(steps).limits, planned.options()};
-  for (const step& each : steps) meter.add_step(each);
-  meter.add_plan(data_of(steps), data_of(planned.epoch(detail::epoch_after(epoch))), planned.lengths().size());
-  return meter.finish(steps.counts(), {}, planned.kind() == sampler_kind::bucketing);
+  return detail::measure_in_updates(planned, epoch, planned.options().accumulate);
 }
 
 /// The figures of one epoch of a stream, in one pass and bounded memory, showing each step to `on_step`. `repeat`
@@ -200,7 +270,8 @@ template <class Source, class Projection, class Visitor>
     detail::throw_invalid_argument("a `sharded` stream is endless and cannot be measured; set `steps`");
   }
   const auto steps = stream.epoch(epoch);
-  detail::figures_meter meter{pass_of(steps).planner().chosen().limits, stream.options()};
+  constexpr std::size_t most_held = 1U << 18U;  // About 10 MB, or 40 where each update is one sample.
+  detail::figures_meter meter{pass_of(steps).planner().chosen().limits, stream.options(), most_held};
   std::int64_t left_out_of_plans = 0;
   for (const auto& each : steps) {
     if (const detail::window& window = pass_of(steps).current_window(); each.number() == window.steps.first_step()) {
@@ -211,7 +282,7 @@ template <class Source, class Projection, class Visitor>
     meter.add_step(each);
     on_step(each);
   }
-  figures found = meter.finish(steps.counts(), steps.warnings(), !stream.options().packing);
+  figures found = meter.finish(steps.counts(), steps.warnings(), !stream.options().packing, nullptr);
   found.samples += found.skipped + found.dropped - left_out_of_plans;  // Those of windows that gave no step.
   return found;
 }

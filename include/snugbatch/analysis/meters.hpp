@@ -14,6 +14,11 @@
 // The parts of the figures that need more than a running sum. Each takes bounded memory, for streams.
 namespace snugbatch::detail {
 
+/// The share of `whole` that is not `part`.
+[[nodiscard]] inline double share_beyond(const exact_sum& part, const exact_sum& whole) noexcept {
+  return std::max(0.0, ratio(whole.value() - part.value(), whole.value()));
+}
+
 /// How far the running mean of a series strays, in units of the series' spread.
 class drift_meter {
  public:

@@ -16,7 +16,7 @@
 namespace snugbatch::detail::format_2 {
 
 /// The titles of the limits' sections, by `term_kind`.
-inline constexpr std::array<std::string_view, 5> term_titles{"padded", "total", "count", "cost", "time"};
+inline constexpr std::array<std::string_view, 6> term_titles{"padded", "total", "count", "cost", "time", "rows"};
 
 void data_fields(auto& section, auto& saved) {
   section.field("stream", saved.streams);

@@ -133,7 +133,7 @@ struct saved_settings {
                    "; change `accumulate` to keep its size, or adjust the learning rate")};
   }
   const auto limits_of = [](saved_settings saved) {
-    std::erase_if(saved.terms, [](const saved_term& term) { return term.kind == term_kind::time; });
+    std::erase_if(saved.terms, [](const saved_term& term) { return !limit_term{term.kind}.is_limit(); });
     return saved.terms;
   };
   if (limits_of(before) == limits_of(now)) return {};

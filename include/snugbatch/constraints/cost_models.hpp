@@ -113,6 +113,20 @@ class total_cost {
   cost_options options_;
 };
 
+/// A time model that a checkpoint can store: a row of length d takes `overhead + d + d * d / quadratic`, and so by
+/// default its length. In a sampler, every row is as long as its batch's longest, unless the batches are unpadded.
+struct row_time {
+  std::optional<double> quadratic = std::nullopt;
+  double overhead = 0;
+
+  /// The time of a padded batch.
+  [[nodiscard]] double operator()(const batch_shape& shape) const {
+    return detail::padded_cost_of({quadratic, overhead}, shape);
+  }
+
+  friend bool operator==(const row_time&, const row_time&) = default;
+};
+
 /// The number of samples.
 struct count_cost {
   [[nodiscard]] static double cost(const batch_shape& shape) noexcept { return static_cast<double>(shape.size()); }

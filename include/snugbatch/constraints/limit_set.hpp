@@ -14,7 +14,7 @@
 namespace snugbatch::detail {
 
 /// Checkpoints store these numbers.
-enum class term_kind : std::uint8_t { padded = 0, total = 1, count = 2, user = 3, time = 4 };
+enum class term_kind : std::uint8_t { padded = 0, total = 1, count = 2, user = 3, time = 4, row_time = 5 };
 
 [[nodiscard]] inline bool within_budget(double load) noexcept { return load <= 1 + slack; }
 
@@ -26,9 +26,10 @@ struct limit_term {
   cost_function function{};
 
   [[nodiscard]] bool is_users() const noexcept { return kind == term_kind::user || kind == term_kind::time; }
+  [[nodiscard]] bool is_limit() const noexcept { return kind != term_kind::time && kind != term_kind::row_time; }
 
   [[nodiscard]] double cost(const batch_shape& shape) const {
-    if (kind == term_kind::padded) return padded_cost_of(options, shape);
+    if (kind == term_kind::padded || kind == term_kind::row_time) return padded_cost_of(options, shape);
     if (kind == term_kind::total) return total_cost_of(options, shape);
     if (kind == term_kind::count) return static_cast<double>(shape.size());
     const double price = function(shape);
@@ -47,15 +48,16 @@ struct limit_term {
   }
 
   /// Among the terms, those with the strongest claim say how long a batch takes.
-  [[nodiscard]] int claim_to_time() const noexcept {
+  [[nodiscard]] int claim_to_time(bool cost_is_time) const noexcept {
     switch (kind) {
       case term_kind::time:
+      case term_kind::row_time:
         return 6;
       case term_kind::padded:
         if (options.axis) return 3;
         return options.quadratic ? 5 : 4;
       case term_kind::user:
-        return 2;
+        return cost_is_time ? 2 : 0;
       default:
         return kind == term_kind::total ? 1 : 0;
     }
@@ -65,7 +67,7 @@ struct limit_term {
 /// A constraint as the planner holds it. It is asked about batches and buckets, never about each sample.
 class limit_set {
  public:
-  explicit limit_set(std::vector<limit_term> terms) : terms_{std::move(terms)} {
+  explicit limit_set(std::vector<limit_term> terms, bool cost_is_time = false) : terms_{std::move(terms)} {
     // One order, however the limits were written, so that sums round alike and checkpoints compare equal.
     const auto key = [](const limit_term& term) {
       return std::tuple{term.kind, term.options.axis.value_or(-1), term.options.quadratic.value_or(0),
@@ -75,11 +77,17 @@ class limit_set {
       const auto before = [&](const limit_term& a, const limit_term& b) { return key(a) < key(b); };
       std::rotate(std::upper_bound(terms_.begin(), next, *next, before), next, next + 1);
     }
+    const auto has = [&](term_kind kind) {
+      return std::any_of(terms_.begin(), terms_.end(), [&](const limit_term& term) { return term.kind == kind; });
+    };
+    unpadded_ = has(term_kind::total) && !has(term_kind::padded);
     int strongest = 1;
-    for (const limit_term& term : terms_) strongest = std::max(strongest, term.claim_to_time());
+    for (const limit_term& term : terms_) strongest = std::max(strongest, term.claim_to_time(cost_is_time));
     for (const limit_term& term : terms_) {
-      if (term.kind != term_kind::time) limits_.push_back(term);
-      if (term.claim_to_time() == strongest) timers_.push_back(term);
+      if (term.is_limit()) limits_.push_back(term);
+      if (term.claim_to_time(cost_is_time) != strongest) continue;
+      limit_term& timer = timers_.emplace_back(term);
+      if (timer.kind == term_kind::row_time) timer.kind = unpadded_ ? term_kind::total : term_kind::padded;
     }
     if (limits_.empty()) {
       throw_invalid_argument("nothing limits the size of a batch; set `max_padded`, `max_total` or `max_count`");
@@ -90,6 +98,12 @@ class limit_set {
   [[nodiscard]] const std::vector<limit_term>& terms() const noexcept { return terms_; }
   [[nodiscard]] const std::vector<limit_term>& limits() const noexcept { return limits_; }
   [[nodiscard]] const std::vector<limit_term>& timers() const noexcept { return timers_; }
+
+  /// Whether a batch's samples are taken to lie end to end: their total is limited, and their padded size is not.
+  [[nodiscard]] bool unpadded() const noexcept { return unpadded_; }
+
+  /// Whether the caller has said how long a batch takes. Otherwise `time` is only a guess from the limits.
+  [[nodiscard]] bool time_is_stated() const noexcept { return limits_.size() < terms_.size(); }
 
   /// The share that a batch takes of its tightest limit.
   [[nodiscard]] double load(const batch_shape& shape) const {
@@ -163,6 +177,7 @@ class limit_set {
   std::vector<limit_term> terms_;
   std::vector<limit_term> limits_;
   std::vector<limit_term> timers_;
+  bool unpadded_ = false;
 };
 
 }  // namespace snugbatch::detail

@@ -56,6 +56,28 @@ class limit {
 
 namespace detail {
 
+[[nodiscard]] inline cost_options options_of(const row_time& rows) {
+  const auto is_amount = [](double value) { return is_finite(value) && value >= 0; };
+  if (!is_amount(rows.overhead) || !is_amount(rows.quadratic.value_or(1)) || rows.quadratic == 0) {
+    throw_invalid_argument("`time_model` needs a finite Q above 0, or none, and a finite X of at least 0, got ",
+                           rows.quadratic ? concat(*rows.quadratic) : "none", " and ", rows.overhead,
+                           "; a row of length d takes X + d + d*d/Q");
+  }
+  return {rows.quadratic, rows.overhead};
+}
+
+/// The `row_time` that a model is or holds, if any.
+template <class Model>
+[[nodiscard]] const row_time* as_row_time([[maybe_unused]] const Model& model) noexcept {
+  if constexpr (std::same_as<Model, row_time>) {
+    return &model;
+  } else if constexpr (requires { model.template target<row_time>(); }) {
+    return model.template target<row_time>();
+  } else {
+    return nullptr;
+  }
+}
+
 template <cost_model Model>
 struct timing {
   Model model;
@@ -63,6 +85,10 @@ struct timing {
   [[nodiscard]] static bool fits(const batch_shape& /*shape*/) noexcept { return true; }
 
   friend void append_terms(const timing& self, term_list& terms) {
+    if (const row_time* rows = as_row_time(self.model)) {
+      terms.push_back({term_kind::row_time, 1, options_of(*rows)});
+      return;
+    }
     terms.push_back(
         {term_kind::time, 1, {}, [timer = self.model](const batch_shape& shape) { return cost_of(timer, shape); }});
   }
@@ -118,6 +144,7 @@ template <class Model>
 }
 
 /// Says how long a batch takes, and so what is balanced across ranks. It limits nothing: join it to a limit with `&&`.
+/// Without it, steps are made level under several likely time models at once.
 template <class Model>
 [[nodiscard]] auto balance_by(Model model) {
   if constexpr (detail::require_cost_model<Model>()) return detail::timing<Model>{std::move(model)};

@@ -22,6 +22,7 @@ struct runtime_limits {
   std::vector<std::optional<double>> max_padded_per_axis{};
   cost_function cost{};
   std::optional<double> max_cost = std::nullopt;
+  /// A function of your own, or a `row_time`.
   cost_function time_model{};
 
   [[nodiscard]] bool fits(const batch_shape& shape) const;

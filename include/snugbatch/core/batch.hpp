@@ -79,7 +79,7 @@ class batch_facts {
   [[nodiscard]] double share() const { return data_->share(position_); }
 
   /// Multiply the batch's mean loss by this, where gradients are averaged over ranks and summed over accumulation.
-  [[nodiscard]] double loss_scale() const { return share() * static_cast<double>(data_->world_size); }
+  [[nodiscard]] double loss_scale() const { return data_->loss_scale(position_); }
 
   /// A repeat of weight 0, given to a rank for which no sample was left.
   [[nodiscard]] bool filler() const noexcept { return data_->is_filler(data_->slots[position_]); }

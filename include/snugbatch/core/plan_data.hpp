@@ -64,6 +64,7 @@ class plan_data {
   double length_multiple = 0;
   int weight_axis = 0;
   bool weigh_samples = false;
+  bool scales_by_epoch = false;
   bool packed = false;
 
   [[nodiscard]] std::int64_t steps() const noexcept { return divide_up(std::ssize(slots), world_size); }
@@ -88,6 +89,12 @@ class plan_data {
     const update_totals& update = update_of(position);
     // An update that weighs nothing is shared out by samples, so that its shares still add up to 1.
     return update.weight.value() > 0 ? weight(batch) / update.weight.value() : batch.size / update.samples;
+  }
+
+  [[nodiscard]] double loss_scale(std::size_t position) const {
+    const double own_update = update_weight(position);
+    const double against_mean = scales_by_epoch && mean_update_ > 0 ? own_update / mean_update_ : 1;
+    return share(position) * static_cast<double>(world_size) * against_mean;
   }
 
   /// Which samples each batch holds, in one number. Checkpoints store it, so the formula may never change.
@@ -117,6 +124,9 @@ class plan_data {
         updates_[at / batches].weight.add(weight(slots[at]));
         updates_[at / batches].samples += slots[at].size;
       }
+      exact_sum all;
+      for (const update_totals& update : updates_) all.merge(update.weight);
+      mean_update_ = ratio(all.value(), static_cast<double>(slots.size()) / static_cast<double>(batches));
     });
     return updates_[position / batches];
   }
@@ -125,6 +135,7 @@ class plan_data {
   mutable std::uint64_t digest_ = 0;
   mutable std::once_flag summed_;
   mutable std::vector<update_totals> updates_;
+  mutable double mean_update_ = 0;
 };
 
 }  // namespace detail

@@ -23,6 +23,7 @@ namespace snugbatch::detail {
     for (std::uint32_t& sample : data->order) sample = samples.origin(sample);
   }
   made.times = std::vector<double>{};  // Freed before the slots are made, which lowers the peak.
+  made.tops = std::vector<float>{};
   data->slots.reserve(schedule.size());
   for (const std::uint32_t batch : schedule) data->slots.push_back(made.batches[batch]);
   data->shapes = std::move(made.shapes);
@@ -32,6 +33,7 @@ namespace snugbatch::detail {
   data->length_multiple = options.length_multiple.value_or(0);
   data->weight_axis = static_cast<int>(options.weight_axis);
   data->weigh_samples = options.weight == weight_by::samples;
+  data->scales_by_epoch = options.scale_by == loss_scaling::epoch;
   data->packed = !can(chosen.kind, pads);
 
   data->counts.fillers = made.fillers;

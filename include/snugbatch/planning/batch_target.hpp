@@ -41,7 +41,7 @@ class batch_target {
  public:
   /// If it `carries`, more samples follow, so the newest wait for them and only full updates are made.
   batch_target(const former& forms, const settings& chosen, const length_table& table, std::uint64_t seed, bool carries)
-      : forms_{&forms}, settings_{&chosen}, count_{table.size()}, seed_{seed}, carries_{carries} {
+      : forms_{&forms}, table_{&table}, settings_{&chosen}, count_{table.size()}, seed_{seed}, carries_{carries} {
     const std::int64_t update = chosen.batches_per_update();
     const tally all = try_out(is_free() ? mix(mix(seed_, 0), 0) : trial_seed(0), 0);
     full_batches_ = all.batches - (all.last_is_full ? 0 : 1);
@@ -88,6 +88,9 @@ class batch_target {
   static constexpr double margin_divisor = 8;
   /// Leaving out a remainder can leave another; it then takes a few tries.
   static constexpr int remainder_tries = 32;
+  /// To be rid of one, a stream tries this many more samples, while at most one batch in so many has to be split.
+  static constexpr std::size_t most_carried = 256;
+  static constexpr std::int64_t short_one_in = 8;
   /// These keep the random numbers of different purposes apart.
   static constexpr std::uint64_t drop_salt = (1U << 20U) + 1;
   static constexpr std::uint64_t trial_salt = ~std::uint64_t{0};
@@ -139,12 +142,10 @@ class batch_target {
     left_out_ = bisect(low, high, [&](std::size_t left_out) { return enough(0, left_out); });
 
     const std::int64_t multiple = options().size_multiple;
-    for (int tries = 0; multiple > 1 && tries < remainder_tries; ++tries) {
-      const tally made = try_out(trial_seed(0), left_out_);
-      if (made.last_is_full || made.last_size % multiple == 0) break;
-      left_out_ += static_cast<std::size_t>(made.last_size % multiple);
-    }
-    auto stride = static_cast<std::size_t>(multiple);
+    const bool in_multiples = settings_->rules().chases_remainder || multiple_always_fits();
+    if (multiple > 1 && in_multiples) leave_out_remainder();
+    if (multiple > 1 && !in_multiples && carries_) carry_remainder();
+    auto stride = static_cast<std::size_t>(in_multiples ? multiple : 1);
     for (std::uint64_t trial = trials_ == 1 && multiple == 1 ? 1 : 0; trial < trials_;) {
       if (enough(trial++, left_out_)) continue;
       left_out_ = std::min(count_, left_out_ + std::exchange(stride, 2 * stride));
@@ -153,7 +154,40 @@ class batch_target {
     if (left_out_ == count_) target_ = 0;
   }
 
+  /// Only then does leaving out the last batch's remainder leave none.
+  [[nodiscard]] bool multiple_always_fits() const {
+    return settings_->limits->fits(options().size_multiple, table_->longest());
+  }
+
+  [[nodiscard]] std::size_t remainder_of(const tally& made) const noexcept {
+    return made.last_is_full ? 0 : static_cast<std::size_t>(made.last_size % options().size_multiple);
+  }
+
+  void leave_out_remainder() {
+    for (int tries = 0; tries < remainder_tries; ++tries) {
+      const std::size_t remainder = remainder_of(try_out(trial_seed(0), left_out_));
+      if (remainder == 0) return;
+      left_out_ += remainder;
+    }
+  }
+
+  /// Where some batches are smaller than the multiple, the remainder jumps about as samples are left out. A stream
+  /// loses nothing by letting a few more wait, as long as the rest still fill the target.
+  void carry_remainder() {
+    for (std::size_t left_out = left_out_; left_out < std::min(count_, left_out_ + most_carried); ++left_out) {
+      const tally made = try_out(trial_seed(0), left_out);
+      const bool fills =
+          std::cmp_greater_equal(count_ - left_out, target_) && made.batches >= target_ - target_ / short_one_in - 1;
+      if (!fills) return;
+      if (made.batches <= target_ && remainder_of(made) == 0) {
+        left_out_ = left_out;
+        return;
+      }
+    }
+  }
+
   const former* forms_;
+  const length_table* table_;
   const settings* settings_;
   std::size_t count_;
   std::uint64_t seed_;

@@ -32,7 +32,9 @@ void split_batches(draft& made, std::size_t first, std::uint32_t unit, std::size
 
   const std::vector<slot> whole = std::exchange(made.batches, {});
   const std::vector<double> times = std::exchange(made.times, {});
+  const std::vector<float> tops = std::exchange(made.tops, {});
   for (std::size_t i = 0; i < whole.size(); ++i) {
+    if (!tops.empty()) made.tops.insert(made.tops.end(), pieces[i], tops[i]);
     std::uint32_t left = whole[i].size;
     for (std::uint32_t piece = pieces[i]; piece > 0; --piece) {
       const auto size = piece == 1 ? left : static_cast<std::uint32_t>(divide_up(left / unit, piece)) * unit;
@@ -68,6 +70,7 @@ inline void fill_target(draft& made, std::int64_t wanted, std::int64_t size_mult
   for (; made.batches.size() < target; ++made.fillers) {
     made.order.push_back(repeated);
     made.add(1, time);
+    if (!made.tops.empty()) made.tops.push_back(made.tops.back());
   }
 }
 

@@ -51,7 +51,8 @@ void for_each_limit(const Visit& visit) {
   visit({"overhead", limits, "X", "Add X to each length on the first axis"}, &fields::overhead);
   visit({"cost", limits}, &fields::cost);
   visit({"max_cost", limits}, &fields::max_cost);
-  visit({"time_model", limits}, &fields::time_model);
+  visit({"time_model", sampling, "MODEL",
+         "What to balance: linear, or Q,X for a row that takes X + d + d*d/Q (default: hedge over several)"}, &fields::time_model);
 }
 
 /// Calls `visit(entry, member)` for each field of `sampler_options`, in their order.
@@ -91,6 +92,9 @@ void for_each_option(const Visit& visit) {
          .help = "Stop after N steps", .replayed = false}, &fields::steps);
   visit({"planner", sampling, "V", "The planner's version; 1 gives the plans of snugbatch 0.1 (default: the newest)"},
         &fields::planner);
+  visit({.name = "scale_by", .group = shapes, .value_name = "MEAN",
+         .help = "Scale losses by the weight of each update (default), or of the epoch's mean update: update or epoch",
+         .replayed = false}, &fields::scale_by);
 }
 
 // clang-format on

@@ -33,6 +33,12 @@ enum class weight_by : std::uint8_t {
   samples,
 };
 
+/// What a batch's weight is divided by, to give its `loss_scale()`.
+enum class loss_scaling : std::uint8_t {
+  update,  ///< The weight of its own update, which is then a mean over its samples.
+  epoch,   ///< That of the mean update, so that a unit of weight counts the same throughout the epoch.
+};
+
 /// New fields go last, and get a row in planning/option_table.hpp.
 struct sampler_options {
   std::int64_t world_size = 1;
@@ -69,6 +75,7 @@ struct sampler_options {
 
   /// The version of the planner, each of which gives the same plans for good. Left unset, it is the newest.
   std::optional<std::int64_t> planner = std::nullopt;
+  loss_scaling scale_by = loss_scaling::update;
 
   friend bool operator==(const sampler_options&, const sampler_options&) = default;
 };
@@ -94,6 +101,13 @@ struct choice_names<weight_by> {
   static constexpr std::string_view setting = "weight";
   static constexpr std::string_view type = "weight_by";
   static constexpr std::array<std::string_view, 2> names{"length", "samples"};
+};
+
+template <>
+struct choice_names<loss_scaling> {
+  static constexpr std::string_view setting = "scale_by";
+  static constexpr std::string_view type = "loss_scaling";
+  static constexpr std::array<std::string_view, 2> names{"update", "epoch"};
 };
 
 }  // namespace detail

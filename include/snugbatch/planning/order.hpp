@@ -29,18 +29,25 @@ inline void shuffle_steps(index_vector& schedule, std::size_t ranks, std::uint64
     shuffle(std::span{schedule.data() + step * ranks, ranks}, random);
 }
 
-/// For ranks that plan apart. Each step has a number from the shared seed, and the higher it is the longer the samples
-/// that the step gets; so the ranks draw similar lengths without talking.
-inline void follow_shared_draws(index_vector& schedule, const epoch_context& epoch) {
-  std::vector<double> draws(schedule.size());
+/// On one rank: the higher a step's draw, the longer the samples that it gets.
+inline void match_to_draws(index_vector& schedule, const std::vector<double>& draws, const epoch_context& epoch) {
   std::vector<double> lengths(schedule.size());
   for (std::size_t i = 0; i < schedule.size(); ++i) {
-    draws[i] = random_engine{mix(epoch.shared_seed, static_cast<std::uint64_t>(epoch.first_step) + i)}.unit();
     lengths[i] = sum_of_axes(longest_at(epoch.table, epoch.made.batches[i].of(epoch.made.order)));
   }
   const index_vector steps = largest_first(draws);
   const index_vector batches = largest_first(lengths);
   for (std::size_t i = 0; i < schedule.size(); ++i) schedule[steps[i]] = batches[i];
+}
+
+/// For ranks that plan apart. Each step draws a number from the shared seed, so the ranks take similar lengths at the
+/// same step without talking.
+inline void follow_shared_draws(index_vector& schedule, const epoch_context& epoch) {
+  std::vector<double> draws(schedule.size());
+  for (std::size_t i = 0; i < schedule.size(); ++i) {
+    draws[i] = random_engine{mix(epoch.shared_seed, static_cast<std::uint64_t>(epoch.first_step) + i)}.unit();
+  }
+  match_to_draws(schedule, draws, epoch);
 }
 
 inline void order_at_random(index_vector& schedule, const epoch_context& epoch) {
@@ -80,9 +87,9 @@ inline void order_at_random(index_vector& schedule, const epoch_context& epoch) 
   return worst;
 }
 
-/// Under `worst_first`, brings the steps that hold the worst batches to the front.
-inline void put_worst_first(index_vector& schedule, const epoch_context& epoch) {
-  if (!epoch.options().worst_first || !epoch.opens) return;
+/// Under `worst_first`, brings the steps that hold the worst batches to the front. Returns how many they are.
+inline std::size_t put_worst_first(index_vector& schedule, const epoch_context& epoch) {
+  if (!epoch.options().worst_first || !epoch.opens) return 0;
   const std::size_t ranks = epoch.ranks();
   const std::size_t whole_steps = schedule.size() / ranks;
   std::size_t front = 0;
@@ -97,6 +104,13 @@ inline void put_worst_first(index_vector& schedule, const epoch_context& epoch) 
       std::swap_ranges(first, first + ranks, schedule.data() + step * ranks);
     }
   }
+  return front;
+}
+
+/// Stage 5 of planner 1.
+inline void order_steps(index_vector& schedule, const epoch_context& epoch) {
+  order_at_random(schedule, epoch);
+  put_worst_first(schedule, epoch);
 }
 
 }  // namespace snugbatch::detail

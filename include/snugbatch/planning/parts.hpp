@@ -4,11 +4,11 @@
 #include <array>
 #include <cstdint>
 
-#include <snugbatch/planning/balance.hpp>
+#include <snugbatch/planning/fair_updates.hpp>
 #include <snugbatch/planning/formers/bucketing.hpp>
 #include <snugbatch/planning/formers/in_order.hpp>
 #include <snugbatch/planning/formers/packing_former.hpp>
-#include <snugbatch/planning/order.hpp>
+#include <snugbatch/planning/hedge.hpp>
 
 namespace snugbatch::detail {
 
@@ -26,11 +26,13 @@ struct planner_parts {
 /// A released row may never change, nor may what its parts do. A sampler's later rows come last.
 // clang-format off
 inline constexpr std::array parts_table{
-    planner_parts{sampler_kind::bucketing,  1, form_in_buckets, steps_by_time, {order_at_random, put_worst_first, level_ranks}},
-    planner_parts{sampler_kind::packing,    1, form_packed,     steps_by_time, {order_at_random, put_worst_first, level_ranks}},
+    planner_parts{sampler_kind::bucketing,  1, form_in_buckets, steps_by_time, {order_steps, level_ranks}},
+    planner_parts{sampler_kind::packing,    1, form_packed,     steps_by_time, {order_steps, level_ranks}},
     planner_parts{sampler_kind::sorted,     1, form_sorted,     steps_as_formed},
     planner_parts{sampler_kind::random,     1, form_shuffled,   steps_as_formed},
     planner_parts{sampler_kind::sequential, 1, form_as_given,   steps_as_formed},
+    planner_parts{sampler_kind::bucketing,  2, form_in_buckets, hedged_steps, {order_in_fair_updates, level_ranks}},
+    planner_parts{sampler_kind::packing,    2, form_fair_rows,  hedged_steps, {order_in_fair_updates, level_ranks}},
 };
 // clang-format on
 

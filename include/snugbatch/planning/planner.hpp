@@ -61,18 +61,15 @@ class planner {
   }
 
   [[nodiscard]] std::shared_ptr<const plan_data> make(std::int64_t epoch) const {
-    const auto number = static_cast<std::uint64_t>(epoch);
+    const bool varies = settings_.options.shuffle || settings_.rules().drops_always_vary;
+    const auto number = static_cast<std::uint64_t>(varies ? epoch : 0);
     const std::uint64_t seed = mix(seed_, number);
     draft made = target_.form(seed);
     fill_target(made, target_.batches_for(made), settings_.options.size_multiple, *settings_.limits, *samples_.table);
 
-    const epoch_context context{
-        made,        *samples_.table, settings_, mix(seed, order_salt), mix(settings_.options.seed, number),
-        first_step_, opens_};
-    index_vector schedule = parts_->make_steps(context);
-    for (const refining_pass pass : parts_->passes) {
-      if (pass != nullptr) pass(schedule, context);
-    }
+    const index_vector schedule =
+        arrange(epoch_context{made, *samples_.table, settings_, mix(seed, order_salt),
+                              mix(settings_.options.seed, number), first_step_, opens_, carries_});
 
     const std::shared_ptr<plan_data> data = assemble(std::move(made), schedule, samples_, settings_);
     const index_vector& skipped = samples_.skipped;
@@ -90,6 +87,14 @@ class planner {
   [[nodiscard]] chosen_former choose_former(const former_request& request) const {
     if (!samples_.table->empty()) return parts_->choose_former(request);
     return {form_as_given(request).forms, nullptr, request.fixed_shapes};
+  }
+
+  [[nodiscard]] index_vector arrange(const epoch_context& context) const {
+    index_vector schedule = parts_->make_steps(context);
+    for (const refining_pass pass : parts_->passes) {
+      if (pass != nullptr) pass(schedule, context);
+    }
+    return schedule;
   }
 
   std::shared_ptr<const length_table> input_;

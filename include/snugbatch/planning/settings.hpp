@@ -21,6 +21,7 @@ struct settings {
   sampler_options options;
 
   [[nodiscard]] std::int64_t planner() const noexcept { return options.planner.value_or(newest_planner); }
+  [[nodiscard]] const planner_rules& rules() const { return rules_of(planner()); }
   [[nodiscard]] std::int64_t batches_per_update() const noexcept { return options.world_size * options.accumulate; }
 
   [[nodiscard]] batch_sizer sizer(std::size_t samples) const noexcept {
@@ -127,9 +128,10 @@ inline void check_samples(const settings& chosen, int axes, bool weighted) {
                  "% of batch-mates meet again; it takes more samples, smaller batches or wider buckets")};
 }
 
-[[nodiscard]] inline settings checked_settings(sampler_kind kind, limit_set limits, sampler_options options) {
-  settings chosen{kind, std::make_shared<const limit_set>(std::move(limits)), std::move(options)};
-  check_ranges(chosen.options);
+[[nodiscard]] inline settings checked_settings(sampler_kind kind, const limit_set& limits, sampler_options options) {
+  check_ranges(options);
+  settings chosen{kind, nullptr, std::move(options)};
+  chosen.limits = std::make_shared<const limit_set>(limits.terms(), chosen.rules().cost_is_time);
   check_combination(chosen);
   return chosen;
 }
@@ -137,7 +139,7 @@ inline void check_samples(const settings& chosen, int axes, bool weighted) {
 [[nodiscard]] inline settings with_planner(const settings& chosen, std::int64_t version) {
   sampler_options options = chosen.options;
   options.planner = version;
-  return checked_settings(chosen.kind, limit_set{chosen.limits->terms()}, std::move(options));
+  return checked_settings(chosen.kind, *chosen.limits, std::move(options));
 }
 
 }  // namespace snugbatch::detail

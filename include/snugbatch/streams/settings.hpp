@@ -1,14 +1,12 @@
 #pragma once
 
-#include <utility>
-
 #include <snugbatch/planning/settings.hpp>
 
 namespace snugbatch::detail {
 
-[[nodiscard]] inline settings stream_settings(limit_set limits, const sampler_options& options) {
+[[nodiscard]] inline settings stream_settings(const limit_set& limits, const sampler_options& options) {
   settings chosen =
-      checked_settings(options.packing ? sampler_kind::packing : sampler_kind::bucketing, std::move(limits), options);
+      checked_settings(options.packing ? sampler_kind::packing : sampler_kind::bucketing, limits, options);
   if (options.buffer_size < chosen.batches_per_update()) {
     throw_invalid_argument("`buffer_size` ", options.buffer_size, " cannot give a sample to each of an update's ",
                            chosen.batches_per_update(), " batches; raise it");

@@ -88,6 +88,11 @@ class model_fit {
   /// The best guess, which is too low half of the time.
   [[nodiscard]] const batch_model& estimate() const noexcept { return models_.estimate(); }
 
+  /// For a fit of time: the estimate in the form that a checkpoint can store, for `balance_by`.
+  [[nodiscard]] row_time time_model() const {
+    return detail::as_rows(estimate(), std::ranges::max(rows_, {}, &measurement::longest).longest);
+  }
+
   /// The root mean square of the estimate's relative errors, and the largest of them.
   [[nodiscard]] double error() const noexcept { return error_; }
   [[nodiscard]] double worst_error() const noexcept { return worst_error_; }
@@ -215,7 +220,7 @@ class memory_fit : public model_fit {
   return memory_fit{std::move(measurements)};
 }
 
-/// Fits step times, in any unit, for `balance_by(fit.estimate())`. Throws as fit_memory() does.
+/// Fits step times, in any unit, for `balance_by(fit.time_model())`. Throws as fit_memory() does.
 [[nodiscard]] inline model_fit fit_time(std::vector<measurement> measurements) {
   return {std::move(measurements), "time"};
 }

@@ -88,6 +88,32 @@ inline void take_headroom(tuned_limits& limits, const trial_runner& trials, doub
   }
 }
 
+/// None unless the trials were long enough to time, varied enough, and near enough to one model; a wrong time model
+/// would be trusted.
+[[nodiscard]] inline std::optional<row_time> time_model_of(const std::vector<trial>& trials) {
+  constexpr std::size_t fewest_trials = 8;
+  constexpr double shortest_timed = 1e-3;
+  constexpr double largest_error = 0.2;
+  std::vector<measurement> rows;
+  for (const trial& seen : trials) {
+    const bool warms_up = &seen == &trials.front();
+    if (seen.fitted && !warms_up && seen.seconds > 0) rows.push_back({seen.count, seen.longest, seen.seconds});
+  }
+  const auto is_timed = [&](const measurement& row) { return row.value >= shortest_timed; };
+  const auto is_valid = [](const measurement& row) { return problem_with(row, "time").empty(); };
+  if (rows.size() < fewest_trials || std::ranges::count_if(rows, is_timed) * 2 < std::ssize(rows) ||
+      !std::ranges::all_of(rows, is_valid) || confounded_terms(rows) != 0) {
+    return std::nullopt;
+  }
+  const model_fit fit = fit_time(rows);
+  // A time that hardly grows with the batch is that of something else, or of a device that was not waited for.
+  const auto grows = [&](const measurement& row) {
+    return fit.estimate().predict(static_cast<double>(row.count), row.longest) > 2 * fit.estimate().fixed;
+  };
+  return fit.error() <= largest_error && std::ranges::any_of(rows, grows) ? std::optional{fit.time_model()}
+                                                                          : std::nullopt;
+}
+
 [[nodiscard]] inline probe_result run_probe(trial_function run, const length_profile& lengths,
                                             const probe_options& options) {
   if (options.memory) {
@@ -126,6 +152,7 @@ inline void take_headroom(tuned_limits& limits, const trial_runner& trials, doub
   } else {
     warn_if_oversize(*limits, lengths.longest());
   }
+  limits->time_model = time_model_of(trials.log());
   return {std::move(*limits), trials.log()};
 }
 
@@ -149,6 +176,7 @@ template <probe_answer Answer>
 
 /// Finds limits for these lengths in at most 60 trials. `run(count, longest)` trains on one padded batch of that shape
 /// and returns whether it fitted, or the bytes that it used, or an optional of those that is empty if memory ran out.
+/// The trials are timed too, for `limits.time_model`, so `run` should wait for its device.
 /// What `run` throws reaches the caller. Throws model_too_large_error if not even the shortest sample fits.
 template <std::invocable<std::int64_t, double> Run>
   requires detail::probe_answer<std::invoke_result_t<Run&, std::int64_t, double>>

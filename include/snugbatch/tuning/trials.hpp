@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <cstdint>
 #include <functional>
@@ -19,6 +20,7 @@ struct trial {
   double longest = 0;
   bool fitted = false;
   std::optional<double> memory;  ///< The bytes used, if the function told.
+  double seconds = 0;            ///< How long it ran.
 };
 
 namespace detail {
@@ -28,6 +30,7 @@ inline constexpr int most_trials = 60;
 struct trial_answer {
   bool ran = false;
   std::optional<double> memory;
+  std::optional<double> seconds{};  ///< For a function that does more than the step, and so times itself.
 };
 using trial_function = std::function<trial_answer(std::int64_t, double)>;
 
@@ -38,7 +41,9 @@ class trial_runner {
       : run_{std::move(run)}, lengths_{lengths}, memory_{memory}, max_count_{max_count} {}
 
   bool fits(std::int64_t count, double longest) {
+    const auto start = std::chrono::steady_clock::now();
     const trial_answer answer = run_(count, longest);
+    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
     if (answer.memory && !memory_) {
       throw_invalid_argument("the probed function returned ", *answer.memory,
                              " bytes, but `memory` is not set; set it, or return whether the batch fitted");
@@ -47,7 +52,8 @@ class trial_runner {
       throw_invalid_argument("the probed function must return a positive number of bytes, got ", *answer.memory,
                              " for count ", count, " and longest ", longest);
     }
-    log_.push_back({count, longest, answer.memory ? *answer.memory <= *memory_ : answer.ran, answer.memory});
+    log_.push_back({count, longest, answer.memory ? *answer.memory <= *memory_ : answer.ran, answer.memory,
+                    answer.seconds.value_or(took.count())});
     return log_.back().fitted;
   }
 

@@ -25,6 +25,8 @@ struct tuned_limits {
   double overhead = 0;
   std::optional<std::int64_t> max_count{};  ///< Set by probing, for samples shorter than any it tried.
   std::vector<std::string> warnings{};      ///< Why these limits may be less safe or less tight than they could be.
+  /// Set by probing, where the trials' times allow it. It is no part of the limits: pass it to `balance_by`.
+  std::optional<row_time> time_model{};
 
   [[nodiscard]] runtime_limits as_runtime_limits() const {
     return {.max_padded = max_padded, .max_count = max_count, .quadratic = quadratic, .overhead = overhead};
@@ -77,6 +79,13 @@ template <class Round>
     limits.quadratic = shortened(share.linear / share.quadratic, down);
   }
   return limits;
+}
+
+/// The part of a fitted time that differs between batches, relative to its linear term.
+[[nodiscard]] inline row_time as_rows(const batch_model& time, double longest) {
+  if (time.sample_cost(longest) <= 0) return {};
+  const tuned_limits same_terms = limits_from_share(time, longest);
+  return {same_terms.quadratic, same_terms.overhead};
 }
 
 /// How many samples of this length the limits allow in a batch, before rounding down and `max_count`.

@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 
 _Rows: TypeAlias = Sequence[tuple[int, float, float]]
 _Fit: TypeAlias = tuple[tuple[float, float, float, float], float, float, list[str]]
-_Limits: TypeAlias = tuple[float, float | None, float, int | None, list[str]]
+_TimeModel: TypeAlias = tuple[float | None, float]
+_Limits: TypeAlias = tuple[float, float | None, float, int | None, list[str], _TimeModel | None]
 
 DEFAULT_HEADROOM: float
 DEFAULT_MAX_COUNT: int
@@ -15,10 +16,11 @@ class ModelTooLargeError(ValueError): ...
 
 def fit_memory(rows: _Rows, /) -> _Fit: ...
 def fit_time(rows: _Rows, /) -> _Fit: ...
+def time_model(rows: _Rows, /) -> _TimeModel: ...
 def upper_bound(rows: _Rows, count: float, longest: float, /) -> float: ...
 def limits(rows: _Rows, lengths: NDArray[np.float64], memory: float, headroom: float, /) -> _Limits: ...
 def probe(
-    run: Callable[[int, float], bool | float],
+    run: Callable[[int, float], tuple[bool | float, float | None]],
     lengths: NDArray[np.float64],
     memory: float | None,
     headroom: float,

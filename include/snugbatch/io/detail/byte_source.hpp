@@ -230,4 +230,17 @@ class wide_text_source final : public byte_source {
   return source;
 }
 
+/// The whole text of a file of settings or measurements; "-" is standard input.
+[[nodiscard]] inline std::string read_small_file(const std::string& path) {
+  constexpr std::size_t most_bytes = std::size_t{16} << 20U;
+  const auto source = decoded(std::make_unique<file_source>(path));
+  std::string text;
+  std::vector<char> chunk(chunk_bytes);
+  while (const std::size_t size = source->read(chunk)) {
+    text.append(chunk.data(), size);
+    if (text.size() > most_bytes) throw_bad_input("over 16 MiB, too large for such a file; check its name");
+  }
+  return text;
+}
+
 }  // namespace snugbatch::io::detail

@@ -26,19 +26,6 @@ namespace profile_file {
 using snugbatch::detail::throw_invalid_argument;
 using json_value = simdjson::dom::element;
 
-inline constexpr std::size_t most_bytes = std::size_t{16} << 20U;
-
-inline std::string read_text(const std::string& path) {
-  const auto source = decoded(std::make_unique<file_source>(path));
-  std::string text;
-  std::vector<char> chunk(chunk_bytes);
-  while (const std::size_t size = source->read(chunk)) {
-    text.append(chunk.data(), size);
-    if (text.size() > most_bytes) throw_invalid_argument("over 16 MiB, too large for a profile");
-  }
-  return valid_utf8(text);
-}
-
 [[noreturn]] inline void refuse(const std::string& key, std::string_view wanted, json_value value) {
   throw_invalid_argument(key.empty() ? "the file" : key, " must be ", wanted, ", got ",
                          printable(simdjson::minify(value)));
@@ -157,7 +144,7 @@ inline cluster_profile parse(std::string_view text) {
 /// Throws std::invalid_argument, naming the file and the key at fault.
 inline cluster_profile read_cluster_profile(const std::string& path) {
   try {
-    return profile_file::parse(profile_file::read_text(path));
+    return profile_file::parse(valid_utf8(read_small_file(path)));
   } catch (const std::invalid_argument& error) {
     snugbatch::detail::throw_invalid_argument(path, ": ", error.what());
   } catch (const bad_input& error) {

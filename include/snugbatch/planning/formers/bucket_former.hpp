@@ -58,9 +58,12 @@ class bucket_former final : public former {
     if (shaped_) made.shapes = shapes_.empty() ? shapes_at(sizes.second) : shapes_;
     made.batches.reserve(static_cast<std::size_t>(target));
     made.times.reserve(static_cast<std::size_t>(target));
+    made.tops.reserve(price_at_top_ ? static_cast<std::size_t>(target) : 0);
+    const double longest = sum_of_axes(table_->longest());
     walk(counts, sized, [&](std::int64_t batches, std::int64_t size, const sample_lengths& top) {
       const double time = price_at_top_ ? sizer_.limits->time(batch_shape::uniform(size, top)) : 0;
       for (std::int64_t i = 0; i < batches; ++i) made.add(size, time);
+      if (price_at_top_) made.tops.resize(made.batches.size(), static_cast<float>(ratio(sum_of_axes(top), longest)));
     });
     for (std::size_t i = 0; !price_at_top_ && i < made.batches.size(); ++i) {
       made.times[i] = time_of_batch(*sizer_.limits, *table_, made.batches[i].of(made.order), made.shapes);

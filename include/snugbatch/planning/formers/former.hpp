@@ -20,6 +20,8 @@ struct draft {
   index_vector order;
   std::vector<slot> batches;
   std::vector<double> times;
+  /// Where batches are priced at their bucket's top edge: that edge, as a share of the longest.
+  std::vector<float> tops;
   std::vector<padded_shape> shapes;  ///< With `max_shapes`; the cheapest comes first.
   std::size_t remainder = 0;         ///< Trailing batches that miss `size_multiple`, or are fillers.
   std::int64_t fillers = 0;
@@ -31,14 +33,20 @@ struct draft {
   }
 };
 
+/// The one of `shapes` that holds a batch, or else its own.
+[[nodiscard]] inline padded_shape shape_to_pad_to(const length_table& table, index_span samples,
+                                                  const std::vector<padded_shape>& shapes) {
+  const padded_shape own{std::ssize(samples), longest_at(table, samples)};
+  const padded_shape* shape = shape_holding(shapes, own.size, own.lengths);
+  return shape != nullptr ? *shape : own;
+}
+
 /// How long a batch takes, once padded to one of `shapes` if there are any.
 [[nodiscard]] inline double time_of_batch(const limit_set& limits, const length_table& table, index_span samples,
                                           const std::vector<padded_shape>& shapes) {
   if (shapes.empty() && limits.time_kind() != term_kind::padded) return limits.time(shape_at(table, samples));
-  const padded_shape own{std::ssize(samples), longest_at(table, samples)};
-  const padded_shape* shape = shape_holding(shapes, own.size, own.lengths);
-  if (shape == nullptr) shape = &own;
-  return limits.time(batch_shape::uniform(shape->size, shape->lengths));
+  const padded_shape shape = shape_to_pad_to(table, samples, shapes);
+  return limits.time(batch_shape::uniform(shape.size, shape.lengths));
 }
 
 [[nodiscard]] inline std::vector<padded_shape> cheapest_first(const limit_set& limits,

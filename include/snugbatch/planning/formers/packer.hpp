@@ -18,6 +18,12 @@ struct packing {
   index_vector items;
   std::vector<slot> bins;
   std::vector<double> loads;
+
+  void add(index_span bin, double load) {
+    bins.push_back({static_cast<std::uint32_t>(items.size()), static_cast<std::uint32_t>(bin.size())});
+    items.insert(items.end(), bin.begin(), bin.end());
+    loads.push_back(load);
+  }
 };
 
 struct bin_rules {

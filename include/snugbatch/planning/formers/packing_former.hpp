@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include <snugbatch/planning/formers/level_bins.hpp>
+#include <snugbatch/planning/formers/dealer.hpp>
 #include <snugbatch/planning/formers/request.hpp>
 
 namespace snugbatch::detail {
@@ -18,8 +18,9 @@ namespace snugbatch::detail {
 /// Packs whole samples under one summed limit, and perhaps a count.
 class packing_former final : public former {
  public:
-  packing_former(std::shared_ptr<const length_table> table, const limit_set& limits)
-      : table_{std::move(table)}, limits_{&limits}, samples_{longest_first(*table_)} {
+  /// If it `deals`, every batch is a fair sample of the lengths, wherever that takes no more batches.
+  packing_former(std::shared_ptr<const length_table> table, const limit_set& limits, bool deals)
+      : table_{std::move(table)}, limits_{&limits}, samples_{longest_first(*table_)}, deals_{deals} {
     rules_.most_items = table_->size();
     for (const limit_term& limit : limits.limits()) {
       if (limit.kind == term_kind::count) {
@@ -58,12 +59,11 @@ class packing_former final : public former {
 
   [[nodiscard]] std::optional<draft> form(std::uint64_t seed, index_span left_out, std::int64_t target) const override {
     pool items = pool_without(left_out);
-    packing packed = packer{items.costs, rules_, seed}.pack(static_cast<std::size_t>(target));
-    if (std::ssize(packed.bins) > target) packed = packer{items.costs, rules_, seed}.pack(0);
-    if (std::ssize(packed.bins) > target) return std::nullopt;
-    const auto fitting =
-        std::partition_point(packed.loads.begin(), packed.loads.end(), [&](double load) { return load > rules_.room; });
-    level_bins(packed, items.costs, static_cast<std::size_t>(fitting - packed.loads.begin()));
+    const auto bins = static_cast<std::size_t>(target);
+    std::optional<packing> found = deals_ ? dealer{items.costs, rules_, bins, seed}.pack() : std::nullopt;
+    if (!found) found = pack_tightly(items.costs, rules_, bins, seed);
+    if (!found) return std::nullopt;
+    packing& packed = *found;
 
     random_engine random{mix(seed, 1)};
     for (auto first = items.costs.begin();
@@ -106,12 +106,17 @@ class packing_former final : public former {
   std::shared_ptr<const length_table> table_;
   const limit_set* limits_;
   index_vector samples_;  ///< Dearest first.
+  bool deals_;
   unfilled_vector<double> costs_;
   bin_rules rules_;
 };
 
 [[nodiscard]] inline chosen_former form_packed(const former_request& request) {
-  return {std::make_unique<const packing_former>(request.samples.table, *request.chosen.limits)};
+  return {std::make_unique<const packing_former>(request.samples.table, *request.chosen.limits, false)};
+}
+
+[[nodiscard]] inline chosen_former form_fair_rows(const former_request& request) {
+  return {std::make_unique<const packing_former>(request.samples.table, *request.chosen.limits, true)};
 }
 
 }  // namespace snugbatch::detail
