@@ -1,5 +1,7 @@
 """PackingCollator and PaddingCollator: what they keep of a sample, and the shapes that they give."""
 
+import warnings
+
 import numpy as np
 import pytest
 import torch
@@ -165,9 +167,9 @@ def test_the_padding_of_a_packed_row_is_one_more_sample_with_no_labels():
     ("collator", "settings"),
     [(PackingCollator(), {"sampler": "packing", "max_total": 200}), (PaddingCollator(), {"max_padded": 200})],
 )
-@pytest.mark.filterwarnings("default:the sampler's lengths")  # The first batches may stay within the budget.
 def test_lengths_that_are_not_the_samples_are_an_error_where_they_break_the_budget(collator, settings):
     (limit,) = set(settings) - {"sampler"}
+    warnings.filterwarnings("ignore", "the sampler's lengths")  # The first batches may stay within the budget.
     with pytest.raises(ValueError, match=rf"sample \d+ has \d+ tokens but was planned with \d+, .* `{limit}` is 200"):
         list(loader(TEXTS[::-1], collator, **settings))
     with pytest.raises(ValueError, match="tokenised after the lengths were read"):

@@ -4,6 +4,7 @@ import importlib
 import json
 import math
 import sys
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -74,10 +75,33 @@ def test_the_peer_benchmark_prints_a_table_for_built_in_lengths(run):
     assert "BatchSampler at the repeat of Lhotse" in printed
 
 
-def test_the_training_benchmark_keeps_every_sampler_within_one_memory(run):
-    report = json.loads(run("training", "--samples 40 --epochs 1 --max-padded 256 --json"))
-    assert list(report["samplers"]) == ["random", "Lhotse", "snugbatch.lhotse", "BatchSampler"]
-    for row in report["samplers"].values():
-        assert 0.7 * report["memory_bytes"] < row["peak_bytes"] <= report["memory_bytes"]
-        assert row["loss"] < math.log(256) - 1
-        assert row["seconds"] > 0
+def test_the_loss_benchmark_gives_every_batching_the_same_text_in_as_many_updates(run):
+    loss = importlib.import_module("loss")
+    lengths = list(map(len, loss.TEXTS["manual"]()[:600]))
+    for batching in loss.BATCHINGS.values():
+        updates = list(islice(batching.updates(lengths, 10, seed=1), 10))
+        assert sorted(index for update in updates for _, batch, _ in update for index in batch) == list(range(600))
+        assert [sum(share for _, _, share in update) for update in updates] == pytest.approx([1] * 10)
+
+    report = json.loads(run("loss", "--text code --samples 30 --updates 2 --seeds 2 --json"))
+    assert list(report) == ["Transformer, code", "batch norm, code"]
+    for rows in report.values():
+        assert all(each < math.log(256) + 0.2 for row in rows.values() for each in row["losses"])
+    # With one update an epoch and no batch statistics, all batchings have the same gradient.
+    assert all(abs(row["above_shuffled"]) < 1e-3 for row in report["Transformer, code"].values())
+
+
+def test_the_step_time_benchmark_prices_a_shape_between_its_measurements(run, monkeypatch):
+    models = importlib.import_module("timed_models")
+    monkeypatch.setattr(models, "timed_step", lambda model, rows, seconds, device: rows * (seconds + seconds**2 / 10))
+    grid = models.TimeGrid(None, np.geomspace(1, 32, 6), 200, 1, None)
+    rows, longest = np.array([7, 40, 900, 1]), np.array([23.0, 3.3, 1.0, 32.0])
+    assert grid.seconds(rows, longest) == pytest.approx(rows * (longest + longest**2 / 10))
+
+
+def test_the_step_time_benchmark_runs_each_model(run, tmp_path):
+    np.savetxt(tmp_path / "short.txt", np.random.default_rng(1).uniform(0.2, 2, 300).round(2))
+    flags = "--max-padded 8 --world-size 2 --width 8 --layers 1 --grid 2 --repeats 1 --check-samples 0 --json"
+    rows = json.loads(run("step_time", tmp_path / "short.txt", flags))["epochs"]
+    assert [row["model"] for row in rows] == ["Transformer", "Conformer", "transducer"]
+    assert all(len(row["seconds"]) == 4 and min(row["seconds"].values()) > 0 for row in rows)
