@@ -61,11 +61,13 @@ void print_plan(std::uint64_t trial) {
 
   sb::sampler_options options{.world_size = 1 + draw.below(8), .seed = draw.next()};
   options.tail = draw.below(4) == 0 ? sb::tail_policy::uneven : sb::tail_policy::split;
+  if (trial % 3 == 0) options.planner = 1;
   if (kind == bucketing) {
     if (axes == 1) options.buckets = sb::bucket_policy::parse(policies[draw.below(policies.size())]);
-    if (options.tail == sb::tail_policy::split) options.accumulate = 1 + draw.below(2);
+    if (options.tail == sb::tail_policy::split) options.accumulate = 1 + draw.below(3);
     if (draw.below(4) == 0) options.length_multiple = 0.3;
     if (draw.below(4) == 0) options.size_multiple = 2;
+    if (axes == 1 && draw.below(8) == 0) options.max_shapes = 6;
   }
 
   std::cout << trial << ' ' << to_string(kind);

@@ -25,7 +25,7 @@ from typing import Any
 
 import numpy as np
 from peer_samplers import DRIVERS, Job, fairseq_batcher
-from plan_score import score
+from plan_score import other_wastes, score
 
 import snugbatch
 
@@ -57,7 +57,7 @@ def quality(name: str, job: Job) -> Row:
         [[driver.indices(batch) for batch in driver.batches(epoch, rank)] for rank in range(job.world_size)]
         for epoch in (0, 1)
     )
-    return score(job.lengths, job.budget, first, second)
+    return score(job.lengths, job.budget, first, second) | other_wastes(job.lengths, first)
 
 
 def resident_bytes(field: str) -> int:
@@ -136,7 +136,8 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
 
 def print_report(report: Row) -> None:
     print(f"{report['samples']:,} samples, budget {report['budget']:g}, {report['world_size']} ranks\n")
-    shares, counts = ["waste", "repeat"], ["steps", "over_budget", "missing", "duplicated", "ragged_steps"]
+    shares = ["waste", "waste_attention", "waste_overhead", "repeat"]
+    counts = ["steps", "over_budget", "missing", "duplicated", "ragged_steps"]
     rows = [
         [name, *(f"{row[key]:.2%}" for key in shares), *(str(row[key]) for key in counts), f"{row['peak']:.2f}"]
         for name, row in report["quality"].items()

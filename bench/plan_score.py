@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from itertools import zip_longest
 
 import numpy as np
@@ -22,14 +23,29 @@ def repeat_rate(first: Ranks, second: Ranks) -> float:
     return float(np.mean(shares)) if shares else 0.0
 
 
+def waste_under(price: Callable[[np.ndarray], np.ndarray], lengths: np.ndarray, ranks: Ranks) -> float:
+    """If a row of length d takes price(d)."""
+    steps = zip_longest(*ranks, fillvalue=[])
+    slowest = [max(len(batch) * price(lengths[batch].max(initial=0)) for batch in step) for step in steps]
+    seen = list({sample for own in ranks for batch in own for sample in batch})
+    return float(1 - price(lengths[seen]).sum() / (len(ranks) * sum(slowest))) if sum(slowest) else 0.0
+
+
+def other_wastes(lengths: np.ndarray, ranks: Ranks) -> dict[str, float]:
+    crossover, median = np.quantile(lengths, [0.99, 0.5], method="lower")
+    return {
+        "waste_attention": waste_under(lambda d: d + d * d / (crossover or np.inf), lengths, ranks),
+        "waste_overhead": waste_under(lambda d: d + median / 5, lengths, ranks),
+    }
+
+
 def score(lengths: np.ndarray, budget: float, first: Ranks, second: Ranks) -> dict[str, float]:
     steps = list(zip_longest(*first, fillvalue=[]))
     costs = np.array([[len(batch) * lengths[batch].max(initial=0) for batch in step] for step in steps])
     costs = costs.reshape(len(steps), len(first))
     visits = np.bincount([sample for step in steps for batch in step for sample in batch], minlength=len(lengths))
-    occupied = len(first) * costs.max(axis=1).sum()
     return {
-        "waste": float(1 - lengths[visits > 0].sum() / occupied) if occupied else 0.0,
+        "waste": waste_under(lambda d: d, lengths, first),
         "repeat": repeat_rate(first, second),
         "steps": len(steps),
         "over_budget": int((costs > budget * (1 + 1e-12)).sum()),

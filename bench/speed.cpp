@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <ctime>
 #include <numeric>
+#include <optional>
 #include <random>
 #include <string>
 #include <vector>
@@ -38,15 +39,19 @@ double seconds_for(const Work& work) {
 }
 
 template <class Lengths>
-double bucketing(const Lengths& lengths, double most = budget, std::int64_t world_size = 8) {
+double bucketing(const Lengths& lengths, double most = budget, std::int64_t world_size = 8,
+                 std::optional<std::int64_t> planner = {}) {
   return seconds_for([&] {
-    return count_samples(sb::bucketing_sampler{lengths, sb::max_padded(most), {.world_size = world_size}}.epoch(0));
+    return count_samples(
+        sb::bucketing_sampler{lengths, sb::max_padded(most), {.world_size = world_size, .planner = planner}}.epoch(0));
   });
 }
 
-double packing(const std::vector<double>& lengths, double most = budget) {
-  return seconds_for(
-      [&] { return count_samples(sb::packing_sampler{lengths, sb::max_total(most), {.world_size = 8}}.epoch(0)); });
+double packing(const std::vector<double>& lengths, double most = budget, std::optional<std::int64_t> planner = {}) {
+  return seconds_for([&] {
+    return count_samples(
+        sb::packing_sampler{lengths, sb::max_total(most), {.world_size = 8, .planner = planner}}.epoch(0));
+  });
 }
 
 double streaming(const std::vector<double>& lengths) {
@@ -102,6 +107,10 @@ void report_targets(std::size_t most) {
     compare(size + "bucketing / std::shuffle", ours, shuffle(lengths), "at most 3");
     compare(size + "4,096 ranks / 8 ranks", bucketing(lengths, budget, 4096), ours,
             count > 1'000'000 ? "at most 1.5" : "");
+    compare(size + "against planner 1", ours, bucketing(lengths, budget, 8, 1), "at most 2");
+    compare(size + "against planner 1, 4,096 ranks", bucketing(lengths, budget, 4096),
+            bucketing(lengths, budget, 4096, 1), "at most 2");
+    compare(size + "against planner 1, packing", packing(lengths), packing(lengths, budget, 1), "at most 2");
     compare(size + "streaming / bucketing", streaming(lengths), ours, "at most 10");
     compare(size + "two axes / bucketing", bucketing(paired_lengths(count), 2 * budget), ours, "at most 10");
     if (count == 1'000'000) compare(size + "packing / bucketing", packing(lengths), ours, "at most 30");

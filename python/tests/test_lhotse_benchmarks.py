@@ -65,8 +65,8 @@ def test_the_peer_benchmark_scores_and_times_every_sampler_on_a_file(run, tmp_pa
 
     shuffled = np.random.default_rng(0).permutation(lengths)
     figures = snugbatch.BatchSampler(shuffled, max_padded=60, world_size=2, rank=0, oversize="alone").figures()
-    assert quality["BatchSampler"]["waste"] == pytest.approx(figures.waste)
-    assert quality["BatchSampler"]["repeat"] == pytest.approx(figures.repeat)
+    for name in ("waste", "waste_attention", "waste_overhead", "repeat"):
+        assert quality["BatchSampler"][name] == pytest.approx(getattr(figures, name))
 
 
 def test_the_peer_benchmark_prints_a_table_for_built_in_lengths(run):
