@@ -65,7 +65,12 @@ class PackingCheck:
 
         row, other_row = packed(before, watched, after), packed(other_before, watched, other_after)
         with trial_runs(self._model) as precision:
-            change = _difference(self._outputs(row, _WATCHED), self._outputs(other_row, _WATCHED)).max()
+            try:
+                outputs = self._outputs(row, _WATCHED)
+            except Exception as error:  # Some models know that they cannot, without a kernel that is missing.
+                self._outputs(self._unpacked(packed(watched)), slice(0, len(watched)))
+                return f"{self._name} runs a sample alone but not in a packed row: {error!r}"
+            change = _difference(outputs, self._outputs(other_row, _WATCHED)).max()
             # Experts round a token differently when its neighbours go elsewhere, so a small change proves nothing.
             if not change <= precision.noise or (change > 0 and self._gradient_crosses(row)):
                 return (
@@ -85,10 +90,15 @@ class PackingCheck:
                 start = span.stop
         return None
 
+    def _unpacked(self, row_of_one: Inputs) -> Inputs:
+        """A Transformers model is left to work the positions out, as it would without packing."""
+        if self._loss_of is not None or not hasattr(unwrapped(self._model), "get_input_embeddings"):
+            return row_of_one
+        of_packing = ("position_ids", "offsets", "longest", *BOUNDARY_KEYS)
+        return {key: value for key, value in row_of_one.items() if key not in of_packing}
+
     def _unlike_alone(self, row: Inputs, span: slice, alone: Inputs, precision: Precision) -> str | None:
-        # A Transformers model is left to work the positions out, as it would without packing.
-        if hasattr(unwrapped(self._model), "config") and self._loss_of is None:
-            alone = {key: value for key, value in alone.items() if key not in ("position_ids", *BOUNDARY_KEYS)}
+        alone = self._unpacked(alone)
         differences = _difference(self._outputs(alone, slice(0, span.stop - span.start)), self._outputs(row, span))
         # In lower precision, rounding may send the odd token to another expert.
         difference = differences.max() if precision.is_full else differences.median()

@@ -9,7 +9,7 @@ import warnings
 #: For each module: the oldest and the newest release that the tests have run on.
 SUPPORTED = {
     "transformers": ("4.57", "5.27"),
-    "trl": ("1.20", "1.20"),
+    "trl": ("0.29", "1.20"),
     "sentence_transformers": ("6.3", "6.3"),
     "lightning": ("2.6", "2.6"),
 }

@@ -6,17 +6,19 @@ import types
 from pathlib import Path
 
 DOCS = Path(__file__).resolve().parents[3] / "docs"
+manual = sys.modules["frameworks_page"] = types.ModuleType("frameworks_page")
 
 
-def _load(*pages):
-    module = sys.modules["frameworks_page"] = types.ModuleType("frameworks_page")
-    for page in pages:
-        text, source = page.read_text(encoding="utf-8"), ""
-        for block in re.finditer(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+def load(page, wanted=lambda code: True):
+    """Adds a page's definitions to `manual`."""
+    text, source = (DOCS / page).read_text(encoding="utf-8"), ""
+    for block in re.finditer(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        if wanted(block[1]):
             # Padded, so that a traceback shows the page's lines.
             source += "\n" * (text.count("\n", 0, block.start(1)) - source.count("\n")) + block[1]
-        exec(compile(source, str(page), "exec"), vars(module))
-    return module
+    exec(compile(source, str(DOCS / page), "exec"), vars(manual))
 
 
-manual = _load(DOCS / "frameworks.md", DOCS / "trainers.md")
+load("frameworks.md")
+# Sentence Transformers needs Transformers 5, so its own tests load its recipe.
+load("trainers.md", lambda code: "sentence_transformers" not in code)

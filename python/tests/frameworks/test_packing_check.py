@@ -64,7 +64,7 @@ def test_a_model_that_keeps_samples_apart_passes_and_is_left_as_it_was(build, dt
 )
 @in_own_process
 def test_a_model_that_mixes_samples_fails(build, dtype):
-    with pytest.warns(UserWarning, match="packed samples see each other"):
+    with pytest.warns(UserWarning, match="see each other|not in a packed row"):
         assert check_packing(build().to(dtype)) is False
 
 
@@ -74,6 +74,13 @@ def test_a_model_that_overlooks_the_positions_fails():
     model.transformer.wpe.register_forward_pre_hook(lambda _, inputs: torch.arange(inputs[0].shape[1])[None])
     with pytest.warns(UserWarning, match="another output in a packed row than alone"):
         assert not check_packing(model)
+
+
+@in_own_process
+def test_a_model_that_lacks_its_kernels_for_packing_fails():
+    config = transformers.Lfm2Config(**TEXT | {"num_key_value_heads": 2, "layer_types": ["conv"]})
+    with pytest.warns(UserWarning, match="not in a packed row|see each other"):
+        assert not check_packing(transformers.Lfm2ForCausalLM(config))
 
 
 @pytest.mark.parametrize("model", ["gpt2", torch.nn.Linear(2, 2)])
@@ -99,7 +106,7 @@ def test_the_trainers_refuse_before_the_first_step(tmp_path):
         (llama()(), without_positions, {"batch_sampler": packing_sampler(dataset)}),
     ]:
         trainer = Trainer(model, arguments_of(tmp_path), collator, dataset, **choice)
-        with pytest.raises(ValueError, match=r"packed samples see each other .* pad instead"):
+        with pytest.raises(ValueError, match=r"(see each other|not in a packed row).* pad instead"):
             trainer.train()
         assert trainer.state.global_step == 0
 

@@ -24,7 +24,7 @@ def table(*columns):
 
 def sft(folder, model, dataset, batching, options=None, **arguments):
     arguments = arguments_of(folder, SFTConfig, gradient_checkpointing=False, **arguments)
-    options = {"train_dataset": dataset, "processing_class": tokenizer(), **(options or {})}
+    options = {"train_dataset": dataset, "eval_dataset": dataset, "processing_class": tokenizer(), **(options or {})}
     if batching is PACKED:
         return manual.fine_tuner(model, arguments, options.pop("train_dataset"), PACKED["max_total"], **options)
     return with_snugbatch(SFTTrainer)(model=model, args=arguments, batching=batching, **options)
@@ -50,7 +50,13 @@ def preference_loss(model, inputs):
 
 
 def only_tokens(samples):
-    return pad([{name: sample[name] for name in ("input_ids", "labels")} for sample in samples])
+    """Older releases of TRL leave the labels to their collator."""
+
+    def labels_of(sample):
+        ids = torch.tensor(sample["input_ids"])
+        return sample.get("labels") or ids.where(torch.tensor(sample.get("completion_mask", 1)) == 1, -100)
+
+    return pad([{"input_ids": sample["input_ids"], "labels": labels_of(sample)} for sample in samples])
 
 
 @pytest.mark.parametrize("world_size", [1, 2])
@@ -66,7 +72,7 @@ def test_fine_tuning_has_the_gradient_of_one_large_batch(world_size, tmp_path):
             assert worst_error(trainer, llama()(), collate=only_tokens) < 1e-4
             assert not trainer._metrics["eval"]
             expected = llama()()(**only_tokens(trainer.train_dataset)).loss.item()
-            assert trainer.evaluate(dataset)["eval_loss"] == pytest.approx(expected, rel=1e-5)
+            assert trainer.evaluate()["eval_loss"] == pytest.approx(expected, rel=1e-5)
 
     launch(world_size, work)
 

@@ -145,3 +145,8 @@ def losses_one_by_one(dataset):
     model = Bigrams()
     with torch.no_grad():
         return [model.sample_losses(**pad([sample])).item() for sample in dataset]
+
+
+def assert_stopped_in_the_third_of_four_whole_epochs(before, after, count):
+    assert 2 * count < sum(map(len, before)) < 3 * count
+    assert len(set(map(tuple, epochs_of(before + after, count)))) == 4

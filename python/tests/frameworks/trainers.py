@@ -14,6 +14,11 @@ from torch.distributed.fsdp import fully_shard
 from toy_training import Bigrams, optimizer_of, pad, recording
 from transformers.trainer_utils import get_last_checkpoint
 
+# On several CPU processes, Transformers 4.57 loads an optimiser onto "cpu:0", which PyTorch does not know.
+torch.serialization.register_package(
+    0, lambda storage: None, lambda storage, place: storage if place == "cpu:0" else None
+)
+
 
 def start_process_group():
     if "WORLD_SIZE" in os.environ:

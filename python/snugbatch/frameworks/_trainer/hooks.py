@@ -136,9 +136,10 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             samples, lengths = len(source.dataset), len(source.sampler._planner().lengths())
             if samples != lengths:
                 raise ValueError(f"`train_dataset` has {samples} samples but `batch_sampler` has {lengths} lengths")
-        loader = source.training_loader(self, carries_samples=bool(training and training.lower_budget))
-        if training:
-            training.schedule.follow(loader)
+        if training is None:
+            return source.training_loader(self)
+        loader = source.training_loader(self, training.schedule.batches, carries_samples=bool(training.lower_budget))
+        training.schedule.follow(loader)
         return loader
 
     def set_initial_training_values(self, *args: Any, **kwargs: Any) -> tuple[Any, ...]:

@@ -17,6 +17,20 @@ from snugbatch.frameworks._trainer.collating import KEY
 from snugbatch.frameworks._trainer.patching import temporarily
 
 
+class _LongestEpoch:
+    """The sampler's batches, with a length that no epoch exceeds: some releases read it before they set the epoch."""
+
+    def __init__(self, sampler: TrainingSampler) -> None:
+        self.sampler = sampler
+        self.length: int | None = None
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.sampler)
+
+    def __len__(self) -> int:
+        return self.length or len(self.sampler)
+
+
 class Schedule(transformers.TrainerCallback):  # type: ignore[misc]
     """One call of ``train``.
 
@@ -42,6 +56,7 @@ class Schedule(transformers.TrainerCallback):  # type: ignore[misc]
                     f"the checkpoint has no snugbatch position, so epoch {sampler.epoch} starts from its beginning"
                 )
                 warnings.warn(message, stacklevel=3)
+        self.batches = _LongestEpoch(sampler)
         self._first_epoch = sampler.epoch
         #: The sampler's epoch less the Trainer's.
         self._epoch_offset = 0
@@ -97,7 +112,8 @@ class Schedule(transformers.TrainerCallback):  # type: ignore[misc]
         most = max([1, *epochs])
         first = self._earlier_updates // most
         self._epoch_offset, self._epochs = self._first_epoch - first, self._first_epoch + len(epochs)
-        return first + len(epochs), most, *values[2:5], most * self._args.gradient_accumulation_steps, total
+        self.batches.length = most * self._args.gradient_accumulation_steps
+        return first + len(epochs), most, *values[2:5], self.batches.length, total
 
     def follow(self, loader: Any) -> None:
         def start(trainers_epoch: int) -> None:
@@ -121,3 +137,12 @@ class Schedule(transformers.TrainerCallback):  # type: ignore[misc]
             self._updates_in_epoch = before + self._updates_left()
         self._updates_done += 1
         state.epoch = self._sampler.epoch + (before + self._updates_done) / self._updates_in_epoch
+
+    def on_epoch_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        was_stopped = control.should_epoch_stop or control.should_training_stop
+        if isinstance(self._sampler, BatchSampler) and not was_stopped and self._updates_done < self._updates_left():
+            raise RuntimeError(
+                f"the trainer ended epoch {self._sampler.epoch} after {self._updates_done} of its "
+                f"{self._updates_left()} updates, so samples would be lost; snugbatch cannot serve its loop under "
+                f"transformers {transformers.__version__}"
+            )

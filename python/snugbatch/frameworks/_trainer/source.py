@@ -60,22 +60,27 @@ class Source:
     weights_are_given: bool
     most_workers: float = math.inf
 
-    def training_loader(self, trainer: Any, carries_samples: bool) -> Any:
-        """A stream's first batch always carries its raw samples, for the trials."""
+    def training_loader(self, trainer: Any, batches: Any = None, carries_samples: bool = False) -> Any:
+        """``batches`` stands in for the sampler. A stream's first batch always carries its samples, for the trials."""
         carried = 0.0 if isinstance(self.sampler, BatchSampler) else math.inf if carries_samples else 1
         args = trainer.args
         seeding = partial(seed_worker, num_workers=args.dataloader_num_workers, rank=args.process_index)
         collator = PlacingCollator(self.collator, self.lengths_are_given, carried)
         persistent = args.dataloader_persistent_workers
-        return self._loader(trainer, collate_fn=collator, worker_init_fn=seeding, persistent_workers=persistent)
+        return self._loader(
+            trainer, batches, collate_fn=collator, worker_init_fn=seeding, persistent_workers=persistent
+        )
 
     def evaluation_loader(self, trainer: Any) -> Any:
         return self._loader(trainer, collate_fn=self.collator)
 
-    def _loader(self, trainer: Any, **options: Any) -> Any:
+    def _loader(self, trainer: Any, batches: Any = None, **options: Any) -> Any:
         args = trainer.args
         if isinstance(self.sampler, BatchSampler):
-            options |= {"dataset": BatchDataset(self.dataset), "batch_sampler": self.sampler}
+            options |= {
+                "dataset": BatchDataset(self.dataset),
+                "batch_sampler": self.sampler if batches is None else batches,
+            }
         else:
             options |= {"dataset": self.sampler, "batch_size": None}
         loader = torch.utils.data.DataLoader(
