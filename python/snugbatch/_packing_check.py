@@ -46,11 +46,11 @@ class PackingCheck:
     """Each check returns what is wrong, or None.
 
     Args:
-        loss_of: Runs the model on a collated batch, where the caller does more than to call it.
+        loss_of: Runs a model on a collated batch, where the caller does more than to call it.
     """
 
-    def __init__(self, model: Any, loss_of: Callable[[Inputs], Any] | None = None) -> None:
-        self._model = model.module if isinstance(model, torch.nn.parallel.DistributedDataParallel) else model
+    def __init__(self, model: Any, loss_of: Callable[[Any, Inputs], Any] | None = None) -> None:
+        self._model = model if is_sharded(model) else unwrapped(model)
         self._loss_of = loss_of
         self._name = type(unwrapped(model)).__name__
         labels = inspect.signature(unwrapped(model).forward).parameters.get("labels")
@@ -71,8 +71,12 @@ class PackingCheck:
                 self._outputs(self._unpacked(packed(watched)), slice(0, len(watched)))
                 return f"{self._name} runs a sample alone but not in a packed row: {error!r}"
             change = _difference(outputs, self._outputs(other_row, _WATCHED)).max()
-            # Experts round a token differently when its neighbours go elsewhere, so a small change proves nothing.
-            if not change <= precision.noise or (change > 0 and self._gradient_crosses(row)):
+            if self._loss_of is not None:  # A loss is a mean, in which even a large leak makes a small change.
+                crosses = self._gradient_crosses(row, _WATCHED)
+                leaks = change != 0 if crosses is None else crosses
+            else:  # Experts round a token differently when its neighbours go elsewhere.
+                leaks = not change <= precision.noise or (change > 0 and self._gradient_crosses(row, _WATCHED))
+            if leaks:
                 return (
                     f"packed samples see each other in {self._name}: changing a sample's neighbours in the row changed "
                     f"its output by {change:.1e} of its size"
@@ -80,13 +84,15 @@ class PackingCheck:
             return self._unlike_alone(row, _WATCHED, packed(watched), precision)
 
     def on_real_samples(self, row: Inputs, rows_of_one: Sequence[Inputs]) -> str | None:
-        """Catches what made-up text cannot, such as the positions that a model would give to an image."""
+        """Catches what made-up text cannot, such as a collator's own mask, or the positions of an image."""
         start = 0
         with trial_runs(self._model) as precision:
             for alone in rows_of_one:
                 span = slice(start, start + real_length(alone))
                 if fault := self._unlike_alone(row, span, alone, precision):
                     return fault
+                if start and self._gradient_crosses(row, span):
+                    return f"packed samples see each other in {self._name}: a sample's gradient reaches its neighbour"
                 start = span.stop
         return None
 
@@ -135,7 +141,7 @@ class PackingCheck:
         labels[:, span.start + 1 : span.stop] = inputs["input_ids"][:, span.start + 1 : span.stop]
         inputs["labels"] = labels
         if self._loss_of is not None:
-            return self._loss_of(inputs).reshape(1, 1)
+            return self._loss_of(self._model, inputs).reshape(1, 1)
         if not self._needs_labels:
             del inputs["labels"]
         output = self._model(**{key: value for key, value in inputs.items() if takes(self._model, key)})
@@ -148,10 +154,10 @@ class PackingCheck:
             raise TypeError(f"`model` must give an output for each token, or a loss, but {self._name} gives neither")
         return tensors[0].reshape(1, 1)
 
-    def _gradient_crosses(self, row: Inputs) -> bool:
-        """Exact in any precision. A sharded model is not asked, since its backward pass belongs to training."""
-        if is_sharded(self._model):
-            return False
+    def _gradient_crosses(self, row: Inputs, span: slice) -> bool | None:
+        """Exact in any precision. None if the row is not embedded in one piece, or the model is sharded."""
+        if is_sharded(self._model):  # Its backward pass belongs to training.
+            return None
         embedded = []
 
         def as_leaf(module: Any, inputs: Any, output: Any) -> Any:
@@ -159,9 +165,13 @@ class PackingCheck:
             return embedded[-1].clone()
 
         with self._embedding().register_forward_hook(as_leaf), torch.enable_grad():
-            size = self._outputs(row, _WATCHED).float().square().sum()
-            gradient = torch.autograd.grad(size, embedded[0])[0].reshape(sum(_LENGTHS), -1)
-        return bool(gradient[: _WATCHED.start].any() or gradient[_WATCHED.stop :].any())
+            size = self._outputs(row, span).float().square().sum()
+            tokens = row["input_ids"].numel()
+            leaf = next((each for each in embedded if each.shape[:-1].numel() == tokens), None)
+            if leaf is None:
+                return None
+            gradient = torch.autograd.grad(size, leaf)[0].reshape(tokens, -1)
+        return bool(gradient[: span.start].any() or gradient[span.stop :].any())
 
 
 def real_length(row_of_one: Inputs) -> int:

@@ -17,8 +17,6 @@ from snugbatch.frameworks._trainer.refusals import check_class  # noqa: E402
 
 __all__ = ["Trainer", "check_packing", "with_snugbatch"]
 
-Trainer.__module__ = __name__
-
 _SUBCLASSES: dict[type[Any], type[Any]] = {transformers.Trainer: Trainer}
 
 

@@ -100,13 +100,18 @@ def test_the_trainers_refuse_before_the_first_step(tmp_path):
     def without_positions(samples):
         return {key: PackingCollator()(samples)[key] for key in ("input_ids", "labels")}
 
+    def with_a_mask_of_ones(samples):
+        row = without_positions(samples)
+        return {**row, "attention_mask": torch.ones_like(row["input_ids"])}
+
     for model, collator, choice in [
+        (llama()().bfloat16(), with_a_mask_of_ones, {"batch_sampler": packing_sampler(dataset)}),
         (bloom(), pad, {"batching": PACKED}),
         (bloom(), PackingCollator(), {"batch_sampler": packing_sampler(dataset)}),
         (llama()(), without_positions, {"batch_sampler": packing_sampler(dataset)}),
     ]:
         trainer = Trainer(model, arguments_of(tmp_path), collator, dataset, **choice)
-        with pytest.raises(ValueError, match=r"(see each other|not in a packed row).* pad instead"):
+        with pytest.raises(ValueError, match=r"packed .* pad instead"):
             trainer.train()
         assert trainer.state.global_step == 0
 

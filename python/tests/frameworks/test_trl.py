@@ -10,7 +10,7 @@ import torch
 from gradients import arguments_of, gradient_of, planned_updates, relative_error, trained_gradients, worst_error
 from processes import in_own_process, launch
 from recipes import manual
-from tiny_models import PACKED, llama, mixtral, pad, samples_of, tokenizer, with_room_for, words
+from tiny_models import PACKED, bloom, llama, mixtral, pad, samples_of, tokenizer, with_room_for, words
 from trl import DPOConfig, DPOTrainer, GRPOTrainer, SFTConfig, SFTTrainer
 
 from snugbatch.frameworks.transformers import with_snugbatch
@@ -122,6 +122,8 @@ def test_what_cannot_be_served_is_refused(tmp_path):
         with_snugbatch(GRPOTrainer)
     with pytest.raises(ValueError, match="`packing=True` joins the samples"):
         sft(tmp_path, llama()(), table("text"), PACKED, packing=True, max_length=40)
+    with pytest.raises(ValueError, match=r"packed .* pad instead"):
+        sft(tmp_path, bloom().bfloat16(), table("text"), PACKED).train()
     dataset = table("prompt", "chosen", "rejected")
     make = partial(with_snugbatch(DPOTrainer), llama()(), llama()(), arguments_of(tmp_path, DPOConfig))
     with pytest.raises(ValueError, match="packing needs a collator that makes one row"):

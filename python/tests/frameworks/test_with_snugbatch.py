@@ -91,7 +91,19 @@ class ClassWeights(transformers.Trainer):
 
 def class_weighted(model, inputs):
     logits = model(inputs["input_ids"], inputs["attention_mask"]).logits
-    return torch.nn.functional.cross_entropy(logits.transpose(1, 2), inputs["labels"], ClassWeights.WEIGHTS)
+    return torch.nn.CrossEntropyLoss(ClassWeights.WEIGHTS)(logits.flatten(0, -2), inputs["labels"].flatten())
+
+
+class OwnWeights(transformers.Trainer):
+    def compute_loss(self, model, inputs, return_outputs=False, num_items_in_batch=None):
+        return weighted_by_hand(model, inputs)
+
+
+def weighted_by_hand(model, inputs):
+    logits, labels = model(inputs["input_ids"], inputs["attention_mask"]).logits, inputs["labels"]
+    weights = ClassWeights.WEIGHTS[labels.clamp(min=0)] * (labels >= 0)
+    losses = torch.nn.functional.cross_entropy(logits.transpose(1, 2), labels, reduction="none")
+    return (weights * losses).sum() / weights.sum()
 
 
 @in_own_process
@@ -99,6 +111,9 @@ def test_a_trainers_own_step_or_loss_is_scaled_rightly(tmp_path):
     make = partial(trainer_of, tmp_path, dataset=samples_of(plain_text), batching=BUDGET, gradient_accumulation_steps=3)
     assert worst_error(make(llama()(), cls=DividesByItself), llama()()) < 1e-4
     assert worst_error(make(llama()(), cls=MeanOfSampleMeans), llama()(), mean_of_sample_means) < 1e-4
+    tagger = bert(transformers.BertForTokenClassification, num_labels=3)
+    for build, sample in [(tagger, tagged_text), (classifier, classified)]:
+        assert worst_error(make(build(), dataset=samples_of(sample), cls=ClassWeights), build(), class_weighted) < 1e-4
 
 
 @in_own_process
@@ -117,11 +132,11 @@ def test_a_step_that_cannot_be_scaled_stops_before_the_optimiser(tmp_path):
 @in_own_process
 def test_a_loss_of_unknown_weights_is_refused_until_they_are_given(tmp_path):
     build, dataset = bert(transformers.BertForTokenClassification, num_labels=3), samples_of(tagged_text)
-    make = partial(trainer_of, tmp_path, dataset=dataset, cls=ClassWeights, gradient_accumulation_steps=3)
+    make = partial(trainer_of, tmp_path, dataset=dataset, cls=OwnWeights, gradient_accumulation_steps=3)
     with pytest.raises(ValueError, match="is no mean over the labels, the tokens or the samples"):
         make(build(), batching=BUDGET).train()
     weights = [float(ClassWeights.WEIGHTS[sample["labels"]].sum()) for sample in dataset]
-    assert worst_error(make(build(), batching={**BUDGET, "weights": weights}), build(), class_weighted) < 1e-4
+    assert worst_error(make(build(), batching={**BUDGET, "weights": weights}), build(), weighted_by_hand) < 1e-4
 
 
 @in_own_process

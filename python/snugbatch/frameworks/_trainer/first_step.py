@@ -53,7 +53,7 @@ def _refuse_leaks(trainer: Any, rows: list[Inputs]) -> None:
     checks = [PackingCheck(model)]
     # The trainer's own code may be what keeps the samples apart, with a mask that it makes from the offsets.
     if getattr(trainer.compute_loss, "__func__", None) is not transformers.Trainer.compute_loss:
-        checks.append(PackingCheck(model, partial(loss_of, trainer, model, trainer.compute_loss)))
+        checks.append(PackingCheck(model, partial(loss_of, trainer, trainer.compute_loss)))
     has_own_mask = any("mask" in key for key in row)  # Made-up samples would lack it.
     faults, failures = [], []
     for check in checks:

@@ -78,9 +78,8 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         self._sources: dict[object, tuple[tuple[Any, ...], Source | None]] = {}
         super().__init__(*args, **kwargs)
         streams = isinstance(self.train_dataset, StreamingDataset)
-        if [streams, batch_sampler is not None, batching is not None].count(True) != 1 or isinstance(
-            batch_sampler, StreamingDataset
-        ):
+        choices = [streams, batch_sampler is not None, batching is not None]
+        if sum(choices) != 1 or isinstance(batch_sampler, StreamingDataset):
             raise TypeError(
                 "give one of `batching`, a BatchSampler as `batch_sampler`, or a StreamingDataset as `train_dataset`"
             )
@@ -113,7 +112,6 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         self, resume_from_checkpoint: str | os.PathLike[str] | bool | None = None, *args: Any, **kwargs: Any
     ) -> Any:
         source = self._training_source()
-        check_accumulation(source.sampler, "gradient_accumulation_steps", self.args.gradient_accumulation_steps)
         folder = get_last_checkpoint(self.args.output_dir) if resume_from_checkpoint is True else resume_from_checkpoint
         saved = None
         if folder and os.path.isfile(path := os.path.join(str(folder), "trainer_state.json")):
@@ -132,6 +130,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     def get_train_dataloader(self) -> Any:
         training = self._training
         source = training.source if training else self._training_source()
+        check_accumulation(source.sampler, "gradient_accumulation_steps", self.args.gradient_accumulation_steps)
         if isinstance(source.sampler, BatchSampler):
             samples, lengths = len(source.dataset), len(source.sampler._planner().lengths())
             if samples != lengths:
@@ -192,13 +191,10 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         return loader
 
     def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
-        is_named = isinstance(eval_dataset, str)
-        dataset = (
-            self.eval_dataset[eval_dataset] if is_named else self.eval_dataset if eval_dataset is None else eval_dataset
-        )
-        loader = self._evaluation_loader(
-            f"eval {eval_dataset}" if is_named else "eval", dataset, self.compute_metrics is not None
-        )
+        name, dataset = "", self.eval_dataset if eval_dataset is None else eval_dataset
+        if isinstance(eval_dataset, str):
+            name, dataset = eval_dataset, self.eval_dataset[eval_dataset]
+        loader = self._evaluation_loader(f"eval {name}", dataset, predicts=self.compute_metrics is not None)
         return super().get_eval_dataloader(eval_dataset) if loader is None else loader
 
     def get_test_dataloader(self, test_dataset: Any) -> Any:

@@ -26,13 +26,18 @@ class LossRule:
     is_told_count: bool = False
     #: The loss is a sum divided by that number.
     divides_by_count: bool = False
+    #: What a label of each class counts for, if not 1.
+    class_weights: Any = None
 
-    def _label_count(self, inputs: Inputs) -> int:
+    def _counted_labels(self, inputs: Inputs) -> Any:
         labels: Any = inputs.get("shift_labels")
         if labels is None:
             labels = inputs[self.labels or "labels"]
             labels = labels[:, 1:] if self.shifts else labels
-        return int((labels != IGNORED_LABEL if labels.is_floating_point() else labels >= 0).sum())
+        return labels[labels != IGNORED_LABEL if labels.is_floating_point() else labels >= 0]
+
+    def _label_count(self, inputs: Inputs) -> int:
+        return len(self._counted_labels(inputs))
 
     def count_to_tell(self, inputs: Inputs) -> Any:
         """The batch's own count, so that its loss is its own mean."""
@@ -44,7 +49,8 @@ class LossRule:
         if batch.filler:
             return 0
         if self.over == "labels" and self.labels in inputs:
-            return self._label_count(inputs)
+            labels = self._counted_labels(inputs)
+            return len(labels) if self.class_weights is None else float(self.class_weights[labels].sum())
         if self.over == "tokens":
             return int(inputs["attention_mask"].sum())
         return batch.weight if self.over == "plan" else len(batch)

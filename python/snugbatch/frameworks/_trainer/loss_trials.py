@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+from torch.nn.functional import cross_entropy, nll_loss
 
 from snugbatch._packing_check import IGNORED_LABEL, unwrapped
 from snugbatch._trial_runs import Precision, own_random_numbers, trial_runs
@@ -21,10 +22,23 @@ from snugbatch.frameworks._trainer.source import Samples, Source
 _HALVED = 0.05
 
 
-def loss_of(trainer: Any, model: Any, compute_loss: Callable[..., Any], inputs: Inputs, count: Any = None) -> Any:
+def loss_of(trainer: Any, compute_loss: Callable[..., Any], model: Any, inputs: Inputs, count: Any = None) -> Any:
     """One batch's loss, with nothing noted in the trainer's logs."""
     with records_restored(trainer), as_if_alone(trainer), trainer.compute_loss_context_manager():
         return compute_loss(model, trainer._prepare_inputs(dict(inputs)), num_items_in_batch=count).mean()
+
+
+class _ClassWeights(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """Watches for a cross entropy with a weight for each class, since a few samples may all be of one class."""
+
+    seen: Any = None
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        is_mean = function in (cross_entropy, nll_loss) and kwargs.get("reduction") == "mean"
+        if is_mean and kwargs.get("weight") is not None:
+            self.seen = kwargs["weight"].detach()
+        return function(*args, **kwargs)
 
 
 class LossTrials:
@@ -36,6 +50,7 @@ class LossTrials:
         self._trainer, self._compute_loss, self._source, self._samples = trainer, compute_loss, source, samples
         self._model = model.module if isinstance(model, torch.nn.DataParallel) else model
         self._has_auxiliary_loss = False
+        self._class_weights = _ClassWeights()
         #: Why the rule that was found may not give the gradient of one large batch, if so.
         self.doubt: str | None = None
         self.has_failed = False
@@ -67,8 +82,8 @@ class LossTrials:
             self._has_auxiliary_loss |= any("aux_loss" in key and value is not None for key, value in output.items())
 
     def _loss(self, inputs: Inputs, count: Any) -> float:
-        with own_random_numbers(self._trainer.args.device, seed=0):
-            loss = float(loss_of(self._trainer, self._model, self._compute_loss, inputs, count))
+        with own_random_numbers(self._trainer.args.device, seed=0), self._class_weights:
+            loss = float(loss_of(self._trainer, self._compute_loss, self._model, inputs, count))
         # Ranks that rounded differently must still take the same turns.
         return over_processes(self._trainer, [loss])[0] / int(self._trainer.args.world_size)
 
@@ -97,6 +112,8 @@ class LossTrials:
         rows = [_rows_of(whole, len(every), [at]) or self._collated([at], rule) for at in every]
         loss, *losses = (self._loss(inputs, rule.count_to_tell(inputs)) for inputs in (whole, *rows))
         candidates = [replace(rule, over=over) for over in _likeliest_first(whole, rule)]
+        if self._class_weights.seen is not None and candidates[0].over == "labels":
+            candidates.insert(0, replace(candidates[0], class_weights=self._class_weights.seen))
         for candidate in candidates:
             if math.isclose(self._predicted(candidate, rows, losses), loss, rel_tol=precision.noise):
                 return candidate
@@ -110,7 +127,7 @@ class LossTrials:
         if any(math.isclose(doubled, times * loss, rel_tol=precision.noise) for times in (1, 2)):
             self.doubt = (
                 f"the loss of {type(unwrapped(self._model)).__name__} is no mean over the labels, the tokens or the "
-                "samples, nor a sum, as happens with class weights or two losses in one. So snugbatch cannot give the "
+                "samples, nor a sum, as happens where it adds two kinds of mean. So snugbatch cannot give the "
                 "gradient of one large batch. Say what each sample counts for with `weights`, or accept "
                 'weight="samples"'
             )
