@@ -23,12 +23,13 @@ from trl import SFTConfig, SFTTrainer
 from snugbatch.frameworks.transformers import with_snugbatch
 
 HELD_OUT = 100
-SHORTEST_PARAGRAPH = 20
+#: In characters. The longest paragraphs are tables, which would make padding look worse than it is on prose.
+PARAGRAPH_SIZES = range(20, 600)
 
 
 def paragraphs():
     found = sorted({" ".join(part.split()) for text in topics.values() for part in text.split("\n\n")})
-    found = [text for text in found if len(text) >= SHORTEST_PARAGRAPH]
+    found = [text for text in found if len(text) in PARAGRAPH_SIZES]
     random.Random(0).shuffle(found)
     return found
 
