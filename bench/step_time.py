@@ -58,29 +58,35 @@ def make_model(name: str, options: argparse.Namespace, device: torch.device) -> 
     return MODELS[name](options.width, options.layers).to(device)
 
 
-def run_rank(rank: int, name: str, epochs: dict[str, Shapes], options: argparse.Namespace, folder: Path) -> None:
+def run_rank(
+    rank: int, name: str, epochs: dict[str, Shapes], lengths: np.ndarray, options: argparse.Namespace, folder: Path
+) -> None:
     device = torch.device(options.device)
     if device.type != "cpu":
         device = torch.device(device.type, rank % torch.get_device_module(device).device_count())
     torch.distributed.init_process_group("gloo", init_method=(folder / "store").as_uri(), rank=rank, world_size=2)
-    model = torch.nn.parallel.DistributedDataParallel(make_model(name, options, device))
+    model = make_model(name, options, device)
+    # Measured again with both processes at work, since they slow each other down where they share a core or its cache.
+    grid = TimeGrid(model, lengths, options.max_padded, options.repeats, device)
+    model = torch.nn.parallel.DistributedDataParallel(model)
     timed_step(model, 1, 1.0, device)
-    seconds = {}
-    for sampler, shapes in epochs.items():
-        start = time.perf_counter()
-        for rows, longest in shapes[:, rank]:
-            timed_step(model, int(rows), longest, device)
-        seconds[sampler] = time.perf_counter() - start
-    (folder / f"{rank}.json").write_text(json.dumps(seconds))
+    results = {sampler: {"priced": price(grid, shapes), "real": 0.0} for sampler, shapes in epochs.items()}
+    for step in range(max(map(len, epochs.values()))):
+        for sampler, shapes in epochs.items():  # In turn, so that a busy spell of the machine falls on all alike.
+            if step < len(shapes):
+                start = time.perf_counter()
+                timed_step(model, int(shapes[step, rank, 0]), shapes[step, rank, 1], device)
+                results[sampler]["real"] += time.perf_counter() - start
+    (folder / f"{rank}.json").write_text(json.dumps(results))
     torch.distributed.destroy_process_group()
 
 
 def check_pricing(name: str, grid: TimeGrid, lengths: np.ndarray, options: argparse.Namespace) -> dict[str, Any]:
     epochs = {sampler: shapes_of(sampler, lengths, options.max_padded, 2) for sampler in SAMPLERS[1:]}
     with tempfile.TemporaryDirectory() as folder:
-        torch.multiprocessing.spawn(run_rank, (name, epochs, options, Path(folder)), nprocs=2)
-        real = json.loads((Path(folder) / "0.json").read_text())
-    return {sampler: {"priced": price(grid, shapes), "real": real[sampler]} for sampler, shapes in epochs.items()}
+        torch.multiprocessing.spawn(run_rank, (name, epochs, grid.lengths, options, Path(folder)), nprocs=2)
+        results = json.loads((Path(folder) / "0.json").read_text())
+    return {sampler: {"priced_alone": price(grid, shapes), **results[sampler]} for sampler, shapes in epochs.items()}
 
 
 def print_report(report: dict[str, Any]) -> None:
@@ -94,7 +100,7 @@ def print_report(report: dict[str, Any]) -> None:
             f"{seconds['snugbatch'] / seconds['Lhotse'] - 1:+15.1%}",
         )
     for sampler, row in report["check"].items():
-        print(f"On 2 processes, {sampler}: priced {row['priced']:.2f} s, real {row['real']:.2f} s")
+        print(f"On 2 processes, {sampler}:", ", ".join(f"{key} {seconds:.2f} s" for key, seconds in row.items()))
 
 
 def parse_options() -> tuple[argparse.Namespace, dict[str, np.ndarray]]:
@@ -108,7 +114,7 @@ def parse_options() -> tuple[argparse.Namespace, dict[str, np.ndarray]]:
     add("--layers", type=int, default=2)
     add("--grid", type=int, default=18, help="lengths to measure at (default: %(default)s)")
     add("--repeats", type=int, default=5, help="passes over the grid (default: %(default)s)")
-    add("--check-samples", type=int, default=8000, help="of the first corpus, for the real run; 0 for none")
+    add("--check-samples", type=int, default=20_000, help="of the first corpus, for the real run; 0 for none")
     add("--device", default="cpu", help="such as cuda")
     add("--json", action="store_true")
     options = parser.parse_args()

@@ -92,7 +92,7 @@ class BatchSampler(Resumable[_EpochPass]):
         self,
         lengths: ArrayLike,
         *,
-        sampler: Literal["bucketing", "packing", "sorted", "random", "sequential"] = "bucketing",
+        sampler: str = "bucketing",
         rank: Rank | None = None,
         world_size: int | None = None,
         weights: ArrayLike | None = None,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import itertools
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -32,7 +33,7 @@ def probe_torch(
     accumulate: int | None = None,
     world_size: int | None = None,
 ) -> ProbeResult:
-    """Finds limits by measuring real training steps: one to warm up, and at most 60 more.
+    """Finds limits, and a time model, by measuring real training steps: one to warm up, and at most 60 more.
 
     Running out of memory ends only that trial. Afterwards the model, the optimiser and the random numbers are as
     they were, with no gradients. Probe before wrapping the model for several processes: ranks would try other shapes.
@@ -66,7 +67,7 @@ def probe_torch(
         memory = trainer.available_memory()
     with trainer.left_as_found():
         try:
-            found = probe_quietly(trainer.run, checked_lengths, memory, headroom, max_count)
+            found = probe_quietly(trainer.run, checked_lengths, memory, headroom, max_count, lambda: trainer.last_seconds)
         except _tuning.ModelTooLargeError as error:
             if trainer.last_failure is None:
                 raise
@@ -96,6 +97,7 @@ class _Trainer:
         self._gradients = ResidentGradients(model, accumulates, has_buckets)
         self._warm = False
         self.last_failure: str | None = None
+        self.last_seconds: float | None = None
         devices = {tensor.device for tensor in model.parameters()}
         accelerators = sorted((device for device in devices if device.type != "cpu"), key=str)
         if len(accelerators) > 1:
@@ -128,8 +130,18 @@ class _Trainer:
             self._clean_up()
 
     def _trial(self, count: int, longest: Any) -> None:
-        """The one place where a measured step runs."""
+        """Times the step alone, without the cleaning up round it."""
+        self._wait()
+        start = time.perf_counter()
         self._step(count, longest)
+        self._wait()
+        self.last_seconds = time.perf_counter() - start
+
+    def _wait(self) -> None:
+        if self._device.type == "mps":  # It has one device, and takes no argument.
+            self._backend.synchronize()
+        else:
+            self._backend.synchronize(self._device)
 
     @contextlib.contextmanager
     def left_as_found(self) -> Iterator[None]:

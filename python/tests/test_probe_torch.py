@@ -1,4 +1,5 @@
 import copy
+import types
 import weakref
 
 import numpy as np
@@ -206,3 +207,17 @@ def test_the_cpus_memory_is_that_of_the_control_group(membership, files, tmp_pat
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
     assert list(_control_group_limits(tmp_path)) == [2000]
+
+
+def test_the_time_model_is_of_the_step_alone_and_is_no_limit(monkeypatch):
+    model, clock = torch.nn.Linear(8, 8), [0.0]
+    monkeypatch.setattr("snugbatch._probe_torch.time", types.SimpleNamespace(perf_counter=lambda: clock[0]))
+
+    def step(count, longest):
+        model(torch.zeros(count, longest, 8)).sum().backward()
+        clock[0] += 0.01 + 1e-5 * count * (3 + longest + longest**2 / 50)
+
+    found = snugbatch.probe_torch(step, [4, 200], model=model, memory="2MB")
+    assert found.time_model == found.limits.time_model == pytest.approx((50, 3), rel=1e-3)
+    assert "time_model" not in dict(found.limits)
+    snugbatch.BatchSampler([4, 200], **found.limits, time_model=found.time_model)

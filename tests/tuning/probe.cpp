@@ -129,3 +129,12 @@ TEST_CASE("probing reports what stops it") {
   const auto broken = [](std::int64_t, double) -> bool { throw std::logic_error{"a bug"}; };
   CHECK(refusal<std::logic_error>([&] { return sb::probe(broken, {1, 30}); }) == "a bug");
 }
+
+TEST_CASE("probing one length finds room for many samples where the fixed part takes most of the memory") {
+  for (const double fixed : {0.3e9, 0.55e9, 0.9e9}) {
+    const auto bytes = [&](std::int64_t count, double longest) { return fixed + static_cast<double>(count) * longest * 2e4; };
+    const double room = sb::detail::room_at(sb::probe(bytes, {8, 8}, {.memory = 1e9}).limits, 8);
+    CHECK(bytes(static_cast<std::int64_t>(room), 8) <= 1e9);
+    CHECK(bytes(static_cast<std::int64_t>(room), 8) >= 0.95e9);
+  }
+}

@@ -38,6 +38,11 @@ inline void measure_near(trial_runner& trials, double length, double fill, doubl
     const double wanted = each > 0 ? fill * (memory - model.fixed) / each : static_cast<double>(trials.max_count());
     std::int64_t count = trials.askable_count(std::min(wanted, growth * static_cast<double>(fitted)));
     aimed = count == trials.askable_count(wanted);
+    // Single samples cannot tell the fixed part from their own, so the fit may see no room for a second.
+    if (count == 1 && failed > 2 && trials.most_that_fitted(0) == 1) {
+      count = 2;
+      aimed = false;
+    }
     if (count >= failed) {
       count = (fitted + failed) / 2;
       aimed = true;
