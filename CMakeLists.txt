@@ -20,6 +20,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 include(GNUInstallDirs)
+include(cmake/snugbatch-compilers.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/programs.cmake)
 

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
-from layers import HEADERS, all_headers, layer_of, reached_from
+from layers import HEADERS, all_headers, reached_from
 
 # Largest first.
 BASES = [
@@ -36,8 +36,8 @@ def compiles(header: str, *flags: str) -> bool:
 
 def main() -> int:
     jobs = int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", "1"))
-    # The adapters need libtorch; their example includes them first.
-    headers = [header for header in all_headers() if layer_of(header) != "adapters"]
+    # It needs libtorch; its example includes it first.
+    headers = [header for header in all_headers() if header != "adapters/libtorch.hpp"]
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(jobs) as pool:
         built = {base: f"{folder}/{number}.pch" for number, base in enumerate(BASES) if base in headers}
 

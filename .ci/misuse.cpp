@@ -29,6 +29,14 @@ void misuse(const std::vector<double>& seconds, const std::vector<cut>& cuts, co
   const sb::streaming_sampler stream_of_text{cuts, &cut::id, limit};
   // error: a cost model must
   sb::at_most(of_length, 600);
+  // error: not a bool
+  sb::at_most([](const sb::batch_shape& shape) { return shape.total() <= 200; }, 1);
+  // error: wrap a cost of your own in at_most
+  const sb::bucketing_sampler bare_cost{seconds, limit && sb::padded_cost{}};
+  // error: an order must
+  const sb::custom_sampler no_order{of_length, seconds, limit};
+  // error: a plan must be a range of steps
+  static_cast<void>(sb::score(seconds, std::vector<std::vector<int>>{}, limit));
   // error: a cost model must
   sb::balance_by(2.0);
   // error: a cost model must

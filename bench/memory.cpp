@@ -6,6 +6,7 @@
 #include <ranges>
 #include <vector>
 
+#include <snugbatch/adapters/benchmark.hpp>
 #include <snugbatch/samplers/sampler.hpp>
 #include <snugbatch/samplers/streaming_sampler.hpp>
 
@@ -50,7 +51,7 @@ int main() {
   const std::vector<double> lengths = synthetic_lengths("read_speech", 10'000'000);
   const double before = peak_bytes();
   const std::size_t samples =
-      count_samples(sb::bucketing_sampler{lengths, sb::max_padded(200), {.world_size = 8}}.epoch(0));
+      sb::detail::count_samples(sb::bucketing_sampler{lengths, sb::max_padded(200), {.world_size = 8}}.epoch(0));
   std::printf("plan of 10M: %.1f bytes a sample beyond the caller's lengths, 8 of them a copy (target: at most 20)\n",
               (peak_bytes() - before) / static_cast<double>(samples));
   return each_once ? 0 : 1;

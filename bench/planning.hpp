@@ -12,16 +12,6 @@
 
 #include "bench/distributions.hpp"
 
-/// Visits every batch of an epoch.
-template <class Steps>
-std::size_t count_samples(Steps&& steps) {
-  std::size_t samples = 0;
-  for (const auto& step : steps) {
-    for (const auto& batch : step) samples += batch.size();
-  }
-  return samples;
-}
-
 /// Speech-like lengths with a second axis that follows the first loosely, as text follows audio.
 inline snugbatch::length_table paired_lengths(std::size_t count) {
   snugbatch::detail::random_engine random{1};

@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include <snugbatch/adapters/benchmark.hpp>
 #include <snugbatch/samplers/sampler.hpp>
 #include <snugbatch/samplers/streaming_sampler.hpp>
 
@@ -42,21 +43,22 @@ template <class Lengths>
 double bucketing(const Lengths& lengths, double most = budget, std::int64_t world_size = 8,
                  std::optional<std::int64_t> planner = {}) {
   return seconds_for([&] {
-    return count_samples(
+    return sb::detail::count_samples(
         sb::bucketing_sampler{lengths, sb::max_padded(most), {.world_size = world_size, .planner = planner}}.epoch(0));
   });
 }
 
 double packing(const std::vector<double>& lengths, double most = budget, std::optional<std::int64_t> planner = {}) {
   return seconds_for([&] {
-    return count_samples(
+    return sb::detail::count_samples(
         sb::packing_sampler{lengths, sb::max_total(most), {.world_size = 8, .planner = planner}}.epoch(0));
   });
 }
 
 double streaming(const std::vector<double>& lengths) {
   return seconds_for([&] {
-    return count_samples(sb::streaming_sampler{lengths, sb::max_padded(budget), {.world_size = 8}}.epoch(0));
+    return sb::detail::count_samples(
+        sb::streaming_sampler{lengths, sb::max_padded(budget), {.world_size = 8}}.epoch(0));
   });
 }
 

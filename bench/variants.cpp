@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include <snugbatch/analysis/figures.hpp>
+#include <snugbatch/adapters/benchmark.hpp>
 #include <snugbatch/analysis/variants.hpp>
 #include <snugbatch/constraints/runtime_limits.hpp>
 #include <snugbatch/io/read_lengths.hpp>
@@ -54,35 +54,13 @@ std::vector<variant> variants_for(const sb::length_table& lengths, double budget
   return all;
 }
 
-/// Times construction and one epoch.
-void run(benchmark::State& state, const sb::length_table& lengths, const variant& chosen) {
-  const auto rows = std::views::iota(std::size_t{0}, lengths.size());
-  const auto row = [&](std::size_t sample) { return lengths.row(sample); };
-  const auto stream = [&] { return sb::streaming_sampler{rows, row, chosen.limits, chosen.options}; };
-  const auto known = [&] { return sb::sampler{chosen.kind, lengths, chosen.limits, chosen.options}; };
-  try {
-    const sb::figures found = chosen.streams ? sb::measure(stream()) : sb::measure(known());
-    for ([[maybe_unused]] auto iteration : state) {
-      benchmark::DoNotOptimize(chosen.streams ? count_samples(stream().epoch(0)) : count_samples(known().epoch(0)));
-    }
-    state.SetItemsProcessed(state.iterations() * std::ssize(lengths));
-    state.counters["padding"] = found.padding;
-    state.counters["idle"] = found.idle;
-    state.counters["waste"] = found.waste;
-    state.counters["steps"] = static_cast<double>(found.steps);
-    state.counters["repeat"] = found.repeat;
-  } catch (const std::invalid_argument& refusal) {
-    state.SkipWithError(refusal.what());
-  }
-}
-
 void add(const std::string& name, sb::length_table table, double budget, std::int64_t world_size) {
   const auto lengths = std::make_shared<const sb::length_table>(std::move(table));
   for (variant& each : variants_for(*lengths, budget)) {
     each.options.world_size = world_size;
     each.options.oversize = sb::oversize_policy::alone;
-    const auto body = [lengths, each](benchmark::State& state) { run(state, *lengths, each); };
-    benchmark::RegisterBenchmark((name + '/' + each.name).c_str(), body)->Unit(benchmark::kMillisecond);
+    sb::detail::register_variant(name + '/' + each.name, lengths, sb::detail::limit_set_of(each.limits), each,
+                                 each.options.accumulate);
   }
 }
 

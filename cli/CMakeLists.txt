@@ -9,8 +9,8 @@ target_link_libraries(snugbatch_cli PUBLIC snugbatch::snugbatch PRIVATE snugbatc
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set_target_properties(snugbatch_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endif()
-# These two hold CLI11 and the readers. Kept apart, they build beside the rest.
-set_source_files_properties(cli.cpp input/input.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# These hold CLI11 and the readers. Kept apart, they build beside the rest.
+set_source_files_properties(cli.cpp input/input.cpp input/plan_reader.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(SNUGBATCH_BUILD_CLI)
   add_executable(snugbatch_command main.cpp)

@@ -12,5 +12,5 @@ if(TARGET snugbatch_io)
 endif()
 
 write_basic_package_version_file(snugbatch-config-version.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
-install(FILES cmake/snugbatch-config.cmake ${PROJECT_BINARY_DIR}/snugbatch-config-version.cmake
-        DESTINATION ${config_folder})
+install(FILES cmake/snugbatch-config.cmake cmake/snugbatch-compilers.cmake
+              ${PROJECT_BINARY_DIR}/snugbatch-config-version.cmake DESTINATION ${config_folder})

@@ -1,5 +1,6 @@
 # find_package(snugbatch) provides snugbatch::snugbatch.
 # find_package(snugbatch COMPONENTS io) adds snugbatch::io, which needs simdjson and zlib.
+include(${CMAKE_CURRENT_LIST_DIR}/snugbatch-compilers.cmake)
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 find_dependency(range-v3)

@@ -36,6 +36,7 @@ struct command_entry {
 
 std::unique_ptr<command> make_plan_command();
 std::unique_ptr<command> make_compare_command();
+std::unique_ptr<command> make_score_command();
 std::unique_ptr<command> make_lengths_command();
 std::unique_ptr<command> make_tune_command();
 std::unique_ptr<command> make_cluster_command();

@@ -9,6 +9,7 @@ std::vector<command_entry> all_commands() {
   commands.push_back({"lengths", "Print the lengths as read, one sample a line", make_lengths_command});
   commands.push_back({"tune", "Find the limits from measurements of memory", make_tune_command});
   commands.push_back({"cluster", "Predict the time of a step and of an epoch on a cluster", make_cluster_command});
+  commands.push_back({"score", "Report the figures of a plan that was made elsewhere", make_score_command});
   return commands;
 }
 

@@ -7,7 +7,7 @@
 #include "cli/output/output.hpp"
 #include "cli/output/terminal.hpp"
 #include "cli/output/text.hpp"
-#include "cli/planning/comparison.hpp"
+#include "cli/planning/scoring.hpp"
 #include "cli/reports/input_report.hpp"
 #include "cli/reports/plan_report.hpp"
 #include "cli/reports/report_page.hpp"
@@ -26,9 +26,9 @@ std::string comparison_text(const input_summary& input, const std::vector<varian
       continue;
     }
     const figures& result = *each.result;
-    rows.push_back({each.name, with_commas(result.steps), percent(result.padding), percent(result.idle),
+    rows.push_back({printable(each.name), with_commas(result.steps), percent(result.padding), percent(result.idle),
                     percent(result.waste), percent(result.waste_attention), percent(result.waste_overhead),
-                    fixed(result.length_bias, 3), percent(result.repeat), fixed(result.drift, 1),
+                    fixed(result.length_bias, 3), repeat_text(result), fixed(result.drift, 1),
                     fixed(relative_time(result, *first.result), 2) + 'x', each.note});
     for (std::string& notice : notices_of(each, first)) notices.push_back(std::move(notice));
   }
@@ -48,7 +48,8 @@ std::string comparison_json(const input_summary& input, const std::vector<varian
   std::vector<json_object> rows;
   for (const variant& each : variants) {
     json_object& row = rows.emplace_back();
-    row.add("name", each.name).add("sampler", each.settings.sampler_name()).add("flags", flags_of(each.settings));
+    row.add("name", each.name).add("sampler", each.given ? "given" : each.settings.sampler_name());
+    row.add("flags", each.given ? "" : flags_of(each.settings));
     if (each.result) {
       add_figures(row, *each.result);
     } else {
@@ -66,6 +67,15 @@ class compare_command final : public command {
     input_.declare(flags);
     settings_.declare(flags);
     input_.declare_weights(flags);
+    flags.group("Plans made elsewhere");
+    flags.add_parsed("--plan", "PLAN.jsonl", "Show this plan too; repeat it for more",
+                     [this](std::string_view path) { parse_value(path, plans_.emplace_back().plan); });
+    flags.add_parsed("--next-plan", "PLAN.jsonl", "The next epoch of each --plan in turn, for repeat",
+                     [this](std::string_view path) {
+                       if (next_plans_ == plans_.size())
+                         detail::throw_invalid_argument("there is no --plan for '", path, "' to follow");
+                       parse_value(path, plans_[next_plans_++].next);
+                     });
     flags.group("Output");
     flags.add("--html", "REPORT", "Also write one self-contained page with charts", html_path_);
     flags.add_toggle("--json", "Print the comparison as one JSON object", json_);
@@ -73,19 +83,40 @@ class compare_command final : public command {
 
   void run() override {
     require_limit(settings_.limits, input_.demo);
+    const std::vector<std::string> inputs = files_read(input_, plans_);
     std::optional<output_file> page;
-    if (!html_path_.empty()) page.emplace(html_path_, input_.files);
+    if (next_plans_ != 0 && next_plans_ != plans_.size()) {
+      detail::throw_invalid_argument("there are ", plans_.size(), " of --plan and ", next_plans_,
+                                     " of --next-plan; give one for each, or none");
+    }
+    if (!html_path_.empty()) page.emplace(html_path_, inputs);
     if (page && page->is_stdout() && json_) {
       detail::throw_invalid_argument("--html and --json cannot share standard output; give --html a file");
     }
     io::manifest read = read_input(input_);
     const input_summary input = summarise(input_.name(), read);
-    const std::vector<variant> variants = compare_samplers(read, settings_);
+    const std::vector<variant> given = score_plans(read);
+    std::vector<variant> variants = compare_samplers(read, settings_);
+    variants.insert(variants.begin() + 1, given.begin(), given.end());
     if (page) page->write(report_page(input_, input, variants));
     finish(json_ ? comparison_json(input, variants) : comparison_text(input, variants), page);
   }
 
  private:
+  [[nodiscard]] std::vector<variant> score_plans(const io::manifest& read) const {
+    std::vector<variant> rows;
+    for (const plan_files& files : plans_) {
+      const variant& row = rows.emplace_back(score_files(read, files, settings_, std::nullopt));
+      if (row.settings.options.world_size == settings_.options.world_size) continue;
+      detail::throw_invalid_argument(files.plan, " is for ", counted(row.settings.options.world_size, "rank"),
+                                     ", but --world-size is ", settings_.options.world_size,
+                                     "; make them the same, so that the rows compare");
+    }
+    return rows;
+  }
+
+  std::vector<plan_files> plans_;
+  std::size_t next_plans_ = 0;
   input_flags input_;
   plan_settings settings_;
   std::string html_path_;

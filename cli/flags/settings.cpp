@@ -118,15 +118,17 @@ void plan_settings::declare(flag_set& flags) {
 }
 
 std::vector<std::string> sampler_names() {
-  const auto& known = detail::choice_names<sampler_kind>::names;
-  std::vector<std::string> names(known.begin(), known.end());
+  std::vector<std::string> names;
+  for (const detail::sampler_entry& entry : detail::sampler_table) {
+    if (!detail::can(entry.kind, detail::takes_order)) names.emplace_back(entry.name);
+  }
   names.emplace_back("streaming");
   return names;
 }
 
 void plan_settings::choose_sampler(std::string_view name) {
-  const std::size_t index = detail::index_named(sampler_names(), name, "`sampler`");
-  kind = index < detail::sampler_table.size() ? std::optional{detail::sampler_table.at(index).kind} : std::nullopt;
+  static_cast<void>(detail::index_named(sampler_names(), name, "`sampler`"));
+  kind = name == "streaming" ? std::nullopt : std::optional{parse_sampler_kind(name)};
 }
 
 }  // namespace snugbatch::cli

@@ -43,9 +43,9 @@ io::manifest demo_manifest(const input_flags& input) {
 
 }  // namespace
 
-void input_flags::declare(flag_set& flags) {
+void input_flags::declare(flag_set& flags, const char* files_help) {
   flags.group("Input");
-  flags.add_files("Lengths or manifests, gzipped or not, read in order; - is standard input", files);
+  flags.add_files(files_help, files);
   flags.add_parsed("--field", "NAME", "The column or JSON path of the length; repeat it for more axes",
                    [this](std::string_view text) { parse_value(text, options.fields.emplace_back()); });
   flags.spell("fields", "--field");

@@ -22,7 +22,8 @@ struct input_flags {
   io::read_options options{};
 
   /// FILE..., --field, --format, --decimal and --demo.
-  void declare(flag_set& flags);
+  void declare(flag_set& flags,
+               const char* files_help = "Lengths or manifests, gzipped or not, read in order; - is standard input");
 
   /// --weight-field, for commands that plan.
   void declare_weights(flag_set& flags);

@@ -18,22 +18,13 @@ using detail::concat;
 
 double time_against(double waste, double base_waste) { return waste < 1 ? (1 - base_waste) / (1 - waste) : 1; }
 
+constexpr std::size_t most_drawn_steps = 3;
+
 std::vector<drawn_step> draw_first_steps(const plan& steps) {
-  constexpr std::size_t most_steps = 3;
-  constexpr std::size_t most_ranks = 8;
-  constexpr std::size_t most_samples = 32;
-  const detail::limit_set& timer = *data_of(steps).limits;
-  std::vector<drawn_step> drawn(std::min(steps.size(), most_steps));
-  for (std::size_t number = 0; number < drawn.size(); ++number) {
-    for (const batch& each : steps[number]) {
-      const auto [real, cost] = time_of(each);
-      drawn[number].time = std::max(drawn[number].time, cost);
-      if (drawn[number].batches.size() == most_ranks) continue;
-      drawn_batch& row = drawn[number].batches.emplace_back(drawn_batch{each.filler() ? 0 : real, cost});
-      if (each.filler() || each.size() > most_samples || each.pad_shape().size != std::ssize(each)) continue;
-      for (const std::uint32_t sample : each) row.samples.push_back(timer.time_each(1, steps.lengths().row(sample)));
-      std::ranges::sort(row.samples, std::greater{});
-    }
+  std::vector<drawn_step> drawn;
+  for (std::size_t number = 0; number < std::min(steps.size(), most_drawn_steps); ++number) {
+    const step batches = steps[number];
+    draw_step(std::vector<batch>(batches.begin(), batches.end()), drawn);
   }
   return drawn;
 }
@@ -145,6 +136,23 @@ void add_alternatives(const io::manifest& source, std::vector<variant>& variants
 
 }  // namespace
 
+void draw_step(std::span<const batch> batches, std::vector<drawn_step>& drawn) {
+  constexpr std::size_t most_ranks = 8;
+  constexpr std::size_t most_samples = 32;
+  if (drawn.size() == most_drawn_steps) return;
+  drawn_step& picture = drawn.emplace_back();
+  for (const batch& each : batches) {
+    const detail::plan_data& data = data_of(each);
+    const auto [real, cost] = time_of(each);
+    picture.time = std::max(picture.time, cost);
+    if (picture.batches.size() == most_ranks) continue;
+    drawn_batch& row = picture.batches.emplace_back(drawn_batch{each.filler() ? 0 : real, cost});
+    if (each.filler() || each.size() > most_samples || each.pad_shape().size != std::ssize(each)) continue;
+    for (const std::uint32_t sample : each) row.samples.push_back(data.limits->time_each(1, data.lengths->row(sample)));
+    std::ranges::sort(row.samples, std::greater{});
+  }
+}
+
 std::vector<variant> compare_samplers(io::manifest& source, const plan_settings& settings) {
   const std::string policy = settings.options.buckets.to_string();
   std::vector<variant> variants{
@@ -185,20 +193,24 @@ std::vector<std::string> notices_of(const variant& each, const variant& first) {
 
 std::string verdict(const std::vector<variant>& variants) {
   const figures& ours = *variants.front().result;
-  const auto random = std::ranges::find(variants, "random", &variant::name);
+  auto other = std::ranges::find_if(variants, [](const variant& each) { return each.given && each.result->steps > 0; });
+  if (other == variants.end()) {
+    other = std::ranges::find_if(variants, [](const variant& each) { return !each.given && each.name == "random"; });
+  }
   if (ours.steps == 0) return {};
   const std::string waste = waste_range(ours);
-  if (random == variants.end() || !random->result) return concat("Bucketing wastes ", waste, " of GPU time.");
-  const std::string their_waste = waste_range(*random->result);
+  if (other == variants.end() || !other->result) return concat("Bucketing wastes ", waste, " of GPU time.");
+  const std::string their_waste = waste_range(*other->result);
+  const std::string them = other->given ? "the batches of " + printable(other->name) : "random batches";
   std::array<double, 3> savings{};
-  std::ranges::transform(three_wastes(ours), three_wastes(*random->result), savings.begin(),
+  std::ranges::transform(three_wastes(ours), three_wastes(*other->result), savings.begin(),
                          [](double mine, double theirs) { return 1 - 1 / time_against(theirs, mine); });
   const auto [least, most] = std::ranges::minmax(savings);
-  if (least < 0.005) return concat("Bucketing wastes ", waste, " of GPU time, and random batches ", their_waste, '.');
+  if (least < 0.005) return concat("Bucketing wastes ", waste, " of GPU time, and ", them, ' ', their_waste, '.');
   const std::string from = fixed(100 * least, 0);
   const std::string to = fixed(100 * most, 0);
-  return concat("Bucketing needs ", from == to ? "" : from + "% to ", to,
-                "% less GPU time than random batches: it wastes ", waste, " where they waste ", their_waste, '.');
+  return concat("Bucketing needs ", from == to ? "" : from + "% to ", to, "% less GPU time than ", them, ": it wastes ",
+                waste, " where they waste ", their_waste, '.');
 }
 
 }  // namespace snugbatch::cli

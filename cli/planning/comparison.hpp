@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,8 @@ struct variant {
   plan_settings settings{};
   /// Whether to fill `first_steps`.
   bool drawn = false;
+  /// Whether it is a plan from a file, and not one of our samplers.
+  bool given = false;
 
   /// None if the settings were refused.
   std::optional<figures> result{};
@@ -39,6 +42,9 @@ struct variant {
   std::vector<double> bucket_edges{};
   std::vector<drawn_step> first_steps{};
 };
+
+/// Adds a step to the picture, unless that is full.
+void draw_step(std::span<const batch> batches, std::vector<drawn_step>& drawn);
 
 /// Plans the lengths in every way that makes sense. The first variant is bucketing with `settings` as they are;
 /// if that is refused, it throws.
@@ -50,7 +56,8 @@ struct variant {
 /// The warnings and the special samples of `each` that `first` does not have too, each led by its name.
 [[nodiscard]] std::vector<std::string> notices_of(const variant& each, const variant& first);
 
-/// What the first variant saves against random batches, in a sentence; empty if there is nothing to say.
+/// What the first variant saves against the first given plan, or else against random batches, in a sentence; empty if
+/// there is nothing to say.
 [[nodiscard]] std::string verdict(const std::vector<variant>& variants);
 
 }  // namespace snugbatch::cli

@@ -1,6 +1,7 @@
 #include "cli/reports/plan_report.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "cli/flags/flags.hpp"
@@ -28,11 +29,13 @@ std::string waste_range(const figures& result) {
   return percent(least) == percent(most) ? percent(most) : percent(least) + " to " + percent(most);
 }
 
+std::string repeat_text(const figures& result) { return std::isnan(result.repeat) ? "?" : percent(result.repeat); }
+
 std::string bias_advice(const figures& result) {
   constexpr double mostly_one_length = 0.5;
   if (result.length_bias < mostly_one_length) return {};
   return "Each update holds samples of about one length, which can raise the loss. For fair updates of the same size, "
-         "use a quarter of the budget with --accumulate 4.";
+         "use a quarter of the budget with --accumulate 4, unless the model has batch normalisation.";
 }
 
 std::string plan_report_text(const figures& result) {
@@ -46,7 +49,9 @@ std::string plan_report_text(const figures& result) {
       {"  overhead", percent(result.waste_overhead), "if each row takes some time whatever its length"},
       {"padding", percent(result.padding), "of the batches' cost is not real length"},
       {"idle", percent(result.idle), "of GPU time is spent waiting for the step's slowest batch"},
-      {"repeat", percent(result.repeat), "of batch-mates meet again next epoch"},
+      {"repeat", repeat_text(result),
+       std::isnan(result.repeat) ? "give the next epoch's plan too, to learn how many batch-mates meet again"
+                                 : "of batch-mates meet again next epoch"},
       {"drift", fixed(result.drift, 2), "how far mean length strays along the epoch; under 2 is well mixed"},
       {"length bias", fixed(result.length_bias, 3),
        "0 if each update is a fair sample of the lengths, 1 if each holds one"},

@@ -14,6 +14,9 @@ namespace snugbatch::cli {
 /// From the least of the three wastes to the most: "0.7% to 1.0%".
 [[nodiscard]] std::string waste_range(const figures& result);
 
+/// "?" for a given plan without the next epoch's.
+[[nodiscard]] std::string repeat_text(const figures& result);
+
 /// What to do about a high `length_bias`, in a sentence or two; empty if it is low.
 [[nodiscard]] std::string bias_advice(const figures& result);
 

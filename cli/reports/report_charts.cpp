@@ -159,7 +159,8 @@ html steps_chart(const variant& drawn, double full_time) {
   constexpr double pitch = 13;
   constexpr double margin = 16;
   const double scale = full_time > 0 ? (1 - 2 * gap) / full_time : 0;
-  const std::size_t rows = drawn.first_steps.front().batches.size();
+  std::size_t rows = 0;
+  for (const drawn_step& step : drawn.first_steps) rows = std::max(rows, step.batches.size());
   html chart;
   double left = 0;
   int number = 0;
@@ -190,7 +191,7 @@ html trade_off_chart(std::span<const variant> variants, double width) {
   }
   std::vector<label_area> taken;
   for (const variant& each : variants) {
-    if (!each.result) continue;
+    if (!each.result || std::isnan(each.result->repeat)) continue;
     const double x = axes.x(each.result->repeat);
     const double y = axes.y(each.result->waste);
     taken.push_back({x - 5, y - 5, x + 5, y + 5});
@@ -199,7 +200,7 @@ html trade_off_chart(std::span<const variant> variants, double width) {
   html points;
   html labels;
   for (const variant& each : variants) {
-    if (!each.result) continue;
+    if (!each.result || std::isnan(each.result->repeat)) continue;
     const double x = axes.x(each.result->repeat);
     const double y = axes.y(each.result->waste);
     const bool first = &each == variants.data();

@@ -64,7 +64,7 @@ html time_section(const std::vector<variant>& variants) {
     }
     const figures& result = *each.result;
     rows.push_back({name, stacked_bar(time_parts(result)), percent(result.waste), percent(result.padding),
-                    percent(result.idle), percent(result.repeat), with_commas(result.steps),
+                    percent(result.idle), repeat_text(result), with_commas(result.steps),
                     fixed(relative_time(result, base), 2) + "\u00d7"});
     for (const std::string& warning : notices_of(each, variants.front())) warnings += element("li", {}, warning);
   }

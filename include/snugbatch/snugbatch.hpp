@@ -1,8 +1,13 @@
 #pragma once
 
+#include <snugbatch/core/hide_macros.inc>
+
 // All of snugbatch but the opt-in parts, io/ and adapters/.
 #include <snugbatch/analysis/cluster.hpp>
 #include <snugbatch/analysis/figures.hpp>
+#include <snugbatch/analysis/printing.hpp>
+#include <snugbatch/analysis/promises.hpp>
+#include <snugbatch/analysis/score.hpp>
 #include <snugbatch/constraints/check.hpp>
 #include <snugbatch/constraints/limits.hpp>
 #include <snugbatch/constraints/runtime_limits.hpp>
@@ -17,3 +22,5 @@
 #include <snugbatch/tuning/probe.hpp>
 #include <snugbatch/tuning/tuned_limits.hpp>
 #include <snugbatch/version.hpp>
+
+#include <snugbatch/core/restore_macros.inc>

@@ -9,13 +9,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include <snugbatch/adapters/lhotse_rules.hpp>
-#include <snugbatch/analysis/figures.hpp>
+#include <snugbatch/analysis/score.hpp>
 #include <snugbatch/samplers/sampler.hpp>
 
 #include "conversions.hpp"
@@ -64,7 +66,9 @@ known_lengths_planner make_planner(const std::string& kind, const dense_array<co
   length_table table =
       run_without_gil([&] { return table_of(lengths, {weights.data(), weights.data() + weights.size()}); });
   auto build = [parsed = parse_sampler_kind(kind), owned = std::move(table), settings]() mutable {
-    return sampler{parsed, std::move(owned), settings.limits, settings.options};
+    return sampler{
+        std::make_shared<const length_table>(std::move(owned)),
+        detail::checked_settings(parsed, detail::limit_set_of(settings.limits), settings.options, settings.order)};
   };
   return {plan_without_gil(interruptible, std::move(build)), settings.earlier_limits, interruptible};
 }
@@ -136,7 +140,7 @@ void bind_errors(nb::module_& module) {
           std::rethrow_exception(thrown);
         } catch (const checkpoint_error& error) {
           const char* in_python =
-              error.fault() == checkpoint_fault::other_cost
+              error.fault() == checkpoint_fault::other_cost && std::string_view{error.what()}.ends_with("resume()")
                   ? "; in Python, pass the earlier function as `earlier_cost` or `earlier_time_model`"
                   : "";
           PyErr_Format(static_cast<PyObject*>(type), "%s%s", error.what(), in_python);
@@ -259,6 +263,30 @@ void bind_streams(nb::module_& module) {
              });
 }
 
+void bind_scoring(nb::module_& module) {
+  nb::class_<detail::given_plan>(module, "GivenPlan")
+      .def(nb::init<std::size_t>())
+      .def("add",
+           [](detail::given_plan& self, std::int64_t number, std::int64_t rank,
+              const std::vector<std::int64_t>& indices, bool filler) { self.add(number, rank, indices, filler); });
+  module.def(
+      "score",
+      [](const dense_array<const double, 2>& lengths, const detail::given_plan& given, const detail::given_plan* next,
+         const nb::dict& keywords) {
+        const sampler_settings settings{keywords};
+        const sampler_options& options = settings.options;
+        const auto world_size = keywords.contains("world_size") ? std::optional{options.world_size} : std::nullopt;
+        return fields_of(run_without_gil([&] {
+          return detail::scored_plan<>{std::make_shared<const length_table>(table_of(lengths)),
+                                       given,
+                                       detail::limit_set_of(settings.limits),
+                                       {world_size, options.accumulate, options.length_multiple}}
+              .measured(next);
+        }));
+      },
+      nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+}
+
 void bind_lhotse_rules(nb::module_& module) {
   module.def("repeat_rate_like", [](std::int64_t num_buckets, const dense_array<const double, 2>& lengths,
                                     const nb::dict& keywords) {
@@ -289,6 +317,7 @@ void bind_samplers(nb::module_& module) {
   python::bind_shape(module);
   python::bind_known_lengths(module);
   python::bind_streams(module);
+  python::bind_scoring(module);
   python::bind_lhotse_rules(module);
   module.attr("NEWEST_PLANNER") = snugbatch::detail::newest_planner;
   module.def("keyword_checks", &python::sampler_settings::keyword_checks);

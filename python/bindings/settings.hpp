@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include <snugbatch/planning/option_table.hpp>
+#include <snugbatch/planning/order_function.hpp>
 
 #include "gil.hpp"
 
@@ -28,6 +30,7 @@ class sampler_settings {
     read("earlier_cost", earlier_limits.cost);
     read("earlier_time_model", earlier_limits.time_model);
     if (earlier_limits.cost) earlier_limits.max_cost = 1;
+    if (keywords.contains("order")) order = order_of(keywords["order"]);
   }
 
   /// Each setting that every sampler takes as a keyword, with the name of the check in _settings.py that it needs.
@@ -43,11 +46,12 @@ class sampler_settings {
 
   [[nodiscard]] bool calls_python() const noexcept {
     const bool timed_in_python = limits.time_model && detail::as_row_time(limits.time_model) == nullptr;
-    return limits.cost || timed_in_python || earlier_limits.cost || earlier_limits.time_model;
+    return order || limits.cost || timed_in_python || earlier_limits.cost || earlier_limits.time_model;
   }
 
   runtime_limits limits;
   sampler_options options;
+  order_function order;
   /// Only its functions count, as a checkpoint has the budgets.
   runtime_limits earlier_limits{.max_count = 1};
 
@@ -76,13 +80,27 @@ class sampler_settings {
     }
   }
 
-  /// The result can be copied, called and destroyed without the GIL. `function` returns a float.
+  /// The result can be copied and destroyed without the GIL.
+  [[nodiscard]] static std::shared_ptr<PyObject> share(nanobind::object function) {
+    return {function.release().ptr(), [](PyObject* last) {
+              const gil_held held;
+              Py_DECREF(last);
+            }};
+  }
+
+  /// `function(seed)` has the lengths already, and returns a contiguous array of int64.
+  [[nodiscard]] static order_function order_of(nanobind::object function) {
+    return [shared = share(std::move(function))](const length_table& /*lengths*/, random_source& random) {
+      using index_array = nanobind::ndarray<const std::int64_t, nanobind::ndim<1>, nanobind::c_contig>;
+      const gil_held held;
+      const auto indices = nanobind::cast<index_array>(call(shared.get(), nanobind::int_{random.bits()}));
+      return std::vector<std::int64_t>(indices.data(), indices.data() + indices.size());
+    };
+  }
+
+  /// `function` returns a float.
   [[nodiscard]] static cost_function model_of(nanobind::object function) {
-    const std::shared_ptr<PyObject> shared{function.release().ptr(), [](PyObject* last) {
-                                             const gil_held held;
-                                             Py_DECREF(last);
-                                           }};
-    return [shared](const batch_shape& shape) {
+    return [shared = share(std::move(function))](const batch_shape& shape) {
       const gil_held held;
       return nanobind::cast<double>(call(shared.get(), nanobind::cast(shape, nanobind::rv_policy::copy)));
     };

@@ -15,6 +15,7 @@ from snugbatch._figures import Figures
 from snugbatch._io import read_lengths, read_manifest
 from snugbatch._manifest import Manifest, ReadError
 from snugbatch._probe_torch import probe_torch
+from snugbatch._score import score
 from snugbatch._streaming_sampler import StreamingSampler
 from snugbatch._sums import RunningMean, RunningSum, mean_of, sum_of
 from snugbatch._tuning import (
@@ -67,6 +68,7 @@ __all__ = [
     "probe_torch",
     "read_lengths",
     "read_manifest",
+    "score",
     "sum_of",
 ]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,6 +13,7 @@ from snugbatch._batch import Batch, budgets_in
 from snugbatch._core import samplers as _samplers
 from snugbatch._figures import Figures
 from snugbatch._lengths import as_table
+from snugbatch._order import BoundOrder, Order
 from snugbatch._placement import Placement, Rank
 from snugbatch._rank_check import LENGTHS, PLANS, digest_of
 from snugbatch._resumable import Resumable, State
@@ -85,8 +87,12 @@ class BatchSampler(Resumable[_EpochPass]):
         rank: This process's data-parallel rank, or "all" for every rank's batches, step by step.
         world_size: The number of data-parallel ranks.
         weights: What each sample counts for in the loss, in place of its length.
+        order: A sampler of your own: ``order(lengths, rng)`` returns each index once, and neighbours in it share a
+            batch. It may be called several times an epoch, and must take all its random numbers from ``rng``.
         **settings: At least one limit, such as ``max_padded``, and any options; `_settings.Keywords` has them all.
     """
+
+    _order: Order | None = None  # Samplers that were pickled by release 0.1 have none.
 
     def __init__(
         self,
@@ -96,12 +102,17 @@ class BatchSampler(Resumable[_EpochPass]):
         rank: Rank | None = None,
         world_size: int | None = None,
         weights: ArrayLike | None = None,
+        order: Order | None = None,
         **settings: Unpack[_settings.Keywords],
     ) -> None:
         self._settings = _settings.checked("BatchSampler", settings)
         self._kind = _arguments.text("sampler", sampler)
         if self._kind == "streaming":
             raise ValueError('`sampler` "streaming" is a class of its own: StreamingSampler')
+        if order is not None:
+            if self._kind not in ("bucketing", "custom"):
+                raise ValueError(f'`order` takes the place of `sampler` "{self._kind}"; give one or the other')
+            self._kind, self._order = "custom", _arguments.function("order", order)
         epochs_differ = self._settings.get("shuffle", True) and self._kind not in ("sorted", "sequential")
         super().__init__(Placement(rank, world_size), epochs_differ)
         table = as_table(lengths)
@@ -119,6 +130,9 @@ class BatchSampler(Resumable[_EpochPass]):
     def _plan_for(self, world_size: int, table: Any, weights: Any) -> None:
         weights = np.empty(0) if weights is None else weights.reshape(-1)
         settings = _settings.for_extension(self._settings, world_size)
+        if self._order is not None:
+            self._bound_order = BoundOrder(self._order, table)
+            settings["order"] = weakref.proxy(self._bound_order)  # Weak, as `for_extension` explains.
         self._planned = _samplers.Planner(self._kind, table, weights, settings)
         self._planned_world_size = world_size
         self._latest: tuple[tuple[int, State | None], _samplers.Epoch] | None = None
@@ -208,7 +222,12 @@ class BatchSampler(Resumable[_EpochPass]):
 
     def __getstate__(self) -> dict[str, Any]:
         planner = self._planned
-        return {**super().__getstate__(), "_planned": (planner.lengths(), planner.weights()), "_latest": None}
+        return {
+            **super().__getstate__(),
+            "_planned": (planner.lengths(), planner.weights()),
+            "_latest": None,
+            "_bound_order": None,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

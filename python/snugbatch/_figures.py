@@ -18,7 +18,7 @@ class Figures:
     idle: float
     #: Padding and idle time together.
     waste: float
-    #: The share of its batch-mates that a sample meets again next epoch.
+    #: The share of its batch-mates that a sample meets again next epoch. NaN from `score` without a next plan.
     repeat: float
     #: How far the mean length strays along the epoch; nearly always under 2 when steps are shuffled.
     drift: float

@@ -67,7 +67,9 @@ def probe_torch(
         memory = trainer.available_memory()
     with trainer.left_as_found():
         try:
-            found = probe_quietly(trainer.run, checked_lengths, memory, headroom, max_count, lambda: trainer.last_seconds)
+            found = probe_quietly(
+                trainer.run, checked_lengths, memory, headroom, max_count, lambda: trainer.last_seconds
+            )
         except _tuning.ModelTooLargeError as error:
             if trainer.last_failure is None:
                 raise

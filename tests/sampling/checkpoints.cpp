@@ -26,7 +26,7 @@ void check_seen_once(const scenario& last, const seen_steps& steps, bool left_so
 TEST_CASE("stopping at every step and resuming with the same settings changes nothing") {
   for (std::uint64_t seed = 0; seed < seeds(40); ++seed) {
     CAPTURE(seed);
-    const scenario given = scenario{seed, 330}.draw_newer_settings();
+    const scenario given = scenario{seed, 330}.draw_newer_settings().draw_users_parts();
     given.with_sampler([&](const auto& sampler) {
       const auto epoch = sampler.epoch(2);
       const seen_steps whole = steps_of(epoch);

@@ -109,7 +109,7 @@ TEST_CASE("every sampler keeps the promises under any mix of settings") {
   std::uint64_t accepted = 0;
   for (std::uint64_t seed = 0; seed < seeds(500); ++seed) {
     CAPTURE(seed);
-    const scenario given = scenario{seed}.draw_newer_settings();
+    const scenario given = scenario{seed}.draw_newer_settings().draw_users_parts();
     const auto check_epochs = [&](const auto& sampler) {
       std::set<std::pair<std::size_t, std::int64_t>> steps_and_drops;
       for (const std::int64_t number : {0, 1, 7}) {

@@ -177,6 +177,7 @@ TEST_CASE("a limit of the caller's is not taken for time") {
 
 TEST_CASE("without shuffling, every epoch drops the same samples") {
   for (const sb::detail::sampler_entry& entry : sb::detail::sampler_table) {
+    if (sb::detail::can(entry.kind, sb::detail::takes_order)) continue;
     const sb::sampler sampler{entry.kind,
                               sb::length_table{between(1000, 1, 20)},
                               sb::max_total(100),

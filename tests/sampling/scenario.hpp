@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
@@ -122,6 +123,16 @@ inline std::uint64_t seeds(std::uint64_t usual) {
   return usual * (scale != nullptr ? std::stoull(scale) : 1);
 }
 
+// A sampler as a user would write it: by length, blurred by a tenth.
+inline std::vector<std::size_t> noisy_sort(const sb::length_table& lengths, sb::random_source& random) {
+  std::vector<double> keys(lengths.size());
+  for (std::size_t i = 0; i < keys.size(); ++i) keys[i] = lengths.length(i) * random.uniform(0.9, 1.1);
+  std::vector<std::size_t> order(keys.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return keys[i]; });
+  return order;
+}
+
 // A sampler of any kind with its samples, drawn from a seed.
 struct scenario {
   std::vector<sb::sample_lengths> samples;
@@ -193,7 +204,19 @@ struct scenario {
     return *this;
   }
 
+  // In some cases, a sampler of the user's takes the place of what was drawn.
+  scenario& draw_users_parts() {
+    if (kind == sb::sampler_kind::bucketing && !streams && options.planner != 1 && one_in(3)) {
+      kind = sb::sampler_kind::custom;
+      options.buckets = {};
+      options.max_repeat = std::nullopt;
+      options.max_shapes = std::nullopt;
+    }
+    return *this;
+  }
+
   [[nodiscard]] sb::sampler known() const {
+    if (kind == sb::sampler_kind::custom) return sb::custom_sampler{noisy_sort, samples, limits, options};
     return {kind, sb::detail::collect_lengths(samples, std::identity{}), limits, options};
   }
   [[nodiscard]] auto stream() const { return sb::streaming_sampler{samples, limits, options}; }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <snugbatch/core/hide_macros.inc>
+
 #include <c10/util/Exception.h>
 #include <torch/data/samplers/base.h>
 #include <torch/serialize/input-archive.h>
@@ -118,3 +120,5 @@ class libtorch_sampler : public torch::data::samplers::Sampler<> {
 };
 
 }  // namespace snugbatch
+
+#include <snugbatch/core/restore_macros.inc>

@@ -95,10 +95,19 @@ void for_each_figure(const figures& all, const Visit& visit) {
     const padded_shape padded = batch.pad_shape();
     return batch_shape::uniform(padded.size, padded.lengths);
   }
-  if (data.length_multiple == 0) return batch.shape();
   batch_shape shape;
-  for (const std::uint32_t sample : members_of(batch))
-    shape.add(round_up(data.lengths->row(sample), data.length_multiple));
+  if (data.length_multiple != 0) {
+    for (const std::uint32_t sample : members_of(batch)) shape.add(data.rounded(data.lengths->row(sample)));
+    return shape;
+  }
+  const batch_shape real = batch.shape();
+  const sample_lengths longest = longest_at(*data.lengths, members_of(batch));
+  if (data.floats_are_exact || as_written(longest) == longest || data.limits->fits(real)) return real;
+  // Only a sample that would otherwise be over budget alone is priced as written.
+  for (const std::uint32_t sample : members_of(batch)) {
+    const sample_lengths lengths = data.lengths->row(sample);
+    shape.add(data.limits->fits(1, lengths) ? lengths : as_written(lengths));
+  }
   return shape;
 }
 
@@ -130,6 +139,18 @@ class figures_meter {
 
   template <class Step>
   void add_step(const Step& batches) {
+    add_batches(batches, found_.steps,
+                std::ssize(batches) != options_.world_size && options_.tail != tail_policy::uneven);
+    for (const auto& each : batches) {
+      const plan_data& data = data_of(each);
+      for (const std::uint32_t sample : members_of(each).first(each.filler() ? 0 : each.size())) {
+        bound_.add(data.rounded(data.lengths->row(sample)));
+      }
+    }
+  }
+
+  template <class Step>
+  void add_batches(const Step& batches, std::int64_t step_number, bool ragged) {
     double slowest = 0;
     double real = 0;
     double members = 0;
@@ -144,19 +165,14 @@ class figures_meter {
       found_.peak = std::max(found_.peak, load);
       found_.over_budget += !within_budget(load) && !each.alone() ? 1 : 0;
       ++found_.batches;
-      if (each.filler()) continue;
-      useful_.add(time.real);
-      const plan_data& data = data_of(each);
-      for (const std::uint32_t sample : members_of(each))
-        bound_.add(round_up(data.lengths->row(sample), data.length_multiple));
+      if (!each.filler()) useful_.add(time.real);
     }
     carried_.add(real);
     occupied_.add(slowest * static_cast<double>(options_.world_size));
     drift_.add(ratio(real, members));
-    realism_.add_step(batches);
+    realism_.add_step(batches, step_number);
     ++found_.steps;
-    const bool ragged = std::ssize(batches) != options_.world_size;
-    found_.ragged_steps += ragged && options_.tail != tail_policy::uneven ? 1 : 0;
+    found_.ragged_steps += ragged ? 1 : 0;
   }
 
   /// Checks that a plan holds each of its first `samples` once, and compares it with the next epoch's.
@@ -169,6 +185,20 @@ class figures_meter {
     found_.duplicated -= distinct;
     for (const slot each : data.slots) found_.duplicated += data.is_filler(each) ? 0 : each.size;
     repeats_.add(data, next);
+  }
+
+  /// For a plan that is not ours. It had all the samples to place, and one that comes again is no useful work.
+  void add_given(const plan_data& data, const plan_data& next) {
+    const length_table& table = *data.lengths;
+    add_plan(data, next, table.size());
+    for (std::size_t sample = 0; sample < table.size(); ++sample) bound_.add(data.rounded(table.row(sample)));
+    std::vector<bool> seen(table.size());
+    for (const slot each : data.slots) {
+      for (const std::uint32_t sample : each.of(data.order).first(data.is_filler(each) ? 0 : each.size)) {
+        if (seen[sample]) useful_.add(-limits_->time_each(each.size, table.row(sample)));
+        seen[sample] = true;
+      }
+    }
   }
 
   /// A stream has no table of `lengths`.

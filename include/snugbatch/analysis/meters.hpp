@@ -58,7 +58,7 @@ class batch_bound {
   explicit batch_bound(const limit_set& limits) {
     std::vector<limit_term> padded;
     for (const limit_term& limit : limits.limits()) {
-      if (limit.kind == term_kind::padded || limit.kind == term_kind::count) {
+      if (limit.is_padded()) {
         padded.push_back(limit);
       } else {
         summed_.push_back({limit_set{{limit}}, {}});

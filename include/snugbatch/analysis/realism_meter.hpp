@@ -61,9 +61,9 @@ class realism_meter {
       : world_size_{world_size}, accumulate_{accumulate}, unpadded_{unpadded}, most_held_{most_held} {}
 
   template <class Step>
-  void add_step(const Step& batches) {
-    const std::int64_t number = steps_ / accumulate_;
-    if (steps_++ % accumulate_ == 0) {
+  void add_step(const Step& batches, std::int64_t step_number) {
+    const std::int64_t number = step_number / accumulate_;
+    if (std::exchange(last_update_, number) != number) {
       while (held_ > most_held_ && updates_.size() > 1) thin();
       if (is_kept(number)) updates_.push_back({number});
     }
@@ -173,7 +173,7 @@ class realism_meter {
   std::int64_t accumulate_;
   bool unpadded_;
   std::size_t most_held_;
-  std::int64_t steps_ = 0;
+  std::int64_t last_update_ = -1;
   std::uint64_t stride_ = 1;
   std::size_t held_ = 0;
   std::vector<update> updates_;

@@ -42,11 +42,12 @@ struct sampler_variant {
   return made;
 }
 
-/// Every sampler, each followed by its stream if it has one. Bucketing comes first.
+/// Every built-in sampler, each followed by its stream if it has one. Bucketing comes first.
 [[nodiscard]] inline std::vector<sampler_variant> sampler_variants(const runtime_limits& limits,
                                                                    const sampler_options& options) {
   std::vector<sampler_variant> all;
   for (const sampler_entry& entry : sampler_table) {
+    if (can(entry.kind, takes_order)) continue;
     all.push_back(variant_of(entry.kind, false, limits, options));
     if (can(entry.kind, can_stream)) all.push_back(variant_of(entry.kind, true, limits, options));
   }

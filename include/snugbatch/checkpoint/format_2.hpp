@@ -16,7 +16,8 @@
 namespace snugbatch::detail::format_2 {
 
 /// The titles of the limits' sections, by `term_kind`.
-inline constexpr std::array<std::string_view, 6> term_titles{"padded", "total", "count", "cost", "time", "rows"};
+inline constexpr std::array<std::string_view, 7> term_titles{"padded", "total", "count", "cost",
+                                                             "time",   "rows",  "table"};
 
 void data_fields(auto& section, auto& saved) {
   section.field("stream", saved.streams);
@@ -40,6 +41,8 @@ void term_fields(auto& section, auto& term) {
   section.field("overhead", term.options.overhead);
   section.field("axis", term.options.axis);
   section.hex("answers", term.fingerprint);
+  section.field("lengths", term.sizes.lengths);
+  section.field("counts", term.sizes.counts);
 }
 
 void window_fields(auto& section, auto& mark) {

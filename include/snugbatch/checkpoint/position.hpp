@@ -62,6 +62,7 @@ inline void check_stored(const position& saved) {
     for (const saved_term& term : taken.settings.terms) {
       checked(term.options);
       checked_positive(term.budget, "budget", "");
+      if (term.kind == term_kind::table) term.sizes.check();
     }
   }
   if (!saved.window) return;

@@ -21,7 +21,7 @@ struct replayed {
 
 /// The planner for a plan of which nothing has been taken. A state that names none is release 0.1's.
 [[nodiscard]] inline std::int64_t planner_at_start(const position& saved, const saved_settings& mine) {
-  if (saved.records.empty()) return 1;
+  if (saved.records.empty()) return mine.kind == sampler_kind::custom ? mine.planner() : 1;
   const saved_settings& stored = saved.records.back().settings;
   return same_but_for_planner(stored, mine) ? stored.planner() : mine.planner();
 }
@@ -30,6 +30,10 @@ struct replayed {
   const auto has = [&](term_kind kind) {
     return std::ranges::any_of(stored.terms, [&](const saved_term& term) { return term.kind == kind; });
   };
+  if (stored.kind == sampler_kind::custom) {
+    if (has(term_kind::user) || has(term_kind::time)) throw_other_cost("`order`, `cost` or `time_model`");
+    throw_other_order();
+  }
   if (has(term_kind::user)) throw_other_cost(has(term_kind::time) ? "`cost` or `time_model`" : "`cost`");
   if (has(term_kind::time)) throw_other_cost("`time_model`");
   throw checkpoint_error{checkpoint_fault::altered,
@@ -53,7 +57,7 @@ template <class Planner>
   };
   const auto matches_with = [&](std::vector<limit_term> first, const std::vector<limit_term>& second) {
     first.insert(first.end(), second.begin(), second.end());
-    return matches(restore_settings(taken.settings, first, probe), false);
+    return matches(restore_settings(taken.settings, first, probe, mine.order), false);
   };
   const std::vector<limit_term>& own = mine.limits->terms();
   const bool same = same_but_for_planner(taken.settings, save_settings(mine, probe));

@@ -67,6 +67,7 @@ struct saved_term {
   double budget = 1;
   cost_options options{};
   std::uint64_t fingerprint = 0;
+  size_table sizes{};
 
   friend bool operator==(const saved_term&, const saved_term&) = default;
 };
@@ -86,7 +87,7 @@ struct saved_settings {
 [[nodiscard]] inline saved_settings save_settings(const settings& chosen, const std::optional<sample_lengths>& probe) {
   saved_settings saved{chosen.kind, {}, {}};
   for (const limit_term& term : chosen.limits->terms()) {
-    saved.terms.push_back({term.kind, term.budget, term.options, probe ? fingerprint_of(term, *probe) : 0});
+    saved.terms.push_back({term.kind, term.budget, term.options, probe ? fingerprint_of(term, *probe) : 0, term.sizes});
   }
   for_each_option([&](const option_entry& entry, auto field) {
     if (entry.replayed) saved.options.*field = chosen.options.*field;
@@ -107,12 +108,19 @@ struct saved_settings {
                          "(its budget may change), or give the earlier limits to resume()"};
 }
 
+[[noreturn]] inline void throw_other_order() {
+  throw checkpoint_error{checkpoint_fault::other_cost,
+                         "the checkpoint was saved under another `order`, which is needed to tell what has been seen; "
+                         "keep that function until the epoch ends, or start a new epoch"};
+}
+
 /// Rebuilds stored settings, taking the caller's own costs from among `at_hand`.
 [[nodiscard]] inline settings restore_settings(const saved_settings& saved, const std::vector<limit_term>& at_hand,
-                                               const sample_lengths& probe) {
+                                               const sample_lengths& probe, const order_function& order) {
+  if (saved.kind == sampler_kind::custom && !order) throw_other_order();
   std::vector<limit_term> terms;
   for (const saved_term& stored : saved.terms) {
-    limit_term& term = terms.emplace_back(limit_term{stored.kind, stored.budget, stored.options});
+    limit_term& term = terms.emplace_back(limit_term{stored.kind, stored.budget, stored.options, {}, stored.sizes});
     if (!term.is_users()) continue;
     const auto same = std::find_if(at_hand.begin(), at_hand.end(), [&](const limit_term& other) {
       return other.is_users() && fingerprint_of(other, probe) == stored.fingerprint;
@@ -120,7 +128,8 @@ struct saved_settings {
     if (same == at_hand.end()) throw_other_cost(term.kind == term_kind::time ? "`time_model`" : "`cost`");
     term.function = same->function;
   }
-  return checked_settings(saved.kind, limit_set{std::move(terms)}, saved.options);
+  return checked_settings(saved.kind, limit_set{std::move(terms)}, saved.options,
+                          saved.kind == sampler_kind::custom ? order : order_function{});
 }
 
 /// What a caller should know when the rest of an epoch is planned under other settings.

@@ -3,6 +3,7 @@
 #include <concepts>
 #include <functional>
 #include <optional>
+#include <type_traits>
 
 #include <snugbatch/core/arithmetic.hpp>
 #include <snugbatch/core/batch_shape.hpp>
@@ -11,14 +12,18 @@
 namespace snugbatch {
 namespace detail {
 
+/// Not `bool`: "it fits" would be taken for a cost of 1, and "it does not" for 0.
+template <class Type>
+concept price = number<Type> && !std::same_as<std::remove_cvref_t<Type>, bool>;
+
 template <class Model>
 concept has_cost = requires(const Model& model, const batch_shape& shape) {
-  { model.cost(shape) } -> number;
+  { model.cost(shape) } -> price;
 };
 
 template <class Model>
 concept callable_cost = requires(const Model& model, const batch_shape& shape) {
-  { model(shape) } -> number;
+  { model(shape) } -> price;
 };
 
 inline double checked_positive(double value, const char* name, const char* advice) {

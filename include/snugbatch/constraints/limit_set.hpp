@@ -8,13 +8,14 @@
 #include <vector>
 
 #include <snugbatch/constraints/cost_models.hpp>
+#include <snugbatch/constraints/size_table.hpp>
 #include <snugbatch/core/batch_shape.hpp>
 #include <snugbatch/core/indices.hpp>
 
 namespace snugbatch::detail {
 
 /// Checkpoints store these numbers.
-enum class term_kind : std::uint8_t { padded = 0, total = 1, count = 2, user = 3, time = 4, row_time = 5 };
+enum class term_kind : std::uint8_t { padded = 0, total = 1, count = 2, user = 3, time = 4, row_time = 5, table = 6 };
 
 [[nodiscard]] inline bool within_budget(double load) noexcept { return load <= 1 + slack; }
 
@@ -24,14 +25,21 @@ struct limit_term {
   double budget = 1;
   cost_options options{};
   cost_function function{};
+  size_table sizes{};
+  bool timed = false;  ///< Its lengths were given as durations.
 
   [[nodiscard]] bool is_users() const noexcept { return kind == term_kind::user || kind == term_kind::time; }
+  /// Whether only a batch's size and longest lengths are known to matter to it.
+  [[nodiscard]] bool is_padded() const noexcept {
+    return kind == term_kind::padded || kind == term_kind::count || kind == term_kind::table;
+  }
   [[nodiscard]] bool is_limit() const noexcept { return kind != term_kind::time && kind != term_kind::row_time; }
 
   [[nodiscard]] double cost(const batch_shape& shape) const {
     if (kind == term_kind::padded || kind == term_kind::row_time) return padded_cost_of(options, shape);
     if (kind == term_kind::total) return total_cost_of(options, shape);
     if (kind == term_kind::count) return static_cast<double>(shape.size());
+    if (kind == term_kind::table) return sizes.cost(shape);
     const double price = function(shape);
     if (!is_finite(price) || price < 0) {
       throw_invalid_argument(kind == term_kind::time ? "`time_model`" : "`cost`", " returned ", price, " for ",
@@ -44,6 +52,7 @@ struct limit_term {
   [[nodiscard]] std::string setting() const {
     if (kind == term_kind::padded) return options.axis ? "max_padded_per_axis" : "max_padded";
     if (kind == term_kind::total) return "max_total";
+    if (kind == term_kind::table) return "max_count_by_length";
     return kind == term_kind::count ? "max_count" : "max_cost";
   }
 
@@ -70,8 +79,11 @@ class limit_set {
   explicit limit_set(std::vector<limit_term> terms, bool cost_is_time = false) : terms_{std::move(terms)} {
     // One order, however the limits were written, so that sums round alike and checkpoints compare equal.
     const auto key = [](const limit_term& term) {
-      return std::tuple{term.kind, term.options.axis.value_or(-1), term.options.quadratic.value_or(0),
-                        term.options.overhead, term.budget};
+      return std::tuple{term.kind,
+                        term.options.axis.value_or(-1),
+                        term.options.quadratic.value_or(0),
+                        term.options.overhead,
+                        term.budget};
     };
     for (auto next = terms_.begin(); next != terms_.end(); ++next) {
       const auto before = [&](const limit_term& a, const limit_term& b) { return key(a) < key(b); };
@@ -80,7 +92,7 @@ class limit_set {
     const auto has = [&](term_kind kind) {
       return std::any_of(terms_.begin(), terms_.end(), [&](const limit_term& term) { return term.kind == kind; });
     };
-    unpadded_ = has(term_kind::total) && !has(term_kind::padded);
+    unpadded_ = has(term_kind::total) && !has(term_kind::padded) && !has(term_kind::table);
     int strongest = 1;
     for (const limit_term& term : terms_) strongest = std::max(strongest, term.claim_to_time(cost_is_time));
     for (const limit_term& term : terms_) {
@@ -141,11 +153,8 @@ class limit_set {
                   options.quadratic ? ", quadratic" : "", options.overhead > 0 ? ", with overhead" : "");
   }
 
-  /// Whether only a batch's size and longest lengths are known to matter to the limits.
   [[nodiscard]] bool only_padded() const noexcept {
-    return std::all_of(limits_.begin(), limits_.end(), [](const limit_term& limit) {
-      return limit.kind == term_kind::padded || limit.kind == term_kind::count;
-    });
+    return std::all_of(limits_.begin(), limits_.end(), [](const limit_term& limit) { return limit.is_padded(); });
   }
 
   /// How many samples of these lengths fit, from 1 to `most`. A good `guess` makes it two questions.

@@ -2,6 +2,8 @@
 
 #include <concepts>
 #include <cstdint>
+#include <initializer_list>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -114,13 +116,55 @@ template <constraint First, constraint Second>
 }
 
 template <class Limits>
-[[nodiscard]] limit_set limit_set_of(const Limits& limits) {
+consteval bool require_constraint() {
   constexpr bool given_limits = constraint<Limits>;  // Named, to keep the compiler's message short.
   static_assert(given_limits,
                 "snugbatch: the limits must be a constraint such as max_padded(600); wrap a cost of your own in "
                 "at_most(cost, budget), and join several with &&");
+  return given_limits;
+}
+
+/// Only for the sake of that message. It gives back the side that is sound, so that no second error follows.
+template <class First, class Second>
+  requires(constraint<First> != constraint<Second>)
+[[nodiscard]] auto operator&&(const First& first, const Second& second) {
+  if constexpr ([[maybe_unused]] constexpr bool both = require_constraint<First>() && require_constraint<Second>();
+                constraint<First>) {
+    return first;
+  } else {
+    return second;
+  }
+}
+
+/// A built-in limit that the planner takes as it is.
+struct term_limit {
+  limit_term term;
+
+  [[nodiscard]] double budget() const noexcept { return term.budget; }
+  [[nodiscard]] double cost(const batch_shape& shape) const { return term.cost(shape); }
+  [[nodiscard]] bool fits(const batch_shape& shape) const { return within_budget(cost(shape) / term.budget); }
+
+  friend void append_terms(const term_limit& self, term_list& terms) { terms.push_back(self.term); }
+};
+
+/// `in_seconds` for lengths that are durations. What the caller `gave` beside the budget must hold no bare length.
+template <class Model>
+[[nodiscard]] term_limit timed(const limit<Model>& in_seconds, const cost_options& gave) {
+  if (gave.quadratic || gave.overhead != 0) {
+    throw_invalid_argument(gave.quadratic ? "`quadratic`" : "`overhead`",
+                           " is a bare number, but the budget is a duration; use max_quadratic(600s, 30s), or give the "
+                           "lengths and the budget as bare numbers too");
+  }
   term_list terms;
-  if constexpr (given_limits) append_terms(limits, terms);
+  append_terms(in_seconds, terms);
+  terms.front().timed = true;
+  return {terms.front()};
+}
+
+template <class Limits>
+[[nodiscard]] limit_set limit_set_of(const Limits& limits) {
+  term_list terms;
+  if constexpr (require_constraint<Limits>()) append_terms(limits, terms);
   return limit_set{std::move(terms)};
 }
 
@@ -129,7 +173,7 @@ consteval bool require_cost_model() {
   constexpr bool given_cost_model = cost_model<Model>;
   static_assert(given_cost_model,
                 "snugbatch: a cost model must be copyable, and have a const cost(const batch_shape&) or be callable "
-                "with one, returning a number");
+                "with one, returning a number and not a bool; the budget is given apart from it");
   return given_cost_model;
 }
 
@@ -168,6 +212,72 @@ template <class Model>
 /// The number of samples.
 [[nodiscard]] inline limit<count_cost> max_count(std::int64_t count) {
   return {count_cost{}, static_cast<double>(count)};
+}
+
+/// The same limits for lengths that are `std::chrono` durations, in any mix of units. A sampler refuses a duration as
+/// the budget of bare numbers, and the reverse.
+template <detail::duration Budget>
+[[nodiscard]] auto max_padded(Budget budget, const cost_options& options = {}) {
+  return detail::timed(max_padded(detail::value_of(budget), options), options);
+}
+template <detail::duration Budget, detail::duration Crossover>
+[[nodiscard]] auto max_quadratic(Budget budget, Crossover quadratic) {
+  return detail::timed(max_quadratic(detail::value_of(budget), detail::value_of(quadratic)), {});
+}
+template <detail::duration Budget>
+[[nodiscard]] auto max_total(Budget budget, const cost_options& options = {}) {
+  return detail::timed(max_total(detail::value_of(budget), options), options);
+}
+
+/// Lhotse's name for `max_padded`. As there, it limits count x longest, not the sum of the durations.
+template <detail::amount Budget>
+[[nodiscard]] auto max_duration(Budget budget, const cost_options& options = {}) {
+  if constexpr (detail::duration<Budget>) {
+    return max_padded(budget, options);
+  } else {
+    return max_padded(static_cast<double>(budget), options);
+  }
+}
+
+/// Lhotse's name for `max_count`.
+[[nodiscard]] inline limit<count_cost> max_cuts(std::int64_t count) { return max_count(count); }
+
+namespace detail {
+
+struct size_row {
+  template <amount Length>
+  size_row(Length up_to, std::int64_t most) : length{value_of(up_to)}, count{most}, timed{duration<Length>} {}
+
+  double length;
+  std::int64_t count;
+  bool timed;
+};
+
+}  // namespace detail
+
+/// A table of batch sizes: under `{{5, 64}, {20, 16}}` a batch holds 64 samples of up to 5, or 16 of up to 20, on the
+/// first axis. A longer sample is over budget. The rows are a list as here, or any range of pairs.
+template <class Rows = std::initializer_list<detail::size_row>>
+[[nodiscard]] detail::term_limit max_count_by_length(const Rows& rows) {
+  detail::limit_term term{detail::term_kind::table};
+  const auto add = [&](const detail::size_row& row) {
+    if (!term.sizes.lengths.empty() && row.timed != term.timed) {
+      detail::throw_invalid_argument(
+          "`max_count_by_length` has both durations and bare numbers; give all lengths alike");
+    }
+    term.timed = row.timed;
+    term.sizes.lengths.push_back(row.length);
+    term.sizes.counts.push_back(row.count);
+  };
+  for (const auto& row : rows) {
+    if constexpr (std::same_as<decltype(row), const detail::size_row&>) {
+      add(row);
+    } else {
+      add({std::get<0>(row), static_cast<std::int64_t>(std::get<1>(row))});
+    }
+  }
+  term.sizes.check();
+  return {std::move(term)};
 }
 
 }  // namespace snugbatch

@@ -44,6 +44,16 @@ inline constexpr double slack = 1e-12;
   return rounded > length ? rounded : length;
 }
 
+/// The decimal of up to six digits that a `float` stands for, where the float is above it: 16.7 for 16.7f. Any other
+/// number stays as it is.
+[[nodiscard]] inline double as_written(double length) noexcept {
+  if (length < 1e-9 || length >= 1e5 || static_cast<float>(length) != length) return length;
+  double scale = 10;
+  while (length * scale < 1e5) scale *= 10;
+  const double decimal = std::round(length * scale) / scale;
+  return decimal < length && static_cast<float>(decimal) == length ? decimal : length;
+}
+
 /// A sum that keeps its rounding error (Knuth's two-sum, which needs no branch). A plain sum of 100,000 x 0.1 is off
 /// by more than the slack.
 class exact_sum {

@@ -41,10 +41,7 @@ class batch_facts {
 
   /// What to pad to. It has more rows than the batch only under `max_shapes`, in a batch that is not full.
   [[nodiscard]] padded_shape pad_shape() const noexcept {
-    const padded_shape own{std::ssize(members()),
-                           round_up(longest_at(*data_->lengths, members()), data_->length_multiple)};
-    const padded_shape* chosen = shape_holding(data_->shapes, own.size, own.lengths);
-    return chosen != nullptr ? *chosen : own;
+    return data_->padded(std::ssize(members()), longest_at(*data_->lengths, members()));
   }
 
   /// Whether the samples are meant to be laid end to end, with no padding.

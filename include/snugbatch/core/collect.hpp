@@ -22,6 +22,11 @@ class length_collector {
     if (axes_ == 0) {
       axes_ = lengths.axes();
       weighted_ = lengths.weight().has_value();
+      timed_ = timed_axes_of(lengths);
+    }
+    if (timed_axes_of(lengths) != timed_) {
+      throw sample_error{index,
+                         "has a duration where earlier samples have a bare number, or the reverse; give all alike"};
     }
     if (lengths.axes() != axes_) {
       throw sample_error{index, concat("has ", lengths.axes(), " lengths, but earlier samples have ", axes_,
@@ -47,7 +52,8 @@ class length_collector {
   void reserve(std::size_t samples) { reserve_large(values_, samples * static_cast<std::size_t>(std::max(axes_, 1))); }
 
   [[nodiscard]] length_table take() {
-    return length_table{std::exchange(values_, {}), std::max(axes_, 1), std::exchange(weights_, {})};
+    return with_timed_axes(length_table{std::exchange(values_, {}), std::max(axes_, 1), std::exchange(weights_, {})},
+                           timed_);
   }
 
  private:
@@ -55,6 +61,7 @@ class length_collector {
   std::vector<double> weights_;
   int axes_ = 0;
   bool weighted_ = false;
+  timed_axes timed_ = 0;
 };
 
 template <class Samples, class Projection>
@@ -63,7 +70,8 @@ template <class Samples, class Projection>
   if constexpr (plain && (std::same_as<Samples, length_table> || std::same_as<Samples, std::vector<double>>)) {
     return length_table{std::forward<Samples>(samples)};
   } else if constexpr (plain && std::same_as<std::remove_cvref_t<Samples>, length_table>) {
-    return length_table{large_copy(samples.values()), samples.axes(), large_copy(samples.weights())};
+    return with_timed_axes(length_table{large_copy(samples.values()), samples.axes(), large_copy(samples.weights())},
+                           timed_axes_of(samples));
   } else if constexpr (plain && std::convertible_to<Samples&, std::span<const double>>) {
     check_sample_count(std::ssize(samples));
     return length_table{large_copy(samples)};

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <snugbatch/core/hide_macros.inc>
+
 #include <algorithm>
 #include <array>
 #include <concepts>
@@ -25,6 +27,30 @@ namespace detail {
 
 template <class Type>
 concept number = std::is_arithmetic_v<std::remove_cvref_t<Type>>;
+
+/// A `std::chrono::duration`, told by its members, as <chrono> is slow to compile.
+template <class Type>
+concept duration = number<typename std::remove_cvref_t<Type>::rep> && requires(const std::remove_cvref_t<Type>& time) {
+  time.count();
+  std::remove_cvref_t<Type>::period::den;
+};
+
+template <class Type>
+concept amount = number<Type> || duration<Type>;
+
+/// A duration counts in seconds.
+template <amount Amount>
+[[nodiscard]] constexpr double value_of(Amount given) noexcept {
+  if constexpr (duration<Amount>) {
+    return static_cast<double>(given.count()) * static_cast<double>(Amount::period::num) /
+           static_cast<double>(Amount::period::den);
+  } else {
+    return static_cast<double>(given);
+  }
+}
+
+/// A bit for each axis whose lengths were given as durations.
+using timed_axes = std::uint8_t;
 
 /// Far above any real length, and low enough that no sum of squares overflows.
 inline constexpr double largest_length = 1e100;
@@ -62,15 +88,18 @@ inline void check_sample_count(std::int64_t count) {
 
 }  // namespace detail
 
-/// One sample's length on each of its axes, such as `{frames, tokens}`.
+/// One sample's length on each of its axes, such as `{frames, tokens}`. A duration is held in seconds.
 class sample_lengths {
  public:
   constexpr sample_lengths() = default;
 
-  template <detail::number... Numbers>
+  template <detail::amount... Numbers>
     requires(sizeof...(Numbers) >= 1 && sizeof...(Numbers) <= max_axes)
   constexpr sample_lengths(Numbers... lengths) noexcept  // NOLINT(google-explicit-constructor): a number is a length.
-      : values_{static_cast<double>(lengths)...}, axes_{sizeof...(Numbers)} {}
+      : values_{detail::value_of(lengths)...}, axes_{sizeof...(Numbers)} {
+    unsigned axis = 0;
+    ((timed_ = static_cast<detail::timed_axes>(timed_ | (detail::duration<Numbers> ? 1U : 0U) << axis++)), ...);
+  }
 
   explicit sample_lengths(std::span<const double> lengths) : axes_{static_cast<int>(lengths.size())} {
     detail::check_axes(std::ssize(lengths));
@@ -93,28 +122,38 @@ class sample_lengths {
   }
 
   friend constexpr bool operator==(const sample_lengths&, const sample_lengths&) = default;
+  friend constexpr detail::timed_axes timed_axes_of(const sample_lengths& lengths) noexcept { return lengths.timed_; }
+  friend constexpr sample_lengths with_timed_axes(sample_lengths lengths, detail::timed_axes timed) noexcept {
+    lengths.timed_ = timed;
+    return lengths;
+  }
 
  private:
   std::array<double, max_axes> values_{};
   double weight_ = 0;
   int axes_ = 1;
   bool weighted_ = false;
+  detail::timed_axes timed_ = 0;
 };
 
 namespace detail {
 
+// A function, since nvcc cannot compile a lambda in a concept.
+template <class Tuple, std::size_t... Axis>
+consteval bool holds_amounts(std::index_sequence<Axis...> /*axes*/) {
+  return sizeof...(Axis) > 0 && sizeof...(Axis) <= max_axes && (amount<std::tuple_element_t<Axis, Tuple>> && ...);
+}
+
 template <class Tuple>
-concept tuple_of_numbers =
-    requires { std::tuple_size<Tuple>::value; } && []<std::size_t... Axis>(std::index_sequence<Axis...>) {
-      return std::constructible_from<sample_lengths, std::tuple_element_t<Axis, Tuple>...> && sizeof...(Axis) > 0 &&
-             (number<std::tuple_element_t<Axis, Tuple>> && ...);
-    }(std::make_index_sequence<std::tuple_size<Tuple>::value>{});
+concept tuple_of_numbers = requires { std::tuple_size<Tuple>::value; } &&
+                           holds_amounts<Tuple>(std::make_index_sequence<std::tuple_size<Tuple>::value>{});
 
 }  // namespace detail
 
-/// What a sample, or its projection, must be: a number, a pair, tuple or array of numbers, or a `sample_lengths`.
+/// What a sample, or its projection, must be: a number or a `std::chrono` duration, a pair, tuple or array of
+/// those, or a `sample_lengths`.
 template <class Type>
-concept length_like = detail::number<Type> || std::same_as<std::remove_cvref_t<Type>, sample_lengths> ||
+concept length_like = detail::amount<Type> || std::same_as<std::remove_cvref_t<Type>, sample_lengths> ||
                       detail::tuple_of_numbers<std::remove_cvref_t<Type>>;
 
 namespace detail {
@@ -143,6 +182,11 @@ template <length_like Lengths>
 
 [[nodiscard]] inline sample_lengths round_up(sample_lengths lengths, double unit) noexcept {
   for (int axis = 0; axis < lengths.axes(); ++axis) lengths[axis] = round_up(lengths[axis], unit);
+  return lengths;
+}
+
+[[nodiscard]] inline sample_lengths as_written(sample_lengths lengths) noexcept {
+  for (int axis = 0; axis < lengths.axes(); ++axis) lengths[axis] = as_written(lengths[axis]);
   return lengths;
 }
 
@@ -203,6 +247,12 @@ class length_table {
   [[nodiscard]] const sample_lengths& longest() const noexcept { return longest_; }
   [[nodiscard]] const sample_lengths& total() const noexcept { return total_; }
 
+  friend detail::timed_axes timed_axes_of(const length_table& table) noexcept { return table.timed_; }
+  friend length_table with_timed_axes(length_table table, detail::timed_axes timed) noexcept {
+    table.timed_ = timed;
+    return table;
+  }
+
  private:
   void survey(int axis) {
     std::uint64_t longest = 0;
@@ -224,6 +274,9 @@ class length_table {
   std::size_t size_ = 0;
   sample_lengths longest_;
   sample_lengths total_;
+  detail::timed_axes timed_ = 0;
 };
 
 }  // namespace snugbatch
+
+#include <snugbatch/core/restore_macros.inc>

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <snugbatch/core/hide_macros.inc>
+
 #include <algorithm>
 #include <concepts>
 #include <cstddef>
@@ -9,10 +11,9 @@
 #include <stdexcept>
 #include <utility>
 
-#include <range/v3/view/facade.hpp>
-
 #include <snugbatch/core/batch.hpp>
 #include <snugbatch/core/plan_data.hpp>
+#include <snugbatch/core/range_v3.hpp>
 
 namespace snugbatch {
 namespace detail {
@@ -123,3 +124,5 @@ template <>
 inline constexpr bool std::ranges::enable_view<snugbatch::step> = true;
 template <>
 inline constexpr bool std::ranges::enable_view<snugbatch::plan> = true;
+
+#include <snugbatch/core/restore_macros.inc>

@@ -48,6 +48,11 @@ struct slot {
   return first;
 }
 
+[[nodiscard]] inline sample_lengths rounded_lengths(const sample_lengths& real, double unit,
+                                                    bool floats_are_exact) noexcept {
+  return unit == 0 ? real : round_up(floats_are_exact ? real : as_written(real), unit);
+}
+
 /// What the views of one plan share. It never changes once planning is over.
 class plan_data {
  public:
@@ -66,6 +71,22 @@ class plan_data {
   bool weigh_samples = false;
   bool scales_by_epoch = false;
   bool packed = false;
+  bool floats_are_exact = false;
+
+  /// The lengths that a sample, or a batch's longest, is padded to.
+  [[nodiscard]] sample_lengths rounded(const sample_lengths& real) const noexcept {
+    return rounded_lengths(real, length_multiple, floats_are_exact);
+  }
+
+  /// What to pad a batch of this size and these longest lengths to.
+  [[nodiscard]] padded_shape padded(std::int64_t size, const sample_lengths& longest) const noexcept {
+    const padded_shape own{size, rounded(longest)};
+    const padded_shape* chosen = shape_holding(shapes, size, own.lengths);
+    if (chosen == nullptr && !shapes.empty() && !floats_are_exact) {
+      chosen = shape_holding(shapes, size, as_written(own.lengths));
+    }
+    return chosen != nullptr ? *chosen : own;
+  }
 
   [[nodiscard]] std::int64_t steps() const noexcept { return divide_up(std::ssize(slots), world_size); }
 

@@ -9,9 +9,8 @@
 #include <type_traits>
 #include <utility>
 
-#include <range/v3/range/concepts.hpp>
-
 #include <snugbatch/core/lengths.hpp>
+#include <snugbatch/core/range_v3.hpp>
 
 // Neither kind of range includes the other: the standard rejects range-v3's 64-bit iota, and range-v3 rejects move-only
 // iterators. A source may be either.
@@ -71,9 +70,10 @@ concept measurable =
 template <class Source, class Projection>
 consteval bool require_measurable() {
   constexpr bool given_lengths = measurable<Source, Projection>;  // Named, to keep the compiler's message short.
-  static_assert(given_lengths,
-                "snugbatch: the samples must be a range of lengths (numbers, or pairs, tuples or arrays of up to "
-                "four), or a range of anything with a projection such as &Cut::duration that gives one");
+  static_assert(
+      given_lengths,
+      "snugbatch: the samples must be a range of lengths (numbers or durations, or pairs, tuples or arrays of up to "
+      "four), or a range of anything with a projection such as &Cut::duration that gives one");
   return given_lengths;
 }
 

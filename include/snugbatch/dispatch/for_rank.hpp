@@ -9,9 +9,9 @@
 #include <type_traits>
 #include <utility>
 
-#include <range/v3/range/concepts.hpp>
-
 #include <snugbatch/core/errors.hpp>
+#include <snugbatch/core/range_v3.hpp>
+#include <snugbatch/core/source_traits.hpp>
 #include <snugbatch/dispatch/steps.hpp>
 
 namespace snugbatch {
@@ -165,6 +165,26 @@ class for_rank_view<Steps>::iterator {
 
 namespace detail {
 
+/// A range-v3 view as one of the standard's. Unlike `owning_view` it can be copied, as range-v3's adaptors demand.
+template <class View>
+class copied_view : public std::ranges::view_interface<copied_view<View>> {
+ public:
+  copied_view() = default;
+  explicit copied_view(View view) : view_{std::move(view)} {}
+
+  // clang-format off
+  [[nodiscard]] auto begin() { return std::ranges::begin(view_); }
+  [[nodiscard]] auto end() { return std::ranges::end(view_); }
+  [[nodiscard]] auto begin() const requires std::ranges::range<const View> { return std::ranges::begin(view_); }
+  [[nodiscard]] auto end() const requires std::ranges::range<const View> { return std::ranges::end(view_); }
+  [[nodiscard]] auto size() requires std::ranges::sized_range<View> { return std::ranges::size(view_); }
+  [[nodiscard]] auto size() const requires std::ranges::sized_range<const View> { return std::ranges::size(view_); }
+  // clang-format on
+
+ private:
+  View view_;
+};
+
 /// Like `std::views::all`, but it also copies range-v3's views, and borrows a named view that cannot be copied.
 template <class Steps>
 [[nodiscard]] auto as_view(Steps&& steps) {
@@ -172,19 +192,60 @@ template <class Steps>
   if constexpr (std::is_lvalue_reference_v<Steps> && !std::copy_constructible<plain>) {
     return std::ranges::ref_view{steps};
   } else if constexpr (ranges::view_<plain> && !std::ranges::view<plain>) {
-    return std::ranges::owning_view<plain>{plain{std::forward<Steps>(steps)}};
+    return copied_view<plain>{std::forward<Steps>(steps)};
   } else {
     return std::views::all(std::forward<Steps>(steps));
   }
 }
 
+/// The two libraries' adaptors share no trait, so whatever is neither a range nor a sampler is taken for one.
+template <class Type>
+concept adaptor = std::is_class_v<std::remove_cvref_t<Type>> && !input_source<std::remove_cvref_t<Type>> &&
+                  !requires(Type& given) { given.epoch(0); };
+
 // range-v3's adaptors refuse move-only views and the standard library's, and C++20 lets nobody join the standard's.
-struct for_rank_closure {
+template <class Apply>
+struct closure {
+  Apply apply;
+};
+
+template <class Type>
+inline constexpr bool is_closure = false;
+template <class Apply>
+inline constexpr bool is_closure<closure<Apply>> = true;
+
+template <class First, class Second>
+struct in_turn {
+  First first;
+  Second second;
+
+  template <class Steps>
+  [[nodiscard]] auto operator()(Steps&& steps) const {
+    return std::forward<Steps>(steps) | first | second;
+  }
+};
+
+template <class Left, class Apply>
+[[nodiscard]] auto operator|(Left&& left, closure<Apply> right) {
+  if constexpr (adaptor<Left>) {
+    return closure<in_turn<std::remove_cvref_t<Left>, closure<Apply>>>{{std::forward<Left>(left), std::move(right)}};
+  } else {
+    return right.apply(std::forward<Left>(left));
+  }
+}
+
+template <class Apply, adaptor Right>
+  requires(!is_closure<Right>)
+[[nodiscard]] auto operator|(closure<Apply> left, Right right) {
+  return closure<in_turn<closure<Apply>, Right>>{{std::move(left), std::move(right)}};
+}
+
+struct take_rank {
   std::int64_t rank;
 
   template <class Steps>
-  [[nodiscard]] friend auto operator|(Steps&& steps, for_rank_closure closure) {
-    if constexpr (require_step_range<Steps>()) return for_rank_view{as_view(std::forward<Steps>(steps)), closure.rank};
+  [[nodiscard]] auto operator()(Steps&& steps) const {
+    if constexpr (require_step_range<Steps>()) return for_rank_view{as_view(std::forward<Steps>(steps)), rank};
   }
 };
 
@@ -192,10 +253,11 @@ struct for_rank_closure {
 
 namespace views {
 
-/// `steps | views::for_rank(rank)` gives the batches of one rank, for one process per GPU.
-[[nodiscard]] inline detail::for_rank_closure for_rank(std::int64_t rank) {
+/// `steps | views::for_rank(rank)` gives the batches of one rank, for one process per GPU. It joins with the
+/// adaptors of range-v3 and of the standard library, on either side.
+[[nodiscard]] inline detail::closure<detail::take_rank> for_rank(std::int64_t rank) {
   if (rank < 0) detail::throw_invalid_argument("for_rank: `rank` counts from 0, got ", rank);
-  return {rank};
+  return {{rank}};
 }
 
 }  // namespace views

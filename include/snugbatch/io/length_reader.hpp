@@ -1,5 +1,7 @@
 #pragma once
 
+#include <snugbatch/core/hide_macros.inc>
+
 #include <snugbatch/core/errors.hpp>
 #include <snugbatch/io/detail/byte_source.hpp>
 #include <snugbatch/io/detail/field_names.hpp>
@@ -189,3 +191,5 @@ class length_reader {
 };
 
 }  // namespace snugbatch::io
+
+#include <snugbatch/core/restore_macros.inc>

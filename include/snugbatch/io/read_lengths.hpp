@@ -1,5 +1,7 @@
 #pragma once
 
+#include <snugbatch/core/hide_macros.inc>
+
 #include <snugbatch/io/length_reader.hpp>
 #include <snugbatch/io/manifest.hpp>
 #include <snugbatch/io/read_error.hpp>
@@ -58,3 +60,5 @@ namespace detail {
 }
 
 }  // namespace snugbatch::io
+
+#include <snugbatch/core/restore_macros.inc>

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <snugbatch/core/hide_macros.inc>
+
 #include <concepts>
 #include <cstdint>
 #include <limits>
@@ -163,3 +165,5 @@ template <std::ranges::input_range Values, std::ranges::input_range Weights>
 }
 
 }  // namespace snugbatch
+
+#include <snugbatch/core/restore_macros.inc>

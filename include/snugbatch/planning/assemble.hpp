@@ -35,6 +35,7 @@ namespace snugbatch::detail {
   data->weigh_samples = options.weight == weight_by::samples;
   data->scales_by_epoch = options.scale_by == loss_scaling::epoch;
   data->packed = !can(chosen.kind, pads);
+  data->floats_are_exact = chosen.rules().floats_are_exact;
 
   data->counts.fillers = made.fillers;
   for (std::size_t i = 0; !data->alone.empty() && i < data->slots.size(); ++i) {

@@ -47,7 +47,8 @@ class batch_target {
     full_batches_ = all.batches - (all.last_is_full ? 0 : 1);
     const bool leaves_out = carries_ ? full_batches_ >= update : chosen.options.tail == tail_policy::drop;
     const bool by_chance = !is_free() && (varies() || (leaves_out && !carries_));
-    trials_ = by_chance && all.batches < many_batches ? most_trials : 1;
+    // Nothing is known of how far the count strays under the caller's order.
+    trials_ = by_chance && (all.batches < many_batches || can(chosen.kind, takes_order)) ? most_trials : 1;
     if (!leaves_out) {
       keep_all(all.batches);
       return;
@@ -69,6 +70,9 @@ class batch_target {
     for (std::uint64_t draw = 0; draw <= most_draws; ++draw) {
       const std::uint64_t seed = draw < most_draws ? mix(epoch_seed, draw) : trial_seed(epoch_seed % trials_);
       if (auto made = forms_->form(form_seed(seed), chosen_to_leave(left_out_, seed), most)) return std::move(*made);
+    }
+    if (can(settings_->kind, takes_order)) {
+      throw_invalid_argument("`order` or `cost` gave two results for the same arguments; they must keep no state");
     }
     throw_invalid_argument("`cost` gave two different answers for the same batch; it must depend on the shape alone");
   }

@@ -45,6 +45,10 @@ class oversize_test {
     const batch_shape alone = batch_shape::uniform(1, priced);
     for (const limit_term& limit : limits_->limits()) {
       if (within_budget(limit.cost(alone) / limit.budget)) continue;
+      if (limit.kind == term_kind::table) {
+        return concat("has length ", describe(real), ", but `max_count_by_length` ends at ", limit.sizes.lengths.back(),
+                      "; add a row, shorten or remove the sample", choices);
+      }
       return concat("has length ", describe(real), " and costs ", limit.cost(alone), " even alone, over `",
                     limit.setting(), "` ", limit.budget, "; raise the limit, shorten or remove the sample", choices);
     }
@@ -76,10 +80,16 @@ class oversize_test {
 
   std::vector<double> values;
   index_vector origins;
+  const bool floats_are_exact = chosen.rules().floats_are_exact;
+  bool repriced = unit != 0;
   const std::size_t count = subset ? subset->size() : input->size();
   for (std::size_t i = 0; i < count; ++i) {
     const auto origin = subset ? (*subset)[i] : static_cast<std::uint32_t>(i);
-    const sample_lengths priced = round_up(input->row(origin), unit);
+    sample_lengths priced = rounded_lengths(input->row(origin), unit, floats_are_exact);
+    if (!floats_are_exact && test.refuses(priced) && !test.refuses(as_written(priced))) {
+      priced = as_written(priced);
+      repriced = true;
+    }
     if (test.refuses(priced)) {
       if (chosen.options.oversize == oversize_policy::error) {
         throw sample_error{origin, test.problem(input->row(origin), priced)};
@@ -95,7 +105,7 @@ class oversize_test {
   }
   const bool whole = origins.size() == input->size();
   if (!whole) samples.origins = std::move(origins);
-  if (!whole || unit != 0) samples.table = std::make_shared<const length_table>(std::move(values), input->axes());
+  if (!whole || repriced) samples.table = std::make_shared<const length_table>(std::move(values), input->axes());
   return samples;
 }
 

@@ -8,6 +8,7 @@
 #include <snugbatch/planning/formers/bucketing.hpp>
 #include <snugbatch/planning/formers/in_order.hpp>
 #include <snugbatch/planning/formers/packing_former.hpp>
+#include <snugbatch/planning/formers/users_order.hpp>
 #include <snugbatch/planning/hedge.hpp>
 
 namespace snugbatch::detail {
@@ -33,6 +34,7 @@ inline constexpr std::array parts_table{
     planner_parts{sampler_kind::sequential, 1, form_as_given,   steps_as_formed},
     planner_parts{sampler_kind::bucketing,  2, form_in_buckets, hedged_steps, {order_in_fair_updates, level_ranks}},
     planner_parts{sampler_kind::packing,    2, form_fair_rows,  hedged_steps, {order_in_fair_updates, level_ranks}},
+    planner_parts{sampler_kind::custom,     2, form_in_users_order, hedged_steps, {order_in_fair_updates, level_ranks}},
 };
 // clang-format on
 

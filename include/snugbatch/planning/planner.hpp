@@ -13,6 +13,7 @@
 #include <snugbatch/planning/finish.hpp>
 #include <snugbatch/planning/measure.hpp>
 #include <snugbatch/planning/parts.hpp>
+#include <snugbatch/planning/verify.hpp>
 
 namespace snugbatch::detail {
 
@@ -37,7 +38,7 @@ class planner {
         opens_{scope.opens},
         seed_{mix(settings_.options.seed, static_cast<std::uint64_t>(scope.first_step))},
         samples_{measure_samples(input_, scope.subset, settings_, scope.shapes)},
-        former_{choose_former({samples_, settings_, scope.shapes, scope.carries && scope.shapes.empty()})},
+        former_{choose_former({*input_, samples_, settings_, scope.shapes, scope.carries && scope.shapes.empty()})},
         target_{*former_.forms, settings_, *samples_.table, seed_, carries_} {}
 
   // Its parts point into it.
@@ -66,6 +67,7 @@ class planner {
     const std::uint64_t seed = mix(seed_, number);
     draft made = target_.form(seed);
     fill_target(made, target_.batches_for(made), settings_.options.size_multiple, *settings_.limits, *samples_.table);
+    verify_users_costs(made, samples_, *settings_.limits);
 
     const index_vector schedule =
         arrange(epoch_context{made, *samples_.table, settings_, mix(seed, order_salt),

@@ -11,17 +11,18 @@
 namespace snugbatch {
 
 /// How batches are formed from known lengths.
-enum class sampler_kind : std::uint8_t { bucketing, packing, sorted, random, sequential };
+enum class sampler_kind : std::uint8_t { bucketing, packing, sorted, random, sequential, custom };
 
 namespace detail {
 
 /// What a sampler can do, and so which options it can honour.
 enum ability : std::uint8_t {
   has_buckets = 1U << 0U,
-  balances = 1U << 1U,    ///< It makes steps of batches of similar time, and orders them. A baseline does not.
-  pads = 1U << 2U,        ///< Else it packs.
-  can_stream = 1U << 3U,  ///< It can also plan a stream.
-  free_steps = 1U << 4U,  ///< Each epoch takes as many steps as it happens to need.
+  balances = 1U << 1U,     ///< It makes steps of batches of similar time, and orders them. A baseline does not.
+  pads = 1U << 2U,         ///< Else it packs.
+  can_stream = 1U << 3U,   ///< It can also plan a stream.
+  free_steps = 1U << 4U,   ///< Each epoch takes as many steps as it happens to need.
+  takes_order = 1U << 5U,  ///< It is nothing without the caller's `order`, so no list of samplers offers it.
 };
 
 struct sampler_entry {
@@ -37,6 +38,7 @@ inline constexpr std::array sampler_table{
     sampler_entry{sampler_kind::sorted, "sorted", pads},
     sampler_entry{sampler_kind::random, "random", pads | free_steps},
     sampler_entry{sampler_kind::sequential, "sequential", pads},
+    sampler_entry{sampler_kind::custom, "custom", balances | pads | takes_order},
 };
 
 [[nodiscard]] inline bool can(sampler_kind kind, unsigned abilities) {

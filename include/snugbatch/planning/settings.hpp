@@ -10,6 +10,8 @@
 #include <snugbatch/buckets/batch_sizer.hpp>
 #include <snugbatch/constraints/limit_set.hpp>
 #include <snugbatch/planning/option_table.hpp>
+#include <snugbatch/planning/order_function.hpp>
+#include <snugbatch/planning/units.hpp>
 #include <snugbatch/planning/versions.hpp>
 
 namespace snugbatch::detail {
@@ -19,6 +21,7 @@ struct settings {
   sampler_kind kind = sampler_kind::bucketing;
   std::shared_ptr<const limit_set> limits;
   sampler_options options;
+  order_function order{};
 
   [[nodiscard]] std::int64_t planner() const noexcept { return options.planner.value_or(newest_planner); }
   [[nodiscard]] const planner_rules& rules() const { return rules_of(planner()); }
@@ -68,11 +71,14 @@ inline void check_combination(const settings& chosen) {
   for_each_option([&](const option_entry& entry, auto field) {
     refuse(!can(chosen.kind, entry.needs) && is_set(options, field), entry.name, entry.otherwise);
   });
+  if (can(chosen.kind, takes_order) && !chosen.order) {
+    throw_invalid_argument("the custom sampler needs an `order`; give one, or choose a built-in sampler");
+  }
   if (!can(chosen.kind, pads)) {
     int totals = 0;
     for (const limit_term& limit : chosen.limits->limits()) {
       totals += limit.kind == term_kind::total ? 1 : 0;
-      refuse(limit.kind == term_kind::padded || limit.kind == term_kind::user, limit.setting().c_str(),
+      refuse(limit.kind != term_kind::total && limit.kind != term_kind::count, limit.setting().c_str(),
              "takes only `max_total` and `max_count`");
     }
     if (totals != 1)
@@ -92,7 +98,9 @@ inline void refuse_stream_options(const sampler_options& options) {
 }
 
 /// The checks that need to know what the samples are like.
-inline void check_samples(const settings& chosen, int axes, bool weighted) {
+inline void check_samples(const settings& chosen, const length_table& samples) {
+  const int axes = samples.axes();
+  const bool weighted = !samples.weights().empty();
   const sampler_options& options = chosen.options;
   const auto check_axis = [&](std::int64_t axis, const std::string& name) {
     if (axis >= 0 && axis < axes) return;
@@ -101,6 +109,7 @@ inline void check_samples(const settings& chosen, int axes, bool weighted) {
   };
   check_axis(options.weight_axis, "weight_axis");
   for (const limit_term& limit : chosen.limits->limits()) check_axis(limit.options.axis.value_or(0), limit.setting());
+  check_units(*chosen.limits, options, samples);
   if (!can(chosen.kind, pads) && axes > 1) {
     throw_invalid_argument("packing lays samples end to end on one axis, but they have ", axes,
                            "; give one length a sample, or use the bucketing sampler");
@@ -128,9 +137,10 @@ inline void check_samples(const settings& chosen, int axes, bool weighted) {
                  "% of batch-mates meet again; it takes more samples, smaller batches or wider buckets")};
 }
 
-[[nodiscard]] inline settings checked_settings(sampler_kind kind, const limit_set& limits, sampler_options options) {
+[[nodiscard]] inline settings checked_settings(sampler_kind kind, const limit_set& limits, sampler_options options,
+                                               order_function order = {}) {
   check_ranges(options);
-  settings chosen{kind, nullptr, std::move(options)};
+  settings chosen{kind, nullptr, std::move(options), std::move(order)};
   chosen.limits = std::make_shared<const limit_set>(limits.terms(), chosen.rules().cost_is_time);
   check_combination(chosen);
   return chosen;
@@ -139,7 +149,7 @@ inline void check_samples(const settings& chosen, int axes, bool weighted) {
 [[nodiscard]] inline settings with_planner(const settings& chosen, std::int64_t version) {
   sampler_options options = chosen.options;
   options.planner = version;
-  return checked_settings(chosen.kind, *chosen.limits, std::move(options));
+  return checked_settings(chosen.kind, *chosen.limits, std::move(options), chosen.order);
 }
 
 }  // namespace snugbatch::detail

@@ -15,10 +15,12 @@ struct planner_rules {
   bool drops_always_vary = false;
   /// Samples are left out until the last batch is a multiple of `size_multiple`, however many that takes.
   bool chases_remainder = false;
+  /// A `float` counts to its last bit, so that 16.7f is over a budget of 16.7, and 0.3f is padded to 0.4.
+  bool floats_are_exact = false;
 };
 
 inline constexpr std::array rules_by_version{
-    planner_rules{.cost_is_time = true, .drops_always_vary = true, .chases_remainder = true},
+    planner_rules{.cost_is_time = true, .drops_always_vary = true, .chases_remainder = true, .floats_are_exact = true},
     planner_rules{},
 };
 

@@ -15,6 +15,7 @@
 #include <snugbatch/constraints/limits.hpp>
 #include <snugbatch/core/collect.hpp>
 #include <snugbatch/samplers/epoch_view.hpp>
+#include <snugbatch/samplers/run_view.hpp>
 
 namespace snugbatch {
 
@@ -40,6 +41,13 @@ class sampler {
   template <class Limits>
   [[nodiscard]] epoch_view resume(const checkpoint& state, const Limits& earlier_limits) const {
     return replay(position_of(state), detail::limit_set_of(earlier_limits).terms());
+  }
+
+  /// The steps of the first `count` epochs in turn, or those that remain of them after a checkpoint. Each step also has
+  /// `epoch()` and `state()`.
+  template <class Self = sampler>
+  [[nodiscard]] detail::run_view<Self> epochs(std::int64_t count, std::optional<checkpoint> from = std::nullopt) const {
+    return {*this, count, std::move(from)};
   }
 
   /// The steps in every epoch; for the random baseline, in epoch 0.
@@ -71,17 +79,20 @@ class sampler {
     return detail::missed_repeat(*asked, rate);
   }
 
- private:
+  friend const detail::settings& settings_of(const sampler& planned) noexcept { return planned.planner_->chosen(); }
+
+  /// For the library's own use.
   sampler(const std::shared_ptr<const length_table>& lengths, const detail::settings& chosen)
       : identity_{std::make_shared<const detail::sampler_identity>(lengths, chosen)} {
     detail::refuse_stream_options(chosen.options);
-    if (!lengths->empty()) detail::check_samples(chosen, lengths->axes(), !lengths->weights().empty());
+    if (!lengths->empty()) detail::check_samples(chosen, *lengths);
     planner_ = std::make_shared<const detail::planner>(lengths, chosen);
     if (steps() == 0 && !planner_->samples().table->empty()) {
       detail::throw_no_full_step(planner_->full_batches(), chosen.batches_per_update());
     }
   }
 
+ private:
   void check_data(const detail::position& saved) const {
     const auto refuse = [](const auto&... difference) {
       throw checkpoint_error{checkpoint_fault::other_data, "the checkpoint is from other data: ", difference...,
@@ -166,6 +177,23 @@ using bucketing_sampler = detail::sampler_of_kind<sampler_kind::bucketing>;
 
 /// Lays whole samples end to end under `max_total`, with no padding.
 using packing_sampler = detail::sampler_of_kind<sampler_kind::packing>;
+
+/// Fills batches along an order that you write, and does the rest as the bucketing sampler does.
+class custom_sampler : public sampler {
+ public:
+  template <class Samples, class Limits>
+  custom_sampler(order_function order, Samples&& samples, const Limits& limits, sampler_options options = {})
+      : custom_sampler{std::move(order), std::forward<Samples>(samples), std::identity{}, limits, std::move(options)} {}
+
+  template <class Samples, class Projection, class Limits>
+    requires(!std::same_as<Limits, sampler_options>)
+  custom_sampler(order_function order, Samples&& samples, const Projection& projection, const Limits& limits,
+                 sampler_options options = {})
+      : sampler{
+            std::make_shared<const length_table>(detail::collect_lengths(std::forward<Samples>(samples), projection)),
+            detail::checked_settings(sampler_kind::custom, detail::limit_set_of(limits), std::move(options),
+                                     std::move(order))} {}
+};
 
 /// The baselines fill batches in one order and do not balance: longest first, shuffled, or as given.
 using sorted_sampler = detail::sampler_of_kind<sampler_kind::sorted>;

@@ -14,6 +14,7 @@
 
 #include <snugbatch/constraints/limits.hpp>
 #include <snugbatch/core/source_traits.hpp>
+#include <snugbatch/samplers/run_view.hpp>
 #include <snugbatch/streams/stream_epoch.hpp>
 
 namespace snugbatch {
@@ -126,6 +127,19 @@ class streaming_sampler {
   template <class Limits>
   [[nodiscard]] stream_epoch<sample_type> resume(const checkpoint& state, const Limits& earlier_limits) const {
     return start(state, detail::limit_set_of(earlier_limits).terms());
+  }
+
+  /// The steps of the first `count` epochs in turn, or those that remain of them after a checkpoint. Each step also has
+  /// `epoch()` and `state()`.
+  [[nodiscard]] auto epochs(std::int64_t count, std::optional<checkpoint> from = std::nullopt) const {
+    if constexpr (!detail::multi_pass_source<Source> && !requires(Source& range) { range.seek(std::int64_t{}); }) {
+      if (count - (from ? from->epoch() : 0) > 1) {
+        detail::throw_invalid_argument(
+            "the source may be readable only once, which would leave later `epochs` empty; "
+            "call epoch(e) for each, or give the source a seek(position)");
+      }
+    }
+    return detail::run_view<streaming_sampler>{*this, count, std::move(from)};
   }
 
   [[nodiscard]] const sampler_options& options() const noexcept { return settings_.options; }

@@ -11,8 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include <range/v3/view/facade.hpp>
-
+#include <snugbatch/core/range_v3.hpp>
 #include <snugbatch/streams/stream_step.hpp>
 #include <snugbatch/streams/window_planner.hpp>
 

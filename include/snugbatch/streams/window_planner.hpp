@@ -86,7 +86,7 @@ class window_planner {
     const shared_table table = buffer_.take_lengths();
     window made;
     try {
-      if (!table->empty()) check_samples(settings_, table->axes(), !table->weights().empty());
+      if (!table->empty()) check_samples(settings_, *table);
       made = replay_ ? replay(table) : plan_afresh(table);
     } catch (...) {  // The buffer stays whole, so that asking again fails again and loses nothing.
       buffer_.keep_only(*table, first_indices(table->size()));

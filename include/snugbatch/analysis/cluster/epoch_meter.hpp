@@ -30,7 +30,7 @@ struct batch_loads {
 [[nodiscard]] inline batch_loads loads_at(const snugbatch::detail::plan_data& data,
                                           snugbatch::detail::index_span members, const length_scale& scale) noexcept {
   const length_table& table = *data.lengths;
-  padded_shape padded{std::ssize(members), table.longest()};
+  sample_lengths box = table.longest();
   double total = 0;
   double squares = 0;
   for (int axis = 0; axis < table.axes(); ++axis) {
@@ -41,12 +41,11 @@ struct batch_loads {
       total += length;
       squares += length * length;
     }
-    padded.lengths[axis] = snugbatch::detail::round_up(longest, data.length_multiple);
+    box[axis] = longest;
   }
   const batch_load real = scaled_load(total, squares, scale);
   if (data.packed) return {real, real};
-  const padded_shape* chosen = snugbatch::detail::shape_holding(data.shapes, padded.size, padded.lengths);
-  return {real, scaled_load(chosen != nullptr ? *chosen : padded, scale)};
+  return {real, scaled_load(data.padded(std::ssize(members), box), scale)};
 }
 
 /// Collects each replica's batches, and adds up the time of each update.

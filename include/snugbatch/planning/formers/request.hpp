@@ -10,6 +10,7 @@ namespace snugbatch::detail {
 
 /// What a sampler's former is chosen from.
 struct former_request {
+  const length_table& input;
   const measured_samples& samples;
   const settings& chosen;
   /// Under `max_shapes`, a stream's first window fixes the shapes for all later ones.

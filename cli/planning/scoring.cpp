@@ -1,0 +1,40 @@
+#include "cli/planning/scoring.hpp"
+
+#include <algorithm>
+#include <memory>
+
+#include <snugbatch/analysis/score.hpp>
+
+#include "cli/input/plan_reader.hpp"
+
+namespace snugbatch::cli {
+
+std::vector<std::string> files_read(const input_flags& input, const std::vector<plan_files>& plans) {
+  std::vector<std::string> all = input.files;
+  for (const plan_files& files : plans) {
+    all.push_back(files.plan);
+    if (!files.next.empty()) all.push_back(files.next);
+  }
+  if (!plans.empty() && std::ranges::count(all, "-") > 1) {
+    detail::throw_invalid_argument("standard input can be read only once; put the lengths or the plan in a file");
+  }
+  return all;
+}
+
+variant score_files(const io::manifest& source, const plan_files& files, const plan_settings& settings,
+                    std::optional<std::int64_t> world_size) {
+  const detail::given_plan given = read_plan_file(files.plan, source.size());
+  const auto next = files.next.empty() ? std::nullopt : std::optional{read_plan_file(files.next, source.size())};
+  const detail::scored_plan<> scored{std::make_shared<const length_table>(source.values, source.axes),
+                                     given,
+                                     detail::limit_set_of(settings.limits),
+                                     {world_size, settings.options.accumulate, settings.options.length_multiple}};
+  variant row{
+      .name = files.plan == "-" ? "standard input" : files.plan, .note = "given", .settings = settings, .given = true};
+  row.settings.options.world_size = scored.world_size();
+  row.result = scored.measured(next ? &*next : nullptr);
+  scored.for_each_step([&](const detail::given_step& step) { draw_step(step.batches, row.first_steps); });
+  return row;
+}
+
+}  // namespace snugbatch::cli

@@ -1,0 +1,141 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <snugbatch/analysis/figures.hpp>
+#include <snugbatch/analysis/given_plan.hpp>
+
+namespace snugbatch {
+
+/// How the batches that `score` is given are trained on.
+struct score_options {
+  /// Left unset, it is the most batches that a step has.
+  std::optional<std::int64_t> world_size = std::nullopt;
+  std::int64_t accumulate = 1;
+  std::optional<double> length_multiple = std::nullopt;
+};
+
+namespace detail {
+
+/// A given plan with all that is needed to price it. It is a template only so that it costs nothing until it is used.
+template <class Given = given_plan>
+class scored_plan {
+ public:
+  scored_plan(std::shared_ptr<const length_table> lengths, const Given& given, const limit_set& limits,
+              const score_options& options)
+      : given_{&given},
+        chosen_{checked_settings(sampler_kind::bucketing, limits,
+                                 {.world_size = options.world_size.value_or(given.ranks()),
+                                  .accumulate = options.accumulate,
+                                  .length_multiple = options.length_multiple})} {
+    if (!lengths->empty()) check_samples(chosen_, *lengths);
+    data_->lengths = std::move(lengths);
+    data_->limits = chosen_.limits;
+    data_->length_multiple = options.length_multiple.value_or(0);
+    given.fill(*data_);
+  }
+
+  [[nodiscard]] std::int64_t world_size() const noexcept { return chosen_.options.world_size; }
+
+  template <class Visit>
+  void for_each_step(const Visit& visit) const {
+    given_->for_each_step(data_, visit);
+  }
+
+  [[nodiscard]] figures measured(const Given* next) const {
+    figures_meter meter{chosen_.limits, chosen_.options};
+    for_each_step([&](const given_step& step) {
+      meter.add_batches(step.batches, step.number, !step.has_each_rank_once(world_size()));
+    });
+    plan_data second;
+    if (next != nullptr) next->fill(second);
+    meter.add_given(*data_, second);
+    figures found = meter.finish({.fillers = given_->fillers()}, {}, false, data_->lengths.get());
+    if (next == nullptr) found.repeat = std::numeric_limits<double>::quiet_NaN();
+    return found;
+  }
+
+ private:
+  const Given* given_;
+  settings chosen_;
+  std::shared_ptr<plan_data> data_ = std::make_shared<plan_data>();
+};
+
+/// A stream's batch is a range of samples, so `indices()` comes first.
+template <class Batch>
+[[nodiscard]] decltype(auto) indices_in(Batch& given) {
+  if constexpr (requires { given.indices(); }) {
+    return given.indices();
+  } else {
+    return (given);
+  }
+}
+
+template <class Plan>
+using given_indices = decltype(indices_in(std::declval<source_reference<source_reference<Plan>>&>()));
+
+template <class Plan>
+concept nested_indices = input_source<Plan> && input_source<source_reference<Plan>> &&
+                         input_source<given_indices<Plan>> && std::integral<source_sample<given_indices<Plan>>>;
+
+template <class Plan>
+[[nodiscard]] given_plan read_plan(Plan&& steps, std::size_t samples, const char* name) {
+  constexpr bool given_steps = nested_indices<Plan>;  // Named, to keep the compiler's message short.
+  static_assert(
+      given_steps,
+      "snugbatch: a plan must be a range of steps, each a range of one batch a rank, each a range of indices");
+  given_plan read{samples};
+  if constexpr (given_steps) {
+    std::vector<std::int64_t> indices;
+    std::int64_t step = 0;
+    for (auto&& batches : steps) {
+      std::int64_t rank = 0;
+      for (auto&& each : batches) {
+        indices.clear();
+        for (const auto index : indices_in(each)) indices.push_back(static_cast<std::int64_t>(index));
+        bool filler = false;
+        if constexpr (requires { each.filler(); }) filler = each.filler();
+        try {
+          read.add(step, rank++, indices, filler);
+        } catch (const std::invalid_argument& error) {
+          throw_invalid_argument(name, ": ", error.what());
+        }
+      }
+      ++step;
+    }
+  }
+  return read;
+}
+
+}  // namespace detail
+
+/// The figures of batches that anyone has made: `plan[step][rank]` lists indices into `lengths`. Broken promises are
+/// counted, not refused. `repeat` is NaN, since it takes a second epoch to tell.
+template <class Lengths, class Plan, class Limits>
+[[nodiscard]] figures score(Lengths&& lengths, Plan&& plan, const Limits& limits, const score_options& options = {}) {
+  const auto table =
+      std::make_shared<const length_table>(detail::collect_lengths(std::forward<Lengths>(lengths), std::identity{}));
+  const detail::given_plan given = detail::read_plan(plan, table->size(), "`plan`");
+  return detail::scored_plan<>{table, given, detail::limit_set_of(limits), options}.measured(nullptr);
+}
+
+/// As above, with the next epoch's plan for `repeat`.
+template <class Lengths, class Plan, class NextPlan, class Limits>
+  requires(!constraint<std::remove_cvref_t<NextPlan>> && !std::same_as<Limits, score_options>)
+[[nodiscard]] figures score(Lengths&& lengths, Plan&& plan, NextPlan&& next_plan, const Limits& limits,
+                            const score_options& options = {}) {
+  const auto table =
+      std::make_shared<const length_table>(detail::collect_lengths(std::forward<Lengths>(lengths), std::identity{}));
+  const detail::given_plan given = detail::read_plan(plan, table->size(), "`plan`");
+  const detail::given_plan next = detail::read_plan(next_plan, table->size(), "`next_plan`");
+  return detail::scored_plan<>{table, given, detail::limit_set_of(limits), options}.measured(&next);
+}
+
+}  // namespace snugbatch

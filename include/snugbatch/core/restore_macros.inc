@@ -1,0 +1,6 @@
+// Undoes hide_macros.inc.
+#pragma pop_macro("min")
+#pragma pop_macro("max")
+#pragma pop_macro("near")
+#pragma pop_macro("far")
+#pragma pop_macro("small")
