@@ -35,4 +35,4 @@ class BoundOrder:
             raise TypeError(
                 f"`order` must return a flat list or array of the samples' indices, got {reprlib.repr(result)}"
             )
-        return np.require(indices, np.int64, "CAW")
+        return np.array(indices, dtype=np.int64)

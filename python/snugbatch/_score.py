@@ -75,7 +75,7 @@ def _in_order(place: str, values: Any) -> Iterable[Any]:
         or getattr(values, "ndim", 1) == 0
     ):
         raise TypeError(f"`{place}` is {reprlib.repr(values)}, not a list; {_LAYOUT}")
-    return values  # type: ignore[no-any-return]
+    return values
 
 
 def _indices(place: str, batch: Any) -> list[int]:

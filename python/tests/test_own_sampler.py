@@ -53,7 +53,7 @@ def test_it_resumes_on_any_world_size_and_only_under_the_same_order(world_size):
     second.load_state_dict(state)
     assert sorted(index for batch in [*seen, *second] for index in batch) == list(range(len(LENGTHS)))
     for order in (lambda lengths, rng: rng.permutation(len(lengths)), None):
-        with pytest.raises(CheckpointError, match="another `order`.*start a new epoch$"):
+        with pytest.raises(CheckpointError, match=r"another `order`.*start a new epoch$"):
             made(order, world_size=world_size).load_state_dict(state)
 
 

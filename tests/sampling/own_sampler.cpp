@@ -44,7 +44,9 @@ TEST_CASE("a user's order decides who shares a batch, and the library does the r
   CHECK(found.length_bias < 0.1);
   CHECK(found.repeat < 0.5);
   double longest_first = 0;
-  for (const sb::batch& batch : sampler.epoch(0) | std::views::take(3) | std::views::join) { longest_first = std::max(longest_first, batch.shape().longest()); }
+  for (const sb::batch& batch : sampler.epoch(0) | std::views::take(3) | std::views::join) {
+    longest_first = std::max(longest_first, batch.shape().longest());
+  }
   CHECK(longest_first == std::ranges::max(lengths));
   CHECK(sb::measure(sb::custom_sampler{plain_sort, lengths, sb::max_padded(200)}).repeat == doctest::Approx(1));
 }

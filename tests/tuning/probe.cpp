@@ -132,7 +132,9 @@ TEST_CASE("probing reports what stops it") {
 
 TEST_CASE("probing one length finds room for many samples where the fixed part takes most of the memory") {
   for (const double fixed : {0.3e9, 0.55e9, 0.9e9}) {
-    const auto bytes = [&](std::int64_t count, double longest) { return fixed + static_cast<double>(count) * longest * 2e4; };
+    const auto bytes = [&](std::int64_t count, double longest) {
+      return fixed + static_cast<double>(count) * longest * 2e4;
+    };
     const double room = sb::detail::room_at(sb::probe(bytes, {8, 8}, {.memory = 1e9}).limits, 8);
     CHECK(bytes(static_cast<std::int64_t>(room), 8) <= 1e9);
     CHECK(bytes(static_cast<std::int64_t>(room), 8) >= 0.95e9);

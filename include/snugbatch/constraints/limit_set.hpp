@@ -79,11 +79,8 @@ class limit_set {
   explicit limit_set(std::vector<limit_term> terms, bool cost_is_time = false) : terms_{std::move(terms)} {
     // One order, however the limits were written, so that sums round alike and checkpoints compare equal.
     const auto key = [](const limit_term& term) {
-      return std::tuple{term.kind,
-                        term.options.axis.value_or(-1),
-                        term.options.quadratic.value_or(0),
-                        term.options.overhead,
-                        term.budget};
+      return std::tuple{term.kind, term.options.axis.value_or(-1), term.options.quadratic.value_or(0),
+                        term.options.overhead, term.budget};
     };
     for (auto next = terms_.begin(); next != terms_.end(); ++next) {
       const auto before = [&](const limit_term& a, const limit_term& b) { return key(a) < key(b); };
