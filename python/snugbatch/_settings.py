@@ -122,9 +122,8 @@ def checked(owner: str, keywords: Mapping[str, Any]) -> dict[str, Any]:
     """The keywords that were set, as plain values of the types that the extension reads."""
     for name in keywords:
         if name not in _CHECKS:
-            close = difflib.get_close_matches(
-                name, [*_CHECKS, "rank", "world_size", "sampler", "weights", "order"], n=1
-            )
+            others = {*_CHECKS, "rank", "world_size", "sampler", "weights", "order"} - {name}
+            close = difflib.get_close_matches(name, others, n=1)
             meant = _KNOWN_ELSEWHERE_AS.get(name) or (close and f"`{close[0]}`")
             raise TypeError(f"{owner} has no keyword `{name}`" + (f"; try {meant}" if meant else ""))
     return {name: _CHECKS[name](name, value) for name, value in keywords.items() if value is not None}

@@ -1,6 +1,7 @@
 """`score`, and `compare --plan`, on plans that were made elsewhere."""
 
 import gzip
+import html
 import json
 
 from harness import CommandTest, speech_lengths
@@ -77,6 +78,6 @@ class Score(CommandTest):
         self.assert_refused(flags, "is for 2 ranks", "--world-size is 1")
         self.assert_refused(f"{flags} --plan faulty.jsonl --next-plan faulty.jsonl", "one for each")
         page = self.output("score few.txt <b>.jsonl --max-padded 8 --html -")
-        self.assertIn("&lt;b&gt;.jsonl: 1 over budget, 1 missing", page)
+        self.assertIn("<b>.jsonl: 1 over budget, 1 missing", html.unescape(page))
         self.assertNotIn("<b>.jsonl", page)
         self.assertNotRegex(page, r"\bnan\b")
