@@ -15,8 +15,11 @@ from layers import HEADERS, all_headers, reached_from
 
 # Largest first.
 BASES = [
+    "analysis/figures.hpp",
+    "samplers/sampler.hpp",
     "io/detail/json_fields.hpp",
     "planning/planner.hpp",
+    "planning/measure.hpp",
     "core/plan.hpp",
     "planning/settings.hpp",
     "io/detail/text_input.hpp",

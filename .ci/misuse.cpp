@@ -3,6 +3,13 @@
 #include <string>
 #include <vector>
 
+// As <windows.h> has them, which must give no error at all.
+#define min(a, b) (((a) < (b)) ? (a) : (b))
+#define max(a, b) (((a) > (b)) ? (a) : (b))
+#define near
+#define far
+#define small char
+
 #include <snugbatch/snugbatch.hpp>
 
 namespace sb = snugbatch;

@@ -27,6 +27,10 @@ foreach(folder IN LISTS folders)
     snugbatch_add_test(${folder} ${sources})
   endif()
 endforeach()
+# These run in no time, so optimising them would only slow the build.
+foreach(name cluster dispatch)
+  target_compile_options(test_${name} PRIVATE $<$<CONFIG:Test>:-O0>)
+endforeach()
 # Apart, so that the sanitizers can leave it out.
 add_test(NAME sampling_large COMMAND test_sampling --test-suite=large)
 set_tests_properties(sampling_large PROPERTIES LABELS large TIMEOUT 600)

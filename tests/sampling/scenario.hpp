@@ -120,7 +120,8 @@ inline std::string text_of(const std::vector<std::string>& lines) {
 // SNUGBATCH_PROPERTY_SCALE=100 runs a hundred times as many seeds.
 inline std::uint64_t seeds(std::uint64_t usual) {
   const char* scale = std::getenv("SNUGBATCH_PROPERTY_SCALE");
-  return usual * (scale != nullptr ? std::stoull(scale) : 1);
+  return scale != nullptr ? static_cast<std::uint64_t>(std::ceil(static_cast<double>(usual) * std::stod(scale)))
+                          : usual;
 }
 
 // A sampler as a user would write it: by length, blurred by a tenth.

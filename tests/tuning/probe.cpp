@@ -136,7 +136,7 @@ TEST_CASE("probing one length finds room for many samples where the fixed part t
       return fixed + static_cast<double>(count) * longest * 2e4;
     };
     const double room = sb::detail::room_at(sb::probe(bytes, {8, 8}, {.memory = 1e9}).limits, 8);
-    CHECK(bytes(static_cast<std::int64_t>(room), 8) <= 1e9);
-    CHECK(bytes(static_cast<std::int64_t>(room), 8) >= 0.95e9);
+    CHECK(bytes(static_cast<std::int64_t>(room), 8.0) <= 1e9);
+    CHECK(bytes(static_cast<std::int64_t>(room), 8.0) >= 0.95e9);
   }
 }
