@@ -89,10 +89,7 @@ class compare_command final : public command {
       detail::throw_invalid_argument("there are ", plans_.size(), " of --plan and ", next_plans_,
                                      " of --next-plan; give one for each, or none");
     }
-    if (!html_path_.empty()) page.emplace(html_path_, inputs);
-    if (page && page->is_stdout() && json_) {
-      detail::throw_invalid_argument("--html and --json cannot share standard output; give --html a file");
-    }
+    open_page(page, html_path_, inputs, json_);
     io::manifest read = read_input(input_);
     const input_summary input = summarise(input_.name(), read);
     const std::vector<variant> given = score_plans(read);

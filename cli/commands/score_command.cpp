@@ -32,10 +32,7 @@ class score_command final : public command {
     require_limit(settings_.limits, input_.demo);
     const std::vector<std::string> inputs = files_read(input_, {files});
     std::optional<output_file> page;
-    if (!html_path_.empty()) page.emplace(html_path_, inputs);
-    if (page && page->is_stdout() && json_) {
-      detail::throw_invalid_argument("--html and --json cannot share standard output; give --html a file");
-    }
+    open_page(page, html_path_, inputs, json_);
     io::manifest read = read_input(input_);
     const input_summary input = summarise(input_.name(), read);
     const variant scored = score_files(read, files, settings_, world_size_);

@@ -197,4 +197,12 @@ void finish(std::string_view report, std::optional<output_file>& file) {
   if (file) file->commit();
 }
 
+void open_page(std::optional<output_file>& page, const std::string& path, const std::vector<std::string>& inputs,
+               bool json) {
+  if (!path.empty()) page.emplace(path, inputs);
+  if (page && page->is_stdout() && json) {
+    detail::throw_invalid_argument("--html and --json cannot share standard output; give --html a file");
+  }
+}
+
 }  // namespace snugbatch::cli

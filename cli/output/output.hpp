@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace snugbatch::cli {
 
@@ -50,5 +51,9 @@ class output_file {
 /// Prints `report` and commits `file`, if there is one. Where the file is standard output, the report goes to
 /// standard error instead.
 void finish(std::string_view report, std::optional<output_file>& file);
+
+/// Opens the file of --html, if a `path` was given. It may not be standard output if the report goes there as `json`.
+void open_page(std::optional<output_file>& page, const std::string& path, const std::vector<std::string>& inputs,
+               bool json);
 
 }  // namespace snugbatch::cli

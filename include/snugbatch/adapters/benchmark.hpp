@@ -98,10 +98,8 @@ void register_benchmarks(const std::string& name, Lengths&& lengths, const Limit
   const auto table =
       std::make_shared<const length_table>(detail::collect_lengths(std::forward<Lengths>(lengths), std::identity{}));
   const detail::limit_set set = detail::limit_set_of(limits);
-  const auto is_summed = [](const detail::limit_term& limit) {
-    return limit.kind == detail::term_kind::total || limit.kind == detail::term_kind::count;
-  };
-  const bool can_pack = set.unpadded() && table->axes() == 1 && std::ranges::all_of(set.limits(), is_summed);
+  const bool can_pack =
+      set.unpadded() && table->axes() == 1 && std::ranges::all_of(set.limits(), &detail::limit_term::suits_packing);
   for (const auto& [own_name, order] : orders) {
     detail::register_variant(name + '/' + own_name, table, set,
                              detail::variant_of(sampler_kind::custom, false, {}, options), options.accumulate, order);

@@ -101,7 +101,8 @@ void for_each_figure(const figures& all, const Visit& visit) {
     return shape;
   }
   const batch_shape real = batch.shape();
-  const sample_lengths longest = longest_at(*data.lengths, members_of(batch));
+  sample_lengths longest = data.lengths->longest();
+  for (int axis = 0; axis < longest.axes(); ++axis) longest[axis] = real.longest(axis);
   if (data.floats_are_exact || as_written(longest) == longest || data.limits->fits(real)) return real;
   // Only a sample that would otherwise be over budget alone is priced as written.
   for (const std::uint32_t sample : members_of(batch)) {

@@ -44,11 +44,7 @@ class promise_checker {
 
   void check_costs(const limit_set& limits, const check_options& options) {
     setting_.clear();
-    for (const limit_term& term : limits.terms()) {
-      if (!term.is_users()) continue;
-      if (const auto found = cost_checker{term.function, options}.search())
-        expect(false, "a sound cost", found->message);
-    }
+    if (const auto found = first_fault(limits.terms(), options)) expect(false, "a sound cost", found->message);
   }
 
   /// Whatever the library refuses to plan or to resume is a failure too. The caller's own exceptions pass through.

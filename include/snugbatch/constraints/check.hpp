@@ -182,6 +182,15 @@ class cost_checker {
   random_engine random_;
 };
 
+/// The first counterexample to a cost or time model of the caller's.
+[[nodiscard]] inline std::optional<counterexample> first_fault(const term_list& terms, const check_options& options) {
+  for (const limit_term& term : terms) {
+    if (!term.is_users()) continue;
+    if (auto found = cost_checker{term.function, options}.search()) return found;
+  }
+  return std::nullopt;
+}
+
 inline void validate(const check_options& options) {
   check_axes(options.axes);
   if (checked_positive(options.longest, "longest", "give the longest length in your data") > largest_length ||
@@ -206,10 +215,7 @@ template <class Subject>
   if constexpr (constraint<Subject>) {
     detail::term_list terms;
     append_terms(subject, terms);
-    for (const detail::limit_term& term : terms) {
-      if (!term.is_users()) continue;
-      if (auto found = detail::cost_checker{term.function, options}.search()) return found;
-    }
+    return detail::first_fault(terms, options);
   } else if constexpr (detail::require_cost_model<Subject>()) {
     return detail::cost_checker{[&](const batch_shape& shape) { return cost_of(subject, shape); }, options}.search();
   }

@@ -33,6 +33,7 @@ struct limit_term {
   [[nodiscard]] bool is_padded() const noexcept {
     return kind == term_kind::padded || kind == term_kind::count || kind == term_kind::table;
   }
+  [[nodiscard]] bool suits_packing() const noexcept { return kind == term_kind::total || kind == term_kind::count; }
   [[nodiscard]] bool is_limit() const noexcept { return kind != term_kind::time && kind != term_kind::row_time; }
 
   [[nodiscard]] double cost(const batch_shape& shape) const {

@@ -29,6 +29,9 @@ template <class Source>
 concept indexed_source =
     sized_source<Source> && (std::ranges::random_access_range<Source&> || ranges::random_access_range<Source&>);
 
+template <class Source>
+concept seekable_source = requires(Source& source) { source.seek(std::int64_t{}); };
+
 template <input_source Source>
 [[nodiscard]] auto begin_of(Source& source) {
   if constexpr (std::ranges::range<Source&>) {

@@ -86,11 +86,13 @@ class oversize_test {
   for (std::size_t i = 0; i < count; ++i) {
     const auto origin = subset ? (*subset)[i] : static_cast<std::uint32_t>(i);
     sample_lengths priced = rounded_lengths(input->row(origin), unit, floats_are_exact);
-    if (!floats_are_exact && test.refuses(priced) && !test.refuses(as_written(priced))) {
+    bool refused = test.refuses(priced);
+    if (refused && !floats_are_exact && !test.refuses(as_written(priced))) {
       priced = as_written(priced);
       repriced = true;
+      refused = false;
     }
-    if (test.refuses(priced)) {
+    if (refused) {
       if (chosen.options.oversize == oversize_policy::error) {
         throw sample_error{origin, test.problem(input->row(origin), priced)};
       }

@@ -78,8 +78,7 @@ inline void check_combination(const settings& chosen) {
     int totals = 0;
     for (const limit_term& limit : chosen.limits->limits()) {
       totals += limit.kind == term_kind::total ? 1 : 0;
-      refuse(limit.kind != term_kind::total && limit.kind != term_kind::count, limit.setting().c_str(),
-             "takes only `max_total` and `max_count`");
+      refuse(!limit.suits_packing(), limit.setting().c_str(), "takes only `max_total` and `max_count`");
     }
     if (totals != 1)
       throw_invalid_argument("packing needs one `max_total`, got ", totals, "; set it to a batch's room");

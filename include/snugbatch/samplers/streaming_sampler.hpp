@@ -83,7 +83,7 @@ class source_pass final : public stream_pass<source_sample<Source>> {
     }
   }
 
-  static constexpr bool can_seek = requires(Source& range) { range.seek(std::int64_t{}); };
+  static constexpr bool can_seek = seekable_source<Source>;
   static constexpr bool can_jump = indexed_source<Source>;
 
   std::shared_ptr<stream_source<Source, Projection>> source_;
@@ -132,7 +132,7 @@ class streaming_sampler {
   /// The steps of the first `count` epochs in turn, or those that remain of them after a checkpoint. Each step also has
   /// `epoch()` and `state()`.
   [[nodiscard]] auto epochs(std::int64_t count, std::optional<checkpoint> from = std::nullopt) const {
-    if constexpr (!detail::multi_pass_source<Source> && !requires(Source& range) { range.seek(std::int64_t{}); }) {
+    if constexpr (!detail::multi_pass_source<Source> && !detail::seekable_source<Source>) {
       if (count - (from ? from->epoch() : 0) > 1) {
         detail::throw_invalid_argument(
             "the source may be readable only once, which would leave later `epochs` empty; "
