@@ -2,7 +2,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(REMOVE_ITEM sources main.cpp)
 add_library(snugbatch_cli STATIC ${sources})
-set_target_properties(snugbatch_cli PROPERTIES POSITION_INDEPENDENT_CODE ON)
+set_target_properties(snugbatch_cli PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 target_include_directories(snugbatch_cli PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(snugbatch_cli PUBLIC snugbatch::snugbatch PRIVATE snugbatch::io CLI11::CLI11 snugbatch_warnings)
 # Most files include the planner, which one translation unit parses only once.

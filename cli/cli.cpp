@@ -156,6 +156,7 @@ void parse_and_run(int argc, const char* const* argv) {
 
 int run(int argc, const char* const* argv) {
   try {
+    secure_standard_streams();
     parse_and_run(argc, argv);
     return 0;
   } catch (const reader_gone&) {

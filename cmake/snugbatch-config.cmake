@@ -3,6 +3,9 @@
 include(${CMAKE_CURRENT_LIST_DIR}/snugbatch-compilers.cmake)
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
+# Libraries that the build fetched were installed beside snugbatch, so its prefix is the last place to look.
+get_filename_component(snugbatch_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
+list(APPEND CMAKE_SYSTEM_PREFIX_PATH "${snugbatch_prefix}")
 find_dependency(range-v3)
 include(${CMAKE_CURRENT_LIST_DIR}/snugbatch-targets.cmake)
 
@@ -14,6 +17,7 @@ if(NOT snugbatch_FIND_COMPONENTS OR "io" IN_LIST snugbatch_FIND_COMPONENTS)
     include(${CMAKE_CURRENT_LIST_DIR}/snugbatch-io-targets.cmake OPTIONAL RESULT_VARIABLE snugbatch_io_FOUND)
   endif()
 endif()
+list(POP_BACK CMAKE_SYSTEM_PREFIX_PATH)
 
 foreach(snugbatch_component IN LISTS snugbatch_FIND_COMPONENTS)
   if(snugbatch_FIND_REQUIRED_${snugbatch_component} AND NOT snugbatch_${snugbatch_component}_FOUND)

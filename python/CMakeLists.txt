@@ -1,16 +1,15 @@
 # The Python extension. pip builds it through pyproject.toml.
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-if(NOT SKBUILD)
-  execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
-                  OUTPUT_STRIP_TRAILING_WHITESPACE OUTPUT_VARIABLE nanobind_ROOT)
-endif()
+# The last component, and with it the stable ABI, comes only with `wheel.py-api`, which scripts/wheels sets.
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+# Asked under pip too, where a CMAKE_PREFIX_PATH of the user's would replace the one that leads to nanobind.
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+                OUTPUT_STRIP_TRAILING_WHITESPACE OUTPUT_VARIABLE nanobind_ROOT)
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
 # The planner is header-only and so is compiled here: NOMINSIZE keeps it optimised for speed.
-nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_core PRIVATE snugbatch::io snugbatch_cli snugbatch_warnings)
-set_target_properties(snugbatch_cli PROPERTIES CXX_VISIBILITY_PRESET hidden)
 # One copy of the planner to compile, in place of one a file.
 set_target_properties(_core snugbatch_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 install(TARGETS _core LIBRARY DESTINATION snugbatch COMPONENT python)

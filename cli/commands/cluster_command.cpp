@@ -25,13 +25,13 @@ class cluster_command final : public command {
   }
 
   void run() override {
-    std::vector<std::string> inputs = input_.files;
+    std::vector<std::string> inputs = input_.files_read();
+    if (profile_path_ == "-" && std::ranges::count(inputs, "-") > 0) {
+      detail::throw_invalid_argument("standard input can hold the lengths or the --profile, not both");
+    }
     if (profile_path_) inputs.push_back(*profile_path_);
     std::optional<output_file> page;
-    if (html_path_) page.emplace(*html_path_, inputs);
-    if (page && page->is_stdout() && json_) {
-      detail::throw_invalid_argument("--json and --html cannot both write to standard output");
-    }
+    open_page(page, html_path_, inputs, json_);
 
     cluster_report report{.timing = settings_.timing};
     report.is_sweep = !strategy_ || global_batches_.size() > 1 || (global_batches_.empty() && !input_.given());
@@ -44,11 +44,8 @@ class cluster_command final : public command {
       detail::throw_invalid_argument("the flags for batching and timing an epoch need a FILE of lengths, or --demo");
     }
 
-    if (page) {
-      page->write(cluster_page(report));
-      page->commit();
-    }
-    if (!page || !page->is_stdout()) print(json_ ? cluster_json(report) : cluster_text(report));
+    if (page) page->write(cluster_page(report));
+    finish(json_ ? cluster_json(report) : cluster_text(report), page);
   }
 
  private:
@@ -162,7 +159,7 @@ class cluster_command final : public command {
   cluster::comparison_settings settings_;
 
   bool json_ = false;
-  std::optional<std::string> html_path_;
+  std::string html_path_;
 };
 
 }  // namespace

@@ -41,7 +41,8 @@ std::string comparison_text(const input_summary& input, const std::vector<varian
       "extra.\n",
       "bias: 0 if each update is a fair sample of the lengths. repeat: batch-mates met again next epoch.\n",
       "time: GPU time against the first row, taking a batch's time as its ", first.result->time_model, ".\n",
-      warning_lines(notices), sentence.empty() ? "" : '\n' + sentence + '\n', advice.empty() ? "" : advice + '\n');
+      sources_text(*first.result), warning_lines(notices), sentence.empty() ? "" : '\n' + sentence + '\n',
+      advice.empty() ? "" : advice + '\n');
 }
 
 std::string comparison_json(const input_summary& input, const std::vector<variant>& variants) {
@@ -67,6 +68,7 @@ class compare_command final : public command {
     input_.declare(flags);
     settings_.declare(flags);
     input_.declare_weights(flags);
+    input_.declare_labels(flags);
     flags.group("Plans made elsewhere");
     flags.add_parsed("--plan", "PLAN.jsonl", "Show this plan too; repeat it for more",
                      [this](std::string_view path) { parse_value(path, plans_.emplace_back().plan); });
@@ -91,6 +93,7 @@ class compare_command final : public command {
     }
     open_page(page, html_path_, inputs, json_);
     io::manifest read = read_input(input_);
+    input_.pass_labels(read, settings_.options);
     const input_summary input = summarise(input_.name(), read);
     const std::vector<variant> given = score_plans(read);
     std::vector<variant> variants = compare_samplers(read, settings_);

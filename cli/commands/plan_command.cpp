@@ -28,6 +28,7 @@ class plan_command final : public command {
     input_.declare(flags);
     settings_.declare(flags);
     input_.declare_weights(flags);
+    input_.declare_labels(flags);
     flags.group("Sampling");
     flags.add_parsed("--sampler", "NAME", join(sampler_names(), ", ") + " (default: the first)",
                      [this](std::string_view name) { settings_.choose_sampler(name); });
@@ -41,7 +42,7 @@ class plan_command final : public command {
 
   void run() override {
     check_flags();
-    if (!output_path_.empty()) output_.emplace(output_path_, input_.files);
+    if (!output_path_.empty()) output_.emplace(output_path_, input_.files_read());
     const planned_epoch planned = settings_.kind ? plan_known_lengths() : plan_stream();
     if (json_ && output_ && output_->is_stdout()) {
       output_->write(json_report(planned));  // One more line of JSON Lines.
@@ -62,6 +63,9 @@ class plan_command final : public command {
     if (settings_.kind && options.steps) {
       detail::throw_invalid_argument("--steps goes with --sampler streaming; other samplers plan the whole epoch");
     }
+    if (!settings_.kind && !input_.source_field.empty()) {
+      detail::throw_invalid_argument("--source-field draws from known lengths; choose another sampler than streaming");
+    }
     input_.options.keep_ids = input_.options.keep_ids || !input_.options.id_field.empty();
     if (input_.options.keep_ids && output_path_.empty()) {
       detail::throw_invalid_argument("ids go in the plan file; add --output PLAN.jsonl, or --output - to print it");
@@ -76,6 +80,7 @@ class plan_command final : public command {
 
   planned_epoch plan_known_lengths() {
     io::manifest read = read_input(input_);
+    input_.pass_labels(read, settings_.options);
     planned_epoch planned{summarise(input_.name(), read)};
     const bool with_ids = input_.options.keep_ids;
     for (std::size_t i = 0; with_ids && i < read.size(); ++i) {
@@ -101,20 +106,22 @@ class plan_command final : public command {
   }
 
   planned_epoch plan_stream() {
+    constexpr std::int64_t longest_wait = 6;  // In buffers.
     progress_line progress;
     input_flags watched = input_;
     const bool plan_on_terminal = output_ && output_->is_terminal();
     watched.options.progress = [&](const io::read_progress& so_far) {
       if (!plan_on_terminal) progress.show("streaming: " + describe_progress(so_far));
     };
-    input_stream stream{watched, settings_.options.buffer_size};
+    input_stream stream{watched, std::min(settings_.options.buffer_size, detail::most_samples) * longest_wait};
     planned_epoch planned{summarise(input_.name(), stream.summary())};
 
     const sample_feed feed = [&]() -> std::optional<stream_sample> {
       if (!stream.next()) return std::nullopt;
       if (input_.options.keep_ids && stream.id().empty()) refuse_ids(stream.where(planned.input.samples()));
       add_lengths(planned.input.axes, stream.lengths());
-      const sample_lengths lengths{stream.lengths()};
+      sample_lengths lengths{stream.lengths()};
+      if (!stream.labels().empty()) lengths = lengths.in_partition(stream.labels().back());
       return stream_sample{input_.options.weight_field.empty() ? lengths : lengths.with_weight(stream.weight()),
                            std::string{stream.id()}};
     };

@@ -49,7 +49,8 @@ class tune_command final : public command {
   void declare(flag_set& flags) override {
     input_.declare(flags);
     flags.group("Tuning");
-    flags.add("--measurements", "CSV", "Trial batches: columns count, longest, memory in bytes, and optionally seconds",
+    flags.add("--measurements", "CSV",
+              "Trial batches: columns count, longest, memory (bytes, or as in memory_mib), and optionally seconds",
               measurements_);
     flags.add_parsed("--memory", "SIZE", "What one device can give to training, such as 24GiB",
                      [this](std::string_view text) { memory_ = parse_bytes(text); });
@@ -71,7 +72,7 @@ class tune_command final : public command {
       detail::throw_invalid_argument("standard input can hold the lengths or the --measurements, not both");
     }
     detail::require_headroom(headroom_);
-    const measurement_table table = read_measurements(measurements_, input_.options.decimal);
+    const measurement_table table = read_measurements(measurements_, input_.options.decimal, *memory_);
     const memory_fit fit = fit_memory(table.memory);
     io::manifest data = read_input(input_);
     const length_profile lengths = profile_of(data);
@@ -83,7 +84,7 @@ class tune_command final : public command {
       to_plan.time_model = *(limits.time_model = time.time_model());
       for (const std::string& doubt : time.warnings()) limits.warnings.push_back("in seconds, " + doubt);
     }
-    if (!table.warning.empty()) limits.warnings.push_back(table.warning);
+    limits.warnings.insert(limits.warnings.end(), table.warnings.begin(), table.warnings.end());
     if (detail::room_at(limits, lengths.longest()) < 1 && options_.oversize == oversize_policy::error) {
       options_.oversize = oversize_policy::skip;  // The limits' warning says so, and the rest is still worth planning.
     }

@@ -14,6 +14,7 @@ using detail::option_group;
 const char* heading_of(option_group group) {
   if (group == option_group::limits) return "Limits on a batch (give at least one; all hold together)";
   if (group == option_group::sampling) return "Sampling";
+  if (group == option_group::labels) return "Mixtures, partitions and global batches";
   return group == option_group::shapes ? "Shapes and loss weights" : "Streaming";
 }
 
@@ -96,8 +97,9 @@ void declare_epoch(flag_set& flags, std::int64_t& epoch) {
 }
 
 void require_limit(runtime_limits& limits, const std::string& demo, bool packed) {
-  const bool per_axis =
-      std::ranges::any_of(limits.max_padded_per_axis, [](const auto& budget) { return budget.has_value(); });
+  const auto is_given = [](const auto& budget) { return budget.has_value(); };
+  const bool per_axis = std::ranges::any_of(limits.max_padded_per_axis, is_given) ||
+                        std::ranges::any_of(limits.max_total_per_axis, is_given);
   if (limits.max_padded || limits.max_total || limits.max_count || limits.max_cost || per_axis) {
     static_cast<void>(detail::limit_set_of(limits));  // Refuses a bad one before a long read.
     return;
@@ -113,7 +115,8 @@ void require_limit(runtime_limits& limits, const std::string& demo, bool packed)
 
 void plan_settings::declare(flag_set& flags) {
   declare_limits(flags, limits);
-  declare_options(flags, options, {option_group::sampling, option_group::shapes, option_group::buffer});
+  declare_options(flags, options,
+                  {option_group::sampling, option_group::shapes, option_group::labels, option_group::buffer});
   declare_epoch(flags, epoch);
 }
 

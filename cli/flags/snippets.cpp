@@ -1,6 +1,7 @@
 #include "cli/flags/snippets.hpp"
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 #include "cli/output/text.hpp"
@@ -42,6 +43,23 @@ spelt_setting spelt(const cost_function& time_model) {
   return {"", time_model_text(rows), rows == row_time{} ? "\"linear\"" : pair, ""};
 }
 
+/// Labels are users' text. An octal escape means the same in C++ and, for ASCII, in Python.
+spelt_setting spelt(const std::map<std::string, double>& shares) {
+  std::vector<std::string> python;
+  std::vector<std::string> cpp;
+  for (const auto& [label, share] : shares) {
+    std::string literal = "\"";
+    for (const char letter : label) {
+      const auto code = static_cast<unsigned char>(letter);
+      const bool plain = code >= ' ' && code != 127 && letter != '"' && letter != '\\';
+      literal += plain ? std::string(1, letter) : concat('\\', code / 64, code / 8 % 8, code % 8);
+    }
+    python.push_back(concat(literal, "\": ", share));
+    cpp.push_back(concat('{', literal, "\", ", share, '}'));
+  }
+  return {"", shell_quoted(detail::text_of(shares)), '{' + join(python, ", ") + '}', '{' + join(cpp, ", ") + '}'};
+}
+
 template <class Value>
 spelt_setting spelt(const std::optional<Value>& value) {
   return value ? spelt(*value) : spelt_setting{"", "", "None", ""};
@@ -71,8 +89,13 @@ void add_if_set(std::vector<spelt_setting>& all, const detail::option_entry& ent
 /// In the order of the fields, which designated initialisers must keep.
 std::vector<spelt_setting> spelt_options(const sampler_options& options) {
   std::vector<spelt_setting> all;
-  detail::for_each_option(
-      [&](const detail::option_entry& entry, auto field) { add_if_set(all, entry, options, field); });
+  detail::for_each_option([&](const detail::option_entry& entry, auto field) {
+    // Each column of labels is the field before these. Their flags are the input's.
+    const std::string_view name = entry.name;
+    if (name == "partition_by" && options.partition) all.push_back({"partition", "", "labels", "labels"});
+    if (name == "proportions" && options.source_labels) all.push_back({"source_labels", "", "sources", "sources"});
+    add_if_set(all, entry, options, field);
+  });
   return all;
 }
 
@@ -99,10 +122,13 @@ std::string cpp_limits(const runtime_limits& limits) {
   if (limits.max_padded) terms.push_back(call("max_padded", *limits.max_padded, first_axis));
   if (limits.max_total) terms.push_back(call("max_total", *limits.max_total, first_axis));
   if (limits.max_count) terms.push_back(concat("sb::max_count(", *limits.max_count, ')'));
-  for (std::size_t axis = 0; axis < limits.max_padded_per_axis.size(); ++axis) {
-    std::vector<std::string> fields = axis == 0 ? first_axis : std::vector<std::string>{};
-    fields.push_back(concat(".axis = ", axis));
-    if (const auto budget = limits.max_padded_per_axis[axis]) terms.push_back(call("max_padded", *budget, fields));
+  for (const auto& [function, budgets] :
+       {std::pair{"max_padded", limits.max_padded_per_axis}, {"max_total", limits.max_total_per_axis}}) {
+    for (std::size_t axis = 0; axis < budgets.size(); ++axis) {
+      std::vector<std::string> fields = axis == 0 ? first_axis : std::vector<std::string>{};
+      fields.push_back(concat(".axis = ", axis));
+      if (const auto budget = budgets[axis]) terms.push_back(call(function, *budget, fields));
+    }
   }
   if (const row_time* rows = detail::as_row_time(limits.time_model)) {
     terms.push_back(
@@ -124,6 +150,8 @@ std::string input_arguments(const input_flags& input) {
     words.emplace_back(options.decimal == io::decimal_mark::comma ? "--decimal comma" : "--decimal point");
   }
   if (!options.weight_field.empty()) words.push_back("--weight-field " + shell_quoted(options.weight_field));
+  if (!input.source_field.empty()) words.push_back("--source-field " + shell_quoted(input.source_field));
+  if (!input.partition_field.empty()) words.push_back("--partition-field " + shell_quoted(input.partition_field));
   return join(words, " ");
 }
 
@@ -132,7 +160,9 @@ std::string input_arguments(const input_flags& input) {
 std::string flags_of(const plan_settings& settings) {
   std::vector<std::string> words;
   if (settings.kind != sampler_kind::bucketing) words.push_back("--sampler " + settings.sampler_name());
-  for (const spelt_setting& setting : spelt_settings(settings)) words.push_back(setting.flag);
+  for (const spelt_setting& setting : spelt_settings(settings)) {
+    if (!setting.flag.empty()) words.push_back(setting.flag);
+  }
   if (settings.epoch != 0) words.push_back(concat("--epoch ", settings.epoch));
   return join(words, " ");
 }

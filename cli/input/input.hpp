@@ -9,6 +9,7 @@
 
 #include <snugbatch/io/manifest.hpp>
 #include <snugbatch/io/read_options.hpp>
+#include <snugbatch/planning/options.hpp>
 
 #include "cli/flags/flags.hpp"
 
@@ -20,6 +21,8 @@ struct input_flags {
   std::string demo{};
   std::string format_name{};
   io::read_options options{};
+  std::string source_field{};
+  std::string partition_field{};
 
   /// FILE..., --field, --format, --decimal and --demo.
   void declare(flag_set& flags,
@@ -27,6 +30,18 @@ struct input_flags {
 
   /// --weight-field, for commands that plan.
   void declare_weights(flag_set& flags);
+
+  /// --source-field and --partition-field.
+  void declare_labels(flag_set& flags);
+
+  /// `options`, with the fields of those two in that order.
+  [[nodiscard]] io::read_options reading() const;
+
+  /// Gives a sampler's options the labels that were read.
+  void pass_labels(const io::manifest& read, sampler_options& to) const;
+
+  /// Every file that reading may open, with patterns and folders expanded. No output may replace one.
+  [[nodiscard]] std::vector<std::string> files_read() const;
 
   [[nodiscard]] bool given() const noexcept { return !files.empty() || !demo.empty(); }
 
@@ -52,6 +67,7 @@ class input_stream {
   [[nodiscard]] std::span<const double> lengths() const;
   [[nodiscard]] double weight() const;
   [[nodiscard]] std::string_view id() const;
+  [[nodiscard]] std::span<const std::string> labels() const;
   [[nodiscard]] std::string where(std::int64_t index) const;
 
   /// The format, axes, fields and warnings so far, with no samples.

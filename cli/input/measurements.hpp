@@ -10,12 +10,15 @@ namespace snugbatch::cli {
 
 /// The table that `tune` reads.
 struct measurement_table {
+  /// In bytes, whatever the file's unit.
   std::vector<measurement> memory{};
-  /// Empty without a usable column `seconds`; `warning` then says why, if there seems to be one.
+  /// Empty without a usable column of times; a warning then says why, if there seems to be one.
   std::vector<measurement> seconds{};
-  std::string warning{};
+  std::vector<std::string> warnings{};
 };
 
-[[nodiscard]] measurement_table read_measurements(const std::string& path, io::decimal_mark decimal);
+/// `device_memory` tells whether memory that has no unit can be in bytes.
+[[nodiscard]] measurement_table read_measurements(const std::string& path, io::decimal_mark decimal,
+                                                  double device_memory);
 
 }  // namespace snugbatch::cli

@@ -3,11 +3,13 @@
 #include <cmath>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string_view>
 #include <vector>
 
-#include <snugbatch/io/detail/json_fields.hpp>
+#include <snugbatch/io/detail/json_cursor.hpp>
+#include <snugbatch/io/detail/json_values.hpp>
 #include <snugbatch/io/detail/text_input.hpp>
 
 namespace snugbatch::cli {
@@ -54,12 +56,18 @@ void add_batch(json_value record, std::vector<std::int64_t>& indices, detail::gi
   plan.add(step, whole_number(required(record, "rank"), "'rank'"), indices, filler);
 }
 
-json_value parsed(simdjson::dom::parser& parser, std::string_view line) {
-  json_value record;
-  if (parser.parse(line.data(), line.size(), false).get(record) != simdjson::SUCCESS) {
-    refuse_line(io::detail::quote(line), " is cut off, or is not JSON");
+/// A record may run over several lines, as jq and `json.dump(indent=2)` write it.
+json_value take_record(io::detail::text_input& input, io::detail::json_cursor& cursor) {
+  const io::detail::json_extent extent = io::detail::scan_value(input, 0);
+  const std::string_view text = input.window().substr(0, extent.end);
+  const bool whole = extent.fault == io::detail::json_fault::sound && !text.empty();
+  const std::optional<json_value> record = whole ? cursor.parse(text) : std::nullopt;
+  if (!record) {
+    refuse_line(io::detail::quote(io::detail::trim(io::detail::first_line(input.window()))),
+                " is cut off, or is not JSON");
   }
-  return record;
+  input.consume(text.size());
+  return *record;
 }
 
 std::unique_ptr<io::detail::byte_source> open_plan(const std::string& path) {
@@ -74,18 +82,24 @@ std::unique_ptr<io::detail::byte_source> open_plan(const std::string& path) {
 
 detail::given_plan read_plan_file(const std::string& path, std::size_t samples) {
   io::detail::text_input input{path == "-" ? "standard input" : path, open_plan(path)};
-  simdjson::dom::parser parser;
+  io::detail::json_cursor cursor{input};
   detail::given_plan plan{samples};
   std::vector<std::int64_t> indices;
-  while (input.reach(0)) {
-    const std::size_t end = input.line_end(0);
-    const std::string_view line = io::detail::trim(input.window().substr(0, end));
+  const auto take_batch = [&] {
+    const std::int64_t line = input.line();
     try {
-      if (!line.empty()) add_batch(parsed(parser, line), indices, plan);
+      add_batch(take_record(input, cursor), indices, plan);
     } catch (const std::invalid_argument& fault) {
-      input.fail(input.line(), fault.what());
+      input.fail(line, fault.what());
     }
-    input.consume_line(end);
+  };
+  while (const std::optional<char> opening = cursor.peek()) {
+    if (opening == '[' && io::detail::byte_at(input, io::detail::skip_space(input, 1)) == '{') {
+      cursor.accept('[');
+      cursor.for_each_item(']', take_batch);
+    } else {
+      take_batch();
+    }
   }
   return plan;
 }

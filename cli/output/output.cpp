@@ -89,7 +89,7 @@ void remove_on_signal(const char* path) noexcept {
   open_draft_path() = path;
   const auto from = path != nullptr ? SIG_DFL : &snugbatch_remove_draft_and_stop;
   const auto to = path != nullptr ? &snugbatch_remove_draft_and_stop : SIG_DFL;
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGQUIT, SIGXCPU, SIGXFSZ}) {
     signal_action current{};
     if (::sigaction(signal, nullptr, &current) == 0 && current.sa_handler == from) {
       static_cast<void>(std::signal(signal, to));
@@ -98,6 +98,24 @@ void remove_on_signal(const char* path) noexcept {
 }
 
 }  // namespace
+
+void secure_standard_streams() {
+  // Unlike /dev/null, a folder fails every read and write, also when it is opened again as /dev/stdin or /dev/stderr.
+#ifdef O_PATH
+  constexpr int unusable = O_PATH;
+#else
+  constexpr int unusable = O_RDONLY;
+#endif
+  const auto is_closed = [](int descriptor) { return ::fcntl(descriptor, F_GETFD) < 0; };
+  if (is_closed(STDOUT_FILENO)) {
+    throw std::runtime_error{"standard output is closed; to discard the report, send it to /dev/null"};
+  }
+  for (const int descriptor : {STDIN_FILENO, STDERR_FILENO}) {
+    if (is_closed(descriptor) && ::open("/", unusable) != descriptor) {  // A new file takes the lowest free number.
+      throw std::runtime_error{"standard input or standard error is closed; connect it to /dev/null"};
+    }
+  }
+}
 
 void print(std::string_view text) {
   if (const int error = write_all(STDOUT_FILENO, text)) {

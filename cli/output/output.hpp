@@ -12,6 +12,10 @@ namespace snugbatch::cli {
 /// The program at the other end of a pipe has stopped reading, as `head` does. The run ends quietly.
 class reader_gone : public std::exception {};
 
+/// Call this before any file is opened, which would otherwise take a closed stream's number and receive its text.
+/// Throws if standard output is closed. The other two stay unusable, but can no longer be taken.
+void secure_standard_streams();
+
 /// Writes to standard output, unbuffered. A failed write throws.
 void print(std::string_view text);
 

@@ -19,6 +19,7 @@ std::string plan_line(const detail::batch_facts& batch, std::span<const std::int
     for (int axis = 0; axis < padded.lengths.axes(); ++axis) shape.push_back(padded.lengths[axis]);
     line.add("shape", shape);
   }
+  if (options.update_samples) line.add("ends_update", batch.ends_update());
   if (batch.packed()) line.add("offsets", batch.offsets<double>());
   return line.add("share", batch.share()).add("loss_scale", batch.loss_scale()).text() + '\n';
 }

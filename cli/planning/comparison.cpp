@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "cli/output/terminal.hpp"
 #include "cli/output/text.hpp"
@@ -47,10 +48,15 @@ sample_lengths sample_at(const io::manifest& source, std::size_t index) {
 
 void try_stream(const io::manifest& source, variant& tried) {
   std::size_t next = 0;
-  const sample_feed feed = [&] {
-    return next < source.size() ? std::optional{stream_sample{sample_at(source, next++)}} : std::nullopt;
+  sampler_options options = tried.settings.options;
+  const sample_labels labels = std::exchange(options.partition, {});
+  const sample_feed feed = [&]() -> std::optional<stream_sample> {
+    if (next == source.size()) return std::nullopt;
+    const sample_lengths lengths = sample_at(source, next++);
+    return stream_sample{labels ? lengths.in_partition(column_of(labels).names[column_of(labels).codes[next - 1]])
+                                : lengths};
   };
-  tried.result = measure_stream(feed, tried.settings.limits, tried.settings.options, tried.settings.epoch, nullptr);
+  tried.result = measure_stream(feed, tried.settings.limits, options, tried.settings.epoch, nullptr);
 }
 
 double first_axis_total(const io::manifest& source) {
@@ -124,7 +130,7 @@ void add_fixed_size(const io::manifest& source, std::vector<variant>& variants) 
 
 void add_alternatives(const io::manifest& source, std::vector<variant>& variants) {
   const plan_settings given = variants.front().settings;
-  add_bucket_policies(source, variants);
+  if (!given.options.update_samples) add_bucket_policies(source, variants);
   for (const detail::sampler_variant& shared : detail::sampler_variants(given.limits, given.options)) {
     if (shared.streams || shared.kind != given.kind) variants.push_back(variant_from(shared, given));
   }

@@ -10,7 +10,7 @@
 namespace snugbatch::cli {
 
 std::vector<std::string> files_read(const input_flags& input, const std::vector<plan_files>& plans) {
-  std::vector<std::string> all = input.files;
+  std::vector<std::string> all = input.files_read();
   for (const plan_files& files : plans) {
     all.push_back(files.plan);
     if (!files.next.empty()) all.push_back(files.next);

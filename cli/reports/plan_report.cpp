@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <vector>
 
 #include "cli/flags/flags.hpp"
@@ -38,12 +39,25 @@ std::string bias_advice(const figures& result) {
          "use a quarter of the budget with --accumulate 4, unless the model has batch normalisation.";
 }
 
+std::string sources_text(const figures& result) {
+  constexpr std::size_t most_shown = 30;
+  if (result.sources.empty()) return {};
+  std::vector<std::vector<std::string>> rows{{"source", "samples", "share", "of length", "passes"}};
+  for (const source_figures& source : std::span{result.sources}.first(std::min(result.sources.size(), most_shown))) {
+    rows.push_back({printable(source.name), with_commas(source.samples), percent(source.share),
+                    percent(source.length_share), fixed(source.passes, 2)});
+  }
+  const std::size_t more = result.sources.size() + 1 - rows.size();
+  return '\n' + text_table(rows, "lrrrr") + (more > 0 ? detail::concat("and ", more, " more; --json lists all\n") : "");
+}
+
 std::string plan_report_text(const figures& result) {
   using detail::concat;
   const std::vector<std::vector<std::string>> rows{
       {"steps", with_commas(result.steps),
        concat("no plan has fewer than ", with_commas(result.fewest_steps), "; ",
-              counted(result.batches, "batch", "batches"))},
+              counted(result.batches, "batch", "batches"),
+              result.updates < result.steps ? ", " + counted(result.updates, "update") : "")},
       {"waste", percent(result.waste), "of GPU time goes to padding and waiting, with time as " + result.time_model},
       {"  attention", percent(result.waste_attention), "if long rows take extra time, as with attention"},
       {"  overhead", percent(result.waste_overhead), "if each row takes some time whatever its length"},
@@ -60,13 +74,20 @@ std::string plan_report_text(const figures& result) {
       {"special", describe_policies(result)},
   };
   const std::string advice = bias_advice(result);
-  return text_table(rows, "lrl") + warning_lines(result.warnings) + (advice.empty() ? "" : '\n' + advice + '\n');
+  return text_table(rows, "lrl") + sources_text(result) + warning_lines(result.warnings) +
+         (advice.empty() ? "" : '\n' + advice + '\n');
 }
 
 void add_figures(json_object& json, const figures& result) {
   figures respelt = result;
   std::ranges::transform(result.warnings, respelt.warnings.begin(), with_flag_names);
   detail::for_each_figure(respelt, [&](const char* name, const auto& value) { json.add(name, value); });
+  std::vector<json_object> sources;
+  for (const source_figures& source : result.sources) {
+    json_object& row = sources.emplace_back();
+    detail::for_each_figure(source, [&](const char* name, const auto& value) { row.add(name, value); });
+  }
+  json.add("sources", sources);
 }
 
 }  // namespace snugbatch::cli

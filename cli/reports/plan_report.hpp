@@ -32,4 +32,7 @@ void add_figures(json_object& json, const figures& result);
 /// "0 over budget, 0 missing, 0 duplicated, 0 ragged steps".
 [[nodiscard]] std::string describe_promises(const figures& result);
 
+/// Each source's share and passes as a table, or nothing.
+[[nodiscard]] std::string sources_text(const figures& result);
+
 }  // namespace snugbatch::cli

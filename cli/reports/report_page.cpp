@@ -93,6 +93,18 @@ html realism_section(const std::vector<variant>& variants) {
       html_table(headings, rows) + (advice.empty() ? html{} : element("p", {}, advice)));
 }
 
+html sources_section(const figures& result) {
+  if (result.sources.empty()) return {};
+  const std::array<html, 5> headings{"Source", "Samples", "Share", "Share of length", "Passes"};
+  std::vector<std::vector<html>> rows;
+  for (const source_figures& source : result.sources) {
+    rows.push_back({printable(source.name), with_commas(source.samples), percent(source.share),
+                    percent(source.length_share), fixed(source.passes, 2)});
+  }
+  return section("sources", "The mixture", "What one epoch draws from each source, and how often that goes through it.",
+                 html_table(headings, rows));
+}
+
 html lengths_section(const input_summary& input, const variant& first) {
   html charts;
   for (std::size_t axis = 0; axis < input.axes.size(); ++axis) {
@@ -159,8 +171,8 @@ std::string report_page(const input_flags& source, const input_summary& input, c
   if (input.samples() == 0) {
     body += element("p", {{"class", "verdict"}}, "There are no samples, so there is nothing to compare.");
   } else {
-    body += time_section(variants) + realism_section(variants) + lengths_section(input, first) +
-            steps_section(variants) + trade_off_section(variants);
+    body += time_section(variants) + realism_section(variants) + sources_section(*first.result) +
+            lengths_section(input, first) + steps_section(variants) + trade_off_section(variants);
   }
   return html_page("Batching " + input.name.substr(input.name.rfind('/') + 1),
                    html{describe_input(input) + ", with "} + element("code", {}, flags_of(first.settings)),

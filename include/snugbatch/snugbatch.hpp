@@ -1,6 +1,8 @@
 #pragma once
 
 #include <snugbatch/core/hide_macros.inc>
+#include <snugbatch/samplers/split_batch.hpp>
+#include <snugbatch/streams/interleave.hpp>
 
 // All of snugbatch but the opt-in parts, io/ and adapters/.
 #include <snugbatch/analysis/cluster.hpp>

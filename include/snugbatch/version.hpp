@@ -1,7 +1,12 @@
 #pragma once
 
 // The one place that holds the version: CMake and the Python package read it from here.
-#define SNUGBATCH_VERSION "0.1.0"
+
+/// The release, as its three numbers with dots between them.
+#define SNUGBATCH_VERSION "0.2.0"
+/// The release's first number, for `#if`.
 #define SNUGBATCH_VERSION_MAJOR 0
-#define SNUGBATCH_VERSION_MINOR 1
+/// The release's second number.
+#define SNUGBATCH_VERSION_MINOR 2
+/// The release's third number.
 #define SNUGBATCH_VERSION_PATCH 0

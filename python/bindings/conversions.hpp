@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -10,15 +11,26 @@
 #include <optional>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include <snugbatch/analysis/figures.hpp>
 #include <snugbatch/core/batch.hpp>
 
 namespace snugbatch::python {
 
+template <class Number, int Dimensions>
+using dense_array =
+    nanobind::ndarray<nanobind::numpy, Number, nanobind::ndim<Dimensions>, nanobind::c_contig, nanobind::device::cpu>;
+
+[[nodiscard]] inline length_table table_of(const dense_array<const double, 2>& lengths,
+                                           std::vector<double> weights = {}) {
+  return length_table{
+      {lengths.data(), lengths.data() + lengths.size()}, static_cast<int>(lengths.shape(1)), std::move(weights)};
+}
+
 /// The value of a float, or of an int that is not huge.
 [[nodiscard]] inline std::optional<double> plain_number(nanobind::handle value) noexcept {
-  if (PyFloat_Check(value.ptr())) return PyFloat_AS_DOUBLE(value.ptr());
+  if (PyFloat_Check(value.ptr())) return PyFloat_AsDouble(value.ptr());
   if (!PyLong_CheckExact(value.ptr())) return std::nullopt;
   int overflow = 0;
   const auto whole = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
@@ -33,23 +45,32 @@ namespace snugbatch::python {
   for (const std::uint32_t index : indices) {
     PyObject* number = PyLong_FromLongLong(index);
     if (number == nullptr) throw nanobind::python_error{};
+#ifdef Py_LIMITED_API
+    PyList_SetItem(list.ptr(), position++, number);
+#else
     PyList_SET_ITEM(list.ptr(), position++, number);
+#endif
   }
   return list;
 }
 
-/// The same as an instance of `type`, a subclass of list whose `__init__` does nothing more, without a second copy.
+/// The same as an instance of `type`, a subclass of list whose `__init__` does nothing more.
 [[nodiscard]] inline nanobind::object list_of(std::span<const std::uint32_t> indices, nanobind::handle type) {
   auto* subclass = reinterpret_cast<PyTypeObject*>(type.ptr());
   if (!type.is_type() || PyType_IsSubtype(subclass, &PyList_Type) == 0) throw nanobind::type_error("not a list type");
   const nanobind::object filled = list_of(indices);
-  nanobind::object made = nanobind::steal(subclass->tp_alloc(subclass, 0));
+  nanobind::object made = nanobind::steal(PyType_GenericAlloc(subclass, 0));
   if (!made.is_valid()) throw nanobind::python_error{};
+#ifdef Py_LIMITED_API
+  // The stable ABI hides a list's fields, so the items are copied rather than taken over.
+  if (PyList_SetSlice(made.ptr(), 0, 0, filled.ptr()) != 0) throw nanobind::python_error{};
+#else
   auto& from = *reinterpret_cast<PyListObject*>(filled.ptr());
   auto& to = *reinterpret_cast<PyListObject*>(made.ptr());
   std::swap(from.ob_item, to.ob_item);
   std::swap(from.allocated, to.allocated);
   std::swap(from.ob_base.ob_size, to.ob_base.ob_size);
+#endif
   return made;
 }
 
@@ -79,6 +100,7 @@ namespace snugbatch::python {
   facts["alone"] = batch.alone();
   facts["packed"] = batch.packed();
   facts["offsets"] = offsets;
+  facts["length_multiple"] = data_of(batch).length_multiple;
   facts["pad_size"] = pad.size;
   facts["pad_lengths"] = pad_lengths;
   return facts;
@@ -88,6 +110,13 @@ namespace snugbatch::python {
 [[nodiscard]] inline nanobind::dict fields_of(const figures& measured) {
   nanobind::dict fields;
   detail::for_each_figure(measured, [&](const char* name, const auto& value) { fields[name] = value; });
+  nanobind::list sources;
+  for (const source_figures& source : measured.sources) {
+    nanobind::dict row;
+    detail::for_each_figure(source, [&](const char* name, const auto& value) { row[name] = value; });
+    sources.append(row);
+  }
+  fields["sources"] = sources;
   return fields;
 }
 

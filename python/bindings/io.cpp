@@ -2,6 +2,9 @@
 #include <snugbatch/io/read_lengths.hpp>
 
 #include "interruptible.hpp"
+#include "io_columns.hpp"
+
+#include "cli/input/host_reader.hpp"
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
@@ -11,6 +14,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <memory>
 #include <optional>
@@ -43,11 +47,14 @@ void translate_read_error(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
-io::manifest read_until_interrupted(const std::vector<nb::bytes>& encoded_paths, io::read_options options) {
+std::vector<std::string> paths_of_bytes(const std::vector<nb::bytes>& encoded_paths) {
   std::vector<std::string> paths;
   paths.reserve(encoded_paths.size());
   for (const nb::bytes& path : encoded_paths) paths.emplace_back(path.c_str(), path.size());
+  return paths;
+}
 
+io::manifest read_until_interrupted(std::vector<std::string> paths, io::read_options options) {
   // After Ctrl-C nobody waits for the result, so the read stops at its next report.
   const auto waiting = std::make_shared<char>();
   options.progress = [caller = std::weak_ptr{waiting}](const io::read_progress& /*progress*/) {
@@ -57,8 +64,55 @@ io::manifest read_until_interrupted(const std::vector<nb::bytes>& encoded_paths,
       [files = std::move(paths), settings = std::move(options)] { return io::read_lengths(files, settings); });
 }
 
-std::optional<std::size_t> position_or_none(std::size_t position) {
-  return position == io::detail::none ? std::nullopt : std::optional{position};
+nb::list bytes_of_paths(const std::vector<std::string>& paths) {
+  nb::list all;
+  for (const std::string& path : paths) all.append(nb::bytes{path.data(), path.size()});
+  return all;
+}
+
+std::string text_of(nb::handle bytes) {
+  const auto text = nb::cast<nb::bytes>(bytes);
+  return {text.c_str(), text.size()};
+}
+
+/// `read` is a `ParquetInput` of snugbatch/_command_input.py.
+io::manifest as_manifest(nb::handle read) {
+  const auto numbers = [&](const char* name) {
+    const auto array = nb::cast<nb::ndarray<const double, nb::ndim<1>, nb::c_contig>>(read.attr(name));
+    return std::vector<double>(array.data(), array.data() + array.size());
+  };
+  using texts = std::vector<std::string>;
+  io::manifest made{.values = numbers("values"),
+                    .weights = numbers("weights"),
+                    .ids = nb::cast<texts>(read.attr("ids")),
+                    .format = "Parquet",
+                    .fields = nb::cast<texts>(read.attr("fields"))};
+  made.axes = static_cast<int>(made.fields.size());
+  for (const nb::handle warning : read.attr("warnings")) made.warnings.push_back(text_of(warning));
+  for (const nb::handle column : read.attr("labels")) made.labels.emplace_back(nb::cast<texts>(column));
+  for (const nb::handle file : read.attr("files")) {
+    const std::string name = text_of(file[0]);
+    const auto rows = nb::cast<std::int64_t>(file[1]);
+    for (std::int64_t row = 1; row <= rows; ++row) made.lines.add(name, row);
+  }
+  return made;
+}
+
+/// Lets the package's `snugbatch` command read Parquet, through pyarrow.
+std::optional<io::manifest> read_parquet_for_command(const std::vector<std::string>& paths,
+                                                     const io::read_options& options) {
+  const std::vector<std::string> files = io::detail::expand_paths(paths);
+  const bool for_text = options.format != io::file_format::automatic || options.decimal != io::decimal_mark::automatic;
+  const nb::gil_scoped_acquire held;
+  try {
+    const nb::object read =
+        nb::module_::import_("snugbatch._command_input")
+            .attr("read_parquet")(bytes_of_paths(files), options.fields, for_text, options.weight_field,
+                                  options.keep_ids, options.id_field, options.label_fields);
+    return read.is_none() ? std::nullopt : std::optional{as_manifest(read)};
+  } catch (const nb::python_error& error) {
+    throw std::runtime_error{text_of(nb::str{error.value()}.attr("encode")("utf-8", "surrogateescape"))};
+  }
 }
 
 }  // namespace
@@ -68,7 +122,6 @@ void bind_io(nb::module_& module) {
   namespace io = snugbatch::io;
   using namespace snugbatch::python;
   using numbers = nb::ndarray<nb::numpy, double, nb::ndim<1>>;
-  using names = std::vector<std::string_view>;
   nb::register_exception_translator(translate_read_error);
 
   nb::class_<io::manifest>(module, "Manifest")
@@ -86,20 +139,17 @@ void bind_io(nb::module_& module) {
 
   module.def("read", [](const std::vector<nb::bytes>& paths, std::vector<std::string> fields, std::string_view format,
                         std::string_view decimal, std::string weight_field, bool keep_ids, std::string id_field) {
-    return read_until_interrupted(paths, {.fields = std::move(fields),
-                                          .format = io::parse_file_format(format),
-                                          .decimal = io::parse_decimal_mark(decimal),
-                                          .weight_field = std::move(weight_field),
-                                          .keep_ids = keep_ids,
-                                          .id_field = std::move(id_field)});
+    return read_until_interrupted(paths_of_bytes(paths), {.fields = std::move(fields),
+                                                          .format = io::parse_file_format(format),
+                                                          .decimal = io::parse_decimal_mark(decimal),
+                                                          .weight_field = std::move(weight_field),
+                                                          .keep_ids = keep_ids,
+                                                          .id_field = std::move(id_field)});
   });
 
-  // Arrow tables choose their columns by the same rules as files.
-  module.def("find_length", [](const names& columns) {
-    const std::size_t found = io::detail::find_length(columns, "column");
-    if (found == io::detail::none) io::detail::throw_no_length(columns, "column");
-    return found;
+  module.def("expand_paths", [](const std::vector<nb::bytes>& paths) {
+    return bytes_of_paths(io::detail::expand_paths(paths_of_bytes(paths)));
   });
-  module.def("find_id", [](const names& columns) { return position_or_none(io::detail::find_id(columns)); });
-  module.def("find_named", &io::detail::find_named);
+  columns::bind_rules(module);
+  snugbatch::cli::reader_of_host() = read_parquet_for_command;
 }

@@ -16,23 +16,21 @@
 #include <utility>
 #include <vector>
 
-#include <snugbatch/adapters/lhotse_rules.hpp>
 #include <snugbatch/analysis/score.hpp>
 #include <snugbatch/samplers/sampler.hpp>
+#include <snugbatch/samplers/split_batch.hpp>
 
 #include "conversions.hpp"
 #include "interruptible.hpp"
 #include "settings.hpp"
-#include "streams.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;
 
+void bind_streams(nb::module_& module);
+
 namespace snugbatch::python {
 namespace {
-
-template <class Number, int Dimensions>
-using dense_array = nb::ndarray<nb::numpy, Number, nb::ndim<Dimensions>, nb::c_contig, nb::device::cpu>;
 
 /// Below this, planning is over before anyone could press Ctrl-C, and needs no thread of its own.
 constexpr std::size_t interruptible_samples = 50'000;
@@ -53,11 +51,6 @@ struct known_lengths_planner : sampler {
                             [work, planned = static_cast<const sampler&>(*this)] { return work(planned); });
   }
 };
-
-length_table table_of(const dense_array<const double, 2>& lengths, std::vector<double> weights = {}) {
-  return length_table{
-      {lengths.data(), lengths.data() + lengths.size()}, static_cast<int>(lengths.shape(1)), std::move(weights)};
-}
 
 known_lengths_planner make_planner(const std::string& kind, const dense_array<const double, 2>& lengths,
                                    const dense_array<const double, 1>& weights, const nb::dict& keywords) {
@@ -181,6 +174,10 @@ void bind_known_lengths(nb::module_& module) {
       .def_prop_ro("first_step", [](const epoch_view& steps) { return steps.first_step(); })
       .def_prop_ro("end_position", end_position)
       .def("warnings", &epoch_view::warnings)
+      .def("updates_before",
+           [](const epoch_view& steps, std::int64_t number) {
+             return data_of(steps).update_at(number - data_of(steps).first_step);
+           })
       .def("state", [](const epoch_view& steps, std::int64_t consumed) { return steps.state(consumed).to_string(); })
       .def("indices", [](const epoch_view& steps, std::int64_t at) { return list_of(batch_at(steps, at).indices()); })
       .def("batch", index_list_at)
@@ -190,6 +187,7 @@ void bind_known_lengths(nb::module_& module) {
   nb::class_<sampler>(module, "Sampler")
       .def("bucket_edges", &sampler::bucket_edges)
       .def("warnings", &sampler::warnings)
+      .def("updates", &sampler::updates)
       .def(
           "lengths",
           [](const sampler& self) {
@@ -221,46 +219,23 @@ void bind_known_lengths(nb::module_& module) {
       });
 }
 
-void bind_streams(nb::module_& module) {
-  nb::class_<sample_ruler>(module, "Ruler")
-      .def(nb::init<nb::object, nb::object, nb::object>(), "length"_a.none(), "weight"_a.none(), "as_numbers"_a);
-
-  nb::class_<streamed_batch>(module, "StreamedBatch")
-      .def("slots", [](const streamed_batch& self) { return list_of(self.slots.indices()); })
-      .def("indices", [](const streamed_batch& self) { return self.indices; })
-      .def("state", [](const streamed_batch& self) { return self.state.to_string(); })
-      .def("facts", [](const streamed_batch& self) { return facts_of(self.slots); });
-
-  using stream = stream_windows;
-  nb::class_<stream>(module, "Stream")
-      .def("__init__", [](stream* self, const nb::dict& keywords,
-                          std::int64_t epoch) { new (self) stream{sampler_settings{keywords}, epoch}; })
-      .def("__init__",
-           [](stream* self, const nb::dict& keywords, const std::string& state) {
-             new (self) stream{sampler_settings{keywords}, checkpoint::parse(state)};
-           })
-      .def("finished", [](const stream& self) { return self.planner.finished(); })
-      .def("wants_restart", [](const stream& self) { return self.planner.wants_restart(); })
-      .def("restart", [](stream& self) { self.planner.restart(); })
-      .def("seek", [](stream& self) { return self.planner.seek(); })
-      .def("advance", &stream::advance)
-      .def("first_step", [](const stream& self) { return self.window.steps.first_step(); })
-      .def("step_count", [](const stream& self) { return self.window.step_count; })
-      .def("ranks_in", [](const stream& self, std::int64_t number) { return self.step_numbered(number).size(); })
-      .def("batch", &stream::batch_at)
-      .def("kept", [](const stream& self) { return list_of(self.window.kept); })
-      .def("state",
-           [](const stream& self, std::int64_t consumed) { return self.planner.log().state(consumed).to_string(); })
-      .def("replanned", [](const stream& self) { return self.planner.log().replanned(); })
-      .def("warnings", [](const stream& self) { return self.planner.log().warnings(); });
-
-  module.def("stream_figures",
-             [](const nb::dict& keywords, std::int64_t epoch, const nb::callable& open, const sample_ruler& ruler) {
-               const sampler_settings settings{keywords};
-               measured_source source{open, ruler};
-               const streaming_sampler measured{source, settings.limits, settings.options};
-               return fields_of(run_without_gil([&] { return measure(measured, epoch); }));
-             });
+/// Each step's batches, as their indices and themselves.
+nb::list split(const dense_array<const double, 2>& lengths, const dense_array<const double, 1>& weights,
+               const nb::dict& keywords, bool equal_counts, std::int64_t step_multiple) {
+  const sampler_settings settings{keywords};
+  const sampler_options& given = settings.options;
+  const plan made = run_without_gil([&] {
+    return split_batch(table_of(lengths, {weights.data(), weights.data() + weights.size()}), settings.limits,
+                       {given.world_size, settings.groups, equal_counts, step_multiple, given.oversize,
+                        given.length_multiple, given.weight, given.weight_axis});
+  });
+  nb::list steps;
+  for (const step& batches : made) {
+    nb::list own;
+    for (const batch& each : batches) own.append(nb::make_tuple(list_of(each.indices()), each));
+    steps.append(own);
+  }
+  return steps;
 }
 
 void bind_scoring(nb::module_& module) {
@@ -287,27 +262,6 @@ void bind_scoring(nb::module_& module) {
       nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
 }
 
-void bind_lhotse_rules(nb::module_& module) {
-  module.def("repeat_rate_like", [](std::int64_t num_buckets, const dense_array<const double, 2>& lengths,
-                                    const nb::dict& keywords) {
-    const sampler_settings settings{keywords};
-    return run_without_gil([&] {
-      return detail::repeat_rate_like(num_buckets, table_of(lengths), settings.limits, settings.options.planner);
-    });
-  });
-  module.def(
-      "start_like_lhotse",
-      [](const nb::dict& keywords, std::optional<std::int64_t> num_buckets, const nb::callable& first) {
-        const sampler_settings settings{keywords};
-        const auto [buffer_size, max_repeat] =
-            detail::start_like_lhotse(settings.limits, settings.options, num_buckets, [&](std::int64_t count) {
-              return table_of(nb::cast<dense_array<const double, 2>>(call(first, nb::int_{count})));
-            });
-        return std::pair{buffer_size, max_repeat};
-      },
-      nb::arg(), nb::arg().none(), nb::arg());
-}
-
 }  // namespace
 }  // namespace snugbatch::python
 
@@ -316,14 +270,13 @@ void bind_samplers(nb::module_& module) {
   python::bind_errors(module);
   python::bind_shape(module);
   python::bind_known_lengths(module);
-  python::bind_streams(module);
+  bind_streams(module);
   python::bind_scoring(module);
-  python::bind_lhotse_rules(module);
+  nb::class_<snugbatch::batch>(module, "PlannedBatch").def("facts", [](const snugbatch::batch& self) {
+    return python::facts_of(self);
+  });
+  module.def("split_batch", python::split);
   module.attr("NEWEST_PLANNER") = snugbatch::detail::newest_planner;
   module.def("keyword_checks", &python::sampler_settings::keyword_checks);
   module.def("copy_numbers", python::copy_numbers, "values"_a, "target"_a.noconvert());
-  module.def("read_checkpoint", [](const std::string& text) {
-    const auto state = snugbatch::checkpoint::parse(text);
-    return std::pair{state.epoch(), state.step()};
-  });
 }

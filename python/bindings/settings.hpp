@@ -2,11 +2,13 @@
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <concepts>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
@@ -14,6 +16,7 @@
 #include <snugbatch/planning/option_table.hpp>
 #include <snugbatch/planning/order_function.hpp>
 
+#include "conversions.hpp"
 #include "gil.hpp"
 
 namespace snugbatch::python {
@@ -30,6 +33,9 @@ class sampler_settings {
     read("earlier_cost", earlier_limits.cost);
     read("earlier_time_model", earlier_limits.time_model);
     if (earlier_limits.cost) earlier_limits.max_cost = 1;
+    read("partition", options.partition);
+    read("source_labels", options.source_labels);
+    read("groups", groups);
     if (keywords.contains("order")) order = order_of(keywords["order"]);
   }
 
@@ -52,6 +58,7 @@ class sampler_settings {
   runtime_limits limits;
   sampler_options options;
   order_function order;
+  sample_labels groups;  ///< For `split_batch`.
   /// Only its functions count, as a checkpoint has the budgets.
   runtime_limits earlier_limits{.max_count = 1};
 
@@ -64,6 +71,7 @@ class sampler_settings {
     if (std::floating_point<Value>) return "number";
     if (detail::named_choice<Value>) return "text";
     if (std::same_as<Value, cost_function>) return "function";
+    if (requires { typename Value::mapped_type; }) return "shares";
     return std::same_as<Value, bucket_policy> ? "buckets" : "budgets";
   }
 
@@ -75,6 +83,8 @@ class sampler_settings {
       field = nanobind::isinstance<nanobind::tuple>(value) ? rows_of(value) : model_of(value);
     } else if constexpr (std::same_as<Value, bucket_policy>) {
       field = policy_of(value);
+    } else if constexpr (std::same_as<Value, sample_labels>) {
+      field = labels_of(value);
     } else {
       field = nanobind::cast<Value>(value);
     }
@@ -108,6 +118,13 @@ class sampler_settings {
 
   [[nodiscard]] static cost_function rows_of(const nanobind::object& pair) {
     return row_time{nanobind::cast<std::optional<double>>(pair[0]), nanobind::cast<double>(pair[1])};
+  }
+
+  /// `column` is a `Labels` of _labels.py.
+  [[nodiscard]] static sample_labels labels_of(const nanobind::object& column) {
+    const auto codes = nanobind::cast<dense_array<const std::uint32_t, 1>>(column.attr("codes"));
+    return sample_labels{detail::label_column{{codes.data(), codes.data() + codes.size()},
+                                              nanobind::cast<std::vector<std::string>>(column.attr("names"))}};
   }
 
   [[nodiscard]] static bucket_policy policy_of(const nanobind::object& value) {

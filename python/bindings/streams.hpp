@@ -2,17 +2,19 @@
 
 #include <nanobind/nanobind.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include <snugbatch/analysis/figures.hpp>
-#include <snugbatch/streams/window_planner.hpp>
+#include <snugbatch/streams/stream_planner.hpp>
 
 #include "conversions.hpp"
 #include "gil.hpp"
@@ -24,24 +26,43 @@ namespace snugbatch::python {
 /// Measures a stream's samples with the caller's functions.
 class sample_ruler {
  public:
-  /// `length` and `weight` may be None. `as_numbers(value, name)` is the slow path, which explains what it refuses.
-  sample_ruler(nanobind::object length, nanobind::object weight, nanobind::object as_numbers)
-      : length_{std::move(length)}, weight_{std::move(weight)}, as_numbers_{std::move(as_numbers)} {}
+  /// The functions of a sample may be None. `as_numbers(value, name)` is the slow path, which explains what it refuses.
+  sample_ruler(nanobind::object length, nanobind::object weight, nanobind::object label, nanobind::object as_numbers)
+      : length_{std::move(length)},
+        weight_{std::move(weight)},
+        label_{std::move(label)},
+        as_numbers_{std::move(as_numbers)} {}
 
   [[nodiscard]] sample_lengths operator()(const nanobind::object& sample) const {
-    const sample_lengths lengths = read(length_.is_none() ? sample : call(length_, sample), "length");
+    sample_lengths lengths = read(length_.is_none() ? sample : call(length_, sample), "length");
+    if (!label_.is_none()) lengths = lengths.in_partition(nanobind::cast<std::string>(call(label_, sample)));
     return weight_.is_none() ? lengths : lengths.with_weight(read(call(weight_, sample), "weights")[0]);
   }
 
  private:
+  [[nodiscard]] static std::optional<sample_lengths> plain_tuple(const nanobind::object& value) {
+    if (!PyTuple_CheckExact(value.ptr())) return std::nullopt;
+    std::array<double, max_axes> numbers{};
+    std::size_t axes = 0;
+    for (const nanobind::handle each : nanobind::borrow<nanobind::tuple>(value)) {
+      const std::optional<double> number = plain_number(each);
+      if (!number || axes == numbers.size()) return std::nullopt;
+      numbers.at(axes++) = *number;
+    }
+    return axes > 0 ? std::optional{sample_lengths{std::span<const double>{numbers}.first(axes)}} : std::nullopt;
+  }
+
   [[nodiscard]] sample_lengths read(const nanobind::object& value, const char* name) const {
     if (const std::optional<double> number = plain_number(value)) return *number;
+    if (const std::optional<sample_lengths> several = plain_tuple(value); several && std::string_view{name} == "length")
+      return *several;
     const auto numbers = nanobind::cast<std::vector<double>>(call(as_numbers_, value, nanobind::str{name}));
     return sample_lengths{std::span<const double>{numbers}};
   }
 
   nanobind::object length_;
   nanobind::object weight_;
+  nanobind::object label_;  ///< It gives a string.
   nanobind::object as_numbers_;
 };
 
@@ -53,26 +74,42 @@ class sample_ruler {
   return sample;
 }
 
+/// What `State` in _resumable.py is made from: the text, the epoch, the step, and the round if it is a stream's.
+[[nodiscard]] inline nanobind::tuple state_fields(const checkpoint& state, const std::string& text) {
+  const auto& mark = position_of(state).window;
+  const nanobind::object round =
+      mark ? nanobind::object{nanobind::make_tuple(mark->first_step, mark->end)} : nanobind::none();
+  return nanobind::make_tuple(text, state.epoch(), state.step(), round);
+}
+
 /// A stream's batch without its samples, which stay in a Python list.
 struct streamed_batch {
-  batch slots;  ///< Positions in that list.
+  batch planned;
   std::vector<std::int64_t> indices;
   checkpoint state;
 };
 
-/// One pass of a stream. _streaming_sampler.py drives it, as `window_planner` describes.
+/// One pass of a stream. _stream_pass.py drives it, as `stream_planner` describes.
 class stream_windows {
  public:
-  stream_windows(const sampler_settings& settings, std::int64_t epoch) : planner{checked(settings), epoch} {}
+  stream_windows(const sampler_settings& settings, std::int64_t epoch, std::vector<padded_shape> shapes)
+      : planner{checked(settings), epoch, std::move(shapes)} {}
   stream_windows(const sampler_settings& settings, const checkpoint& state)
       : planner{checked(settings), state, detail::limit_set_of(settings.earlier_limits).terms()} {}
 
-  /// Tops `buffer` up from `samples`, and plans it.
+  /// Empties the slots of `buffer` that the last window used, tops it up from `samples`, and plans the next.
   void advance(const nanobind::iterator& samples, const sample_ruler& ruler, nanobind::list& buffer) {
+    for (const std::uint32_t slot : std::exchange(window.released, {})) buffer[slot] = nanobind::none();
+    window.step_count = 0;
     while (planner.wants_more()) {
       const nanobind::object sample = next_of(samples);
       if (!sample.is_valid()) break;
-      if (planner.push(ruler(sample))) buffer.append(sample);
+      const std::uint32_t slot = planner.push(ruler(sample));
+      if (slot == buffer.size()) {
+        buffer.append(sample);
+      } else if (slot != detail::no_slot) {
+        buffer[slot] = sample;
+      }
     }
     window = run_without_gil([&] { return planner.next_window(); });
   }
@@ -83,12 +120,26 @@ class stream_windows {
 
   [[nodiscard]] streamed_batch batch_at(std::int64_t number, std::int64_t rank, std::int64_t steps_done) const {
     streamed_batch made{step_numbered(number)[rank], {}, planner.log().state(steps_done)};
-    made.indices.reserve(made.slots.size());
-    for (const std::uint32_t slot : made.slots) made.indices.push_back(window.positions[slot]);
+    made.indices.reserve(made.planned.size());
+    for (const std::uint32_t sample : made.planned) made.indices.push_back(window.positions[sample]);
     return made;
   }
 
-  detail::window_planner planner;
+  [[nodiscard]] nanobind::list samples_of(const streamed_batch& made, const nanobind::list& buffer) const {
+    nanobind::list samples;
+    for (const std::uint32_t sample : made.planned) samples.append(buffer[window.slots[sample]]);
+    return samples;
+  }
+
+  /// Lets go of a step's samples at once, since freeing a whole window's would be a stall of its own.
+  void release(std::int64_t number, nanobind::list& buffer) const {
+    if (window.steps.counts().fillers > 0) return;  // A filler may repeat another step's sample.
+    for (const batch& each : step_numbered(number)) {
+      for (const std::uint32_t sample : each) buffer[window.slots[sample]] = nanobind::none();
+    }
+  }
+
+  detail::stream_planner planner;
   detail::window window;
 
  private:

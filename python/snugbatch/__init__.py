@@ -12,10 +12,12 @@ from snugbatch._core.samplers import BatchShape, CheckpointError, SampleError
 from snugbatch._core.tuning import ModelTooLargeError
 from snugbatch._devices import DeviceChoice, check_fits, pick_device
 from snugbatch._figures import Figures
+from snugbatch._interleave import interleave
 from snugbatch._io import read_lengths, read_manifest
 from snugbatch._manifest import Manifest, ReadError
 from snugbatch._probe_torch import probe_torch
 from snugbatch._score import score
+from snugbatch._split_batch import split_batch
 from snugbatch._streaming_sampler import StreamingSampler
 from snugbatch._sums import RunningMean, RunningSum, mean_of, sum_of
 from snugbatch._tuning import (
@@ -62,6 +64,7 @@ __all__ = [
     "fit_memory",
     "fit_time",
     "in_input_order",
+    "interleave",
     "mean_of",
     "pick_device",
     "probe",
@@ -69,6 +72,7 @@ __all__ = [
     "read_lengths",
     "read_manifest",
     "score",
+    "split_batch",
     "sum_of",
 ]
 

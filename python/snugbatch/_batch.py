@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar, overload
 
 T = TypeVar("T")
@@ -13,12 +13,24 @@ Result = TypeVar("Result")
 class PaddedShape(NamedTuple):
     """The tensor to pad a batch to: its rows, and its length on each axis. Whole lengths are ints."""
 
+    #: The number of rows.
     size: int
+    #: What each row is padded to, on each axis.
     lengths: tuple[float, ...]
 
 
 class FactSource(Protocol):
     def facts(self, position: int) -> dict[str, Any]: ...
+
+
+class LazyState:
+    """A stream's state takes long to write out, and few batches are asked for theirs."""
+
+    def __init__(self, as_dict: Callable[[], dict[str, Any]]) -> None:
+        self.as_dict = as_dict
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self.as_dict(),)
 
 
 class Batch(list[T]):
@@ -55,11 +67,12 @@ class Batch(list[T]):
 
     @property
     def step(self) -> int:
-        """Counted from the start of the epoch, also after a resume."""
+        """Its step, counted from 0 at the start of the epoch, also after a resume."""
         return int(self._fact("step"))
 
     @property
     def rank(self) -> int:
+        """The rank that trains on it, counted from 0."""
         return int(self._fact("rank"))
 
     @property
@@ -69,7 +82,7 @@ class Batch(list[T]):
 
     @property
     def weight(self) -> float:
-        """What the batch counts for in the loss."""
+        """What the batch counts for in the loss: by default, the sum of its real lengths on the first axis."""
         return float(self._fact("weight"))
 
     @property
@@ -79,12 +92,15 @@ class Batch(list[T]):
 
     @property
     def share(self) -> float:
-        """The batch's part of its update; the shares of an update add up to 1."""
+        """``weight`` over ``update_weight``. The shares of an update add up to 1, and a filler's is 0."""
         return float(self._fact("share"))
 
     @property
     def loss_scale(self) -> float:
-        """Multiply the batch's mean loss by this, where gradients are averaged over ranks and summed over steps."""
+        """Multiply the batch's mean loss by this, where gradients are averaged over ranks and summed over steps.
+
+        The update then has the gradient of one large batch. By default it is ``share`` times the world size.
+        """
         return float(self._fact("loss_scale"))
 
     @property
@@ -104,7 +120,10 @@ class Batch(list[T]):
 
     @property
     def offsets(self) -> list[float]:
-        """0 and then where each sample ends on the first axis. Whole offsets are ints."""
+        """0 and then where each sample ends on the first axis. Whole offsets are ints.
+
+        In a packed batch, each sample is rounded up to ``length_multiple``.
+        """
         return list(self._fact("offsets"))
 
     @property
@@ -114,7 +133,10 @@ class Batch(list[T]):
 
     def state_dict(self) -> dict[str, Any]:
         """The sampler's state once this batch has been trained on, however far a loader has read ahead."""
-        return dict(self._fact("state"))
+        state = self._fact("state")
+        if state is None:
+            raise ValueError("this batch is from split_batch, which has no position to save")
+        return dict(state.as_dict() if isinstance(state, LazyState) else state)
 
 
 def _batch_of(items: Iterable[T], facts: dict[str, Any]) -> Batch[T]:
@@ -213,7 +235,10 @@ def _check_whole(batches: list[Batch[Any]]) -> None:
             f"`gathered` has no batch of rank {absent[0]}, one of {len(absent)} missing of the {ranks} ranks; gather "
             "every rank's pairs first, as with torch.distributed.all_gather_object"
         )
-    if lacks_share or len(steps) <= max(steps) or not any(batch.state_dict()["finished"] for batch in batches):
+    last_step = max(steps)
+    last = [batch for batch in batches if batch.step == last_step]
+    ends = any(each.ends_update if each._fact("state") is None else each.state_dict()["finished"] for each in last)
+    if lacks_share or len(steps) <= max(steps) or not ends:
         warnings.warn(
             "`gathered` is only a part of the epoch, so a result's place in the list is not its sample's index",
             stacklevel=3,

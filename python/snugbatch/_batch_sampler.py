@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from snugbatch import _arguments, _settings
 from snugbatch._batch import Batch, budgets_in
 from snugbatch._core import samplers as _samplers
 from snugbatch._figures import Figures
-from snugbatch._lengths import as_table
+from snugbatch._labels import Labels
+from snugbatch._lengths import as_table, as_weights
 from snugbatch._order import BoundOrder, Order
 from snugbatch._placement import Placement, Rank
 from snugbatch._rank_check import LENGTHS, PLANS, digest_of
@@ -81,15 +80,29 @@ class BatchSampler(Resumable[_EpochPass]):
     >>> list(sampler)
     [[0, 1, 2, 3], [4]]
 
+    ``rank`` and ``world_size`` come from the keywords, else ``torch.distributed``, else the variables RANK and
+    WORLD_SIZE. They are looked up on use, so the sampler may be built before the process group. An unknown rank on
+    several processes is an error, and so is being sharded again by Accelerate or Lightning. Under ``mpirun`` or SLURM
+    with no process group, it warns.
+
+    A sampler pickles if its functions do. Planning releases the GIL, and Ctrl-C interrupts it.
+
     Args:
-        lengths: A number for each sample, or a row of up to four. They are copied.
-        sampler: How batches are formed; "sorted", "random" and "sequential" are baselines.
-        rank: This process's data-parallel rank, or "all" for every rank's batches, step by step.
-        world_size: The number of data-parallel ranks.
+        lengths: A number for each sample, or a row of up to four, as a list, array or tensor. They are copied as
+            doubles and taken exactly, so three float32 values of 1.1 do not fit a budget of 3.3.
+        sampler: "bucketing" draws padded batches among samples of similar length, and "packing" lays samples end to
+            end under ``max_total``. "sorted", "random" and "sequential" are baselines to compare with.
+        rank: This process's data-parallel rank, or "all" for every rank's batches, step by step. ``len`` and
+            ``consumed`` then count all of those.
+        world_size: The number of data-parallel ranks. With tensor or pipeline parallelism, give this and ``rank``.
         weights: What each sample counts for in the loss, in place of its length.
         order: A sampler of your own: ``order(lengths, rng)`` returns each index once, and neighbours in it share a
             batch. It may be called several times an epoch, and must take all its random numbers from ``rng``.
-        **settings: At least one limit, such as ``max_padded``, and any options; `_settings.Keywords` has them all.
+        partition: A label for each sample. No batch mixes labels, nor does a step under ``partition_by="step"``.
+        source_labels: Each sample's source. An epoch is then drawn by ``proportions`` or ``temperature``.
+        **settings: At least one limit, such as ``max_padded``, and any options; docs/options.md lists them all.
+            None leaves one at its default. ``time_model`` is "linear", a function of a `BatchShape`, or ``(Q, X)``
+            for a row of length d that takes ``X + d + d**2 / Q``, where Q may be None.
     """
 
     _order: Order | None = None  # Samplers that were pickled by release 0.1 have none.
@@ -103,9 +116,14 @@ class BatchSampler(Resumable[_EpochPass]):
         world_size: int | None = None,
         weights: ArrayLike | None = None,
         order: Order | None = None,
+        partition: Iterable[int | str] | None = None,
+        source_labels: Iterable[int | str] | None = None,
         **settings: Unpack[_settings.Keywords],
     ) -> None:
         self._settings = _settings.checked("BatchSampler", settings)
+        for name, labels in (("partition", partition), ("source_labels", source_labels)):
+            if labels is not None:
+                self._settings[name] = Labels(name, labels)
         self._kind = _arguments.text("sampler", sampler)
         if self._kind == "streaming":
             raise ValueError('`sampler` "streaming" is a class of its own: StreamingSampler')
@@ -116,19 +134,12 @@ class BatchSampler(Resumable[_EpochPass]):
         epochs_differ = self._settings.get("shuffle", True) and self._kind not in ("sorted", "sequential")
         super().__init__(Placement(rank, world_size), epochs_differ)
         table = as_table(lengths)
-        if weights is not None:
-            weights = as_table(weights, "weights")
-            if weights.shape != (len(table), 1):
-                raise ValueError(
-                    f"`weights` must have one number for each of the {len(table)} samples, got {weights.size}"
-                )
         #: The world size when ``len`` was last asked for, and the answer.
         self._told_length: tuple[int, int] | None = None
         # Planned for the world size known so far, so that bad settings and samples are refused here.
-        self._plan_for(self.world_size, table, weights)
+        self._plan_for(self.world_size, table, as_weights(weights, len(table)))
 
     def _plan_for(self, world_size: int, table: Any, weights: Any) -> None:
-        weights = np.empty(0) if weights is None else weights.reshape(-1)
         settings = _settings.for_extension(self._settings, world_size)
         if self._order is not None:
             self._bound_order = BoundOrder(self._order, table)
@@ -166,7 +177,10 @@ class BatchSampler(Resumable[_EpochPass]):
         return self
 
     def __len__(self) -> int:
-        """The batches of this rank's whole epoch, with those before a restored position."""
+        """The batches of this rank's whole epoch, with those before a restored position.
+
+        After a resume under other settings, that is the steps already taken plus those of the new plan.
+        """
         plan = self._open(self.epoch, self._cursor.origin).plan
         steps, ranks_with_one_more = divmod(plan.end_position, plan.world_size)
         if self._placement.every_rank:
@@ -211,13 +225,18 @@ class BatchSampler(Resumable[_EpochPass]):
             yield batch
         walk.ended = True
 
+    @property
+    def updates(self) -> int:
+        """The optimiser's updates in each epoch. Under ``update_samples`` they are the same on any cluster."""
+        return self._planner().updates()
+
     def figures(self, epoch: int | None = None) -> Figures:
         """Padding, waste and the rest for a whole epoch on all ranks; by default, the current one."""
         epoch = self.epoch if epoch is None else _arguments.integer("epoch", epoch, 0)
         return Figures(**self._planner().figures(epoch))
 
     def bucket_edges(self) -> list[float]:
-        """The top edge of each bucket on the first axis."""
+        """The longest length in each bucket, on the first axis, ascending. It is empty if there are no buckets."""
         return self._planner().bucket_edges()
 
     def __getstate__(self) -> dict[str, Any]:

@@ -35,6 +35,6 @@ def check_ranks(sampler: Any, group: Any = None) -> None:
 
     Args:
         sampler: Any of snugbatch's samplers.
-        group: The data-parallel process group, if that is not all processes.
+        group: The data-parallel process group, if that is not all processes, as with tensor parallelism.
     """
     compare_ranks(sampler, group)

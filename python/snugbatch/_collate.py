@@ -59,9 +59,17 @@ class PackingCollator(_Collator):
     - ``use_cache``, False: with a cache, Transformers' models overlook the restarts and attend across samples;
     - ``loss_scale``, where the samples come as a `Batch`.
 
+    Under the sampler's ``length_multiple``, each sample is padded at its end, and that padding has no labels.
     Not every model keeps packed samples apart: ask `check_packing`.
 
+    Tokens that ``attention_mask`` marks 0 are removed, and labels that the other two masks mark 0 are ignored. Of the
+    other columns, those with one entry for each token follow the tokens. Numbers, vectors and images of shape (3, H, W)
+    are stacked, other tensors are joined on their first axis, and text is left out. Given a `Batch`, it raises if the
+    real lengths break the budget, as when a data set was shuffled after its lengths were read.
+
     Args:
+        ignore_index: The label that the loss leaves out.
+        return_tensors: "pt" for PyTorch's tensors, or "np" for NumPy's arrays.
         pad_to: Fills each row up to this many tokens with ``pad_token_id``, so that a compiler sees one shape.
     """
 
@@ -78,8 +86,9 @@ class PackingCollator(_Collator):
 
     def __call__(self, samples: Sequence[Any]) -> dict[str, Any]:
         read = TokenSamples(samples, self._ignore_index)
-        offsets = np.concatenate([[0], np.cumsum(read.lengths)])
-        total, longest = int(offsets[-1]), max(read.lengths)
+        rooms = _rooms_of(samples, read.lengths)
+        offsets = np.concatenate([[0], np.cumsum(rooms)])
+        total, longest = int(offsets[-1]), max(rooms)
         length = self._pad_to or total
         if total > length:
             raise ValueError(
@@ -91,6 +100,11 @@ class PackingCollator(_Collator):
         sizes = np.diff(boundaries)
         positions = (np.arange(length) - np.repeat(boundaries[:-1], sizes)) % max(longest, 1)
         columns = {**read.per_token, "input_ids": read.tokens, "labels": read.token_labels()}
+        if rooms != list(read.lengths):
+            columns = {
+                name: [self._padded(name, [row], 1, room)[0] for row, room in zip(rows, rooms, strict=True)]
+                for name, rows in columns.items()
+            }
         packed: dict[str, Any] = {name: joined(name, column) for name, column in read.per_sample.items()}
         packed |= {name: self._padded(name, [np.concatenate(rows)], 1, length) for name, rows in columns.items()}
         packed["labels"][0, positions == 0] = self._ignore_index
@@ -158,6 +172,14 @@ class PaddingCollator(_Collator):
             f"`max_shapes` asks for {spare_rows} more rows than this batch has, and there is no value of `{name}` that "
             "a loss would ignore; remove that column, or leave out `max_shapes`"
         )
+
+
+def _rooms_of(samples: Sequence[Any], lengths: Sequence[int]) -> list[int]:
+    """Each sample's tokens, rounded up to the ``length_multiple`` that a packed batch was planned with."""
+    multiple = 1
+    if isinstance(samples, Batch) and samples.packed:
+        multiple = max(int(samples._fact("length_multiple")), 1)
+    return [-(-length // multiple) * multiple for length in lengths]
 
 
 def _room_for(rows: Sequence[Array], planned: Sequence[float]) -> int:

@@ -13,10 +13,13 @@ from snugbatch._core import tuning as _tuning
 
 
 class DeviceChoice(NamedTuple):
-    """``fell_back`` says that the CPU was chosen because the devices before it are too small."""
+    """What `pick_device` chose."""
 
+    #: The device's name, or "cpu".
     name: str
+    #: Whether the CPU was chosen because the devices before it are too small.
     fell_back: bool
+    #: What was chosen and why, with the numbers.
     message: str
 
 
@@ -41,6 +44,8 @@ def check_fits(fixed: float | str, memory: float | str) -> None:
 
 def pick_device(fixed: float | str, devices: Mapping[str, float | str] | Iterable[str]) -> DeviceChoice:
     """The first device with more than ``fixed`` bytes, or else the CPU, with a warning.
+
+    The memory of a bare "cpu" is what this process may use, which a container's control group can limit.
 
     Args:
         fixed: As for check_fits.

@@ -1,14 +1,18 @@
 """How good a plan is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
 class Figures:
-    """One epoch on all ranks, under the names of ``snugbatch plan --json``. Shares are fractions from 0 to 1."""
+    """How good one epoch is on all ranks, under the names of ``snugbatch plan --json``. Shares run from 0 to 1."""
 
+    #: The samples that the epoch had to place.
     samples: int
+    #: The batches of all ranks together.
     batches: int
+    #: The steps of the epoch.
     steps: int
     #: A lower bound on the steps of any plan.
     fewest_steps: int
@@ -24,15 +28,25 @@ class Figures:
     drift: float
     #: The costliest batch, as a share of its budget.
     peak: float
+    #: Batches over a limit. This and the next three count broken promises, and so are 0 for snugbatch's samplers.
     over_budget: int
+    #: Samples that are in no batch.
     missing: int
+    #: How many times a sample came again.
     duplicated: int
+    #: Steps in which some rank has no batch, unless ``tail="uneven"`` allows it.
     ragged_steps: int
+    #: Repeats of weight 0, given to ranks for which no sample was left.
     fillers: int
+    #: Samples left out by ``oversize="skip"``.
     skipped: int
+    #: Samples left out by ``tail="drop"``.
     dropped: int
+    #: Samples over budget that ``oversize="alone"`` let through.
     alone: int
+    #: What a batch's time was taken to be, in words.
     time_model: str
+    #: Sentences about what could be better.
     warnings: list[str]
     #: ``waste`` if a row of length d takes d + d**2 / Q, where Q is the 99th percentile of the lengths.
     waste_attention: float = 0.0
@@ -40,3 +54,7 @@ class Figures:
     waste_overhead: float = 0.0
     #: The share of the variation in length that lies between updates: 0 if each is a fair sample of the data.
     length_bias: float = 0.0
+    #: How many times the optimiser runs.
+    updates: int = 0
+    #: For each source of a mixture: its "name", "samples", "share", "length_share" and "passes" in this epoch.
+    sources: list[dict[str, Any]] = field(default_factory=list)

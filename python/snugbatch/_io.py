@@ -1,23 +1,23 @@
-"""Lengths from manifests, Parquet files and Hugging Face datasets."""
+"""Lengths from manifests, Parquet files, frames and Hugging Face datasets."""
 
 from __future__ import annotations
 
 import numbers
 import os
 import reprlib
-import stat
 import warnings
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from snugbatch import _sources
+from snugbatch._columns import Wanted
 from snugbatch._core import io as _io
 from snugbatch._manifest import Manifest
 
 _Field = str | int
-_PATH_TYPES = (str, bytes, os.PathLike)
 
 
 def read_lengths(
@@ -29,12 +29,17 @@ def read_lengths(
 ) -> NDArray[np.float64]:
     """The samples' lengths, in the source's order and unit: one number each, or with several axes one row.
 
-    `source` is a path ("-" for standard input), a list of paths, a Hugging Face `Dataset` or a pyarrow `Table`.
-    A file's format is told from its content. `field` is a column's name or number (from 1) or a dotted path, or
-    a list of those with one for each axis; an array counts as its length. `format` and `decimal` settle a text
-    file that could be read in two ways; the error says when one is needed.
+    `source` is a path ("-" for standard input), a pattern or a folder of shards, or a list of those. It may also be a
+    pandas frame, a Hugging Face `Dataset` or a pyarrow `Table`, or one column of these, such as
+    ``dataset["input_ids"]``. A frame is read by position, so index `i` of a batch is ``frame.iloc[i]``.
 
-    A fault in the data raises `ReadError`. A line that is not taken as a sample, such as a title, gives a warning.
+    A file's format is told from its content. `field` is a column's name or number (from 1) or a dotted path, or
+    a list of those with one for each axis; an array counts as its length. Without `field`, token ids are counted
+    without the padding that an attention mask marks; ids that are named, or passed as a column, count in full.
+    `format` and `decimal` settle a text file that could be read in two ways; the error says when one is needed.
+
+    A fault in the data raises `ReadError`. A line that is not taken as a sample, such as a title, gives a warning, and
+    so does a value that could be read in another way.
     """
     return _read(source, field, format, decimal, None, False, None).lengths
 
@@ -64,17 +69,15 @@ def _read(
         if not isinstance(value, str):
             raise TypeError(f"`{name}` must be a string, got {reprlib.repr(value)}")
 
-    paths = None if _is_arrow_backed(source) else _paths(source)
-    parquet = [_is_parquet(path) for path in paths or []]
-    if paths is None or any(parquet):
-        if not all(parquet):
-            raise ValueError("`source` mixes Parquet and text files; read each kind alone, and join the arrays")
+    paths = _sources.paths_of(source)
+    if paths is None or _sources.holds_parquet(paths):
         if (format, decimal) != ("auto", "auto"):
             raise ValueError("`format` and `decimal` apply only to text files; leave them out")
-        from snugbatch import _arrow
-
-        wanted = _arrow.Wanted(fields, weight_name, id_name, bool(keep_ids or id_name))
-        return _arrow.read_table(source, wanted) if paths is None else _arrow.read_parquet(paths, wanted)
+        wanted = Wanted(fields, weight_name, id_name, bool(keep_ids or id_name))
+        manifest, doubts = _sources.read_columns(source, paths, wanted)
+        for doubt in doubts:
+            warnings.warn(doubt, stacklevel=3)
+        return manifest
 
     read = _io.read(
         [os.fsencode(path) for path in paths], fields, format, decimal, weight_name, bool(keep_ids), id_name
@@ -91,38 +94,3 @@ def _field_name(field: Any, setting: str) -> str:
     if field == "":
         raise ValueError(f"`{setting}` is empty; give a column's name or number, or a dotted path")
     return str(field)
-
-
-def _is_arrow_backed(source: Any) -> bool:
-    """Tells without importing either library."""
-    return any(kind.__module__.partition(".")[0] in ("datasets", "pyarrow") for kind in type(source).__mro__)
-
-
-def _paths(source: Any) -> list[str]:
-    if isinstance(source, _PATH_TYPES):
-        return [os.fsdecode(source)]
-    # A set has no order that every rank would agree on, and an open file would give its lines.
-    if isinstance(source, Iterable) and not isinstance(source, Mapping | Set) and not hasattr(source, "read"):
-        paths = []
-        for path in source:
-            if not isinstance(path, _PATH_TYPES):
-                break
-            paths.append(os.fsdecode(path))
-        else:
-            return paths
-    raise TypeError(
-        "`source` must be a path, a list of paths, a Hugging Face Dataset or a pyarrow Table, "
-        f"got {reprlib.repr(source)}"
-    )
-
-
-def _is_parquet(path: str) -> bool:
-    """Raises the usual `OSError` for a file that cannot be opened. A pipe is left untouched."""
-    if path == "-":
-        return False
-    mode = os.stat(path).st_mode
-    if not stat.S_ISREG(mode) and not stat.S_ISDIR(mode):
-        return False
-    with open(path, "rb") as file:
-        start = file.read(64)
-    return start.startswith(b"PAR1") and any(byte < 9 or 13 < byte < 32 for byte in start)

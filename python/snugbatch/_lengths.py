@@ -105,3 +105,13 @@ def _first_misfit(values: Iterable[Any], name: str) -> Exception:
                 "pass each sample's length, not the sample"
             )
     return _arguments.wrong_type(name, "all numbers or all rows of numbers", values)
+
+
+def as_weights(weights: Any, samples: int) -> NDArray[np.float64]:
+    """Empty for None."""
+    if weights is None:
+        return np.empty(0)
+    table = as_table(weights, "weights")
+    if table.shape != (samples, 1):
+        raise ValueError(f"`weights` must have one number for each of the {samples} samples, got {table.size}")
+    return table.reshape(-1)

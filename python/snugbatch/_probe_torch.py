@@ -38,14 +38,19 @@ def probe_torch(
     Running out of memory ends only that trial. Afterwards the model, the optimiser and the random numbers are as
     they were, with no gradients. Probe before wrapping the model for several processes: ranks would try other shapes.
 
+    On CUDA it measures the allocator's peak reserved bytes. On the CPU it measures the parameters, buffers and
+    optimiser state, plus the peak that the profiler sees, which KINETO_LOG_LEVEL=6 quiets. Between trials it collects
+    garbage and empties the allocator's cache. Keep schedulers and gradient scalers out of ``step``, as they are not
+    restored. It has not been run on a GPU.
+
     Args:
         step: ``step(count, longest)`` makes up a batch of that shape and runs forward, backward and the optimiser.
         lengths: The data's lengths, or just the shortest and the longest.
         model: The module that ``step`` trains, on the device to measure.
         optimizer: The optimiser that ``step`` uses, if any.
         memory: What training may use. On a GPU the default is all that is free; the CPU needs a value.
-        headroom: The least part of ``memory`` to leave free.
-        max_count: No trial, and so no batch, has more samples than this.
+        headroom: The least part of ``memory`` to leave free; 3% by default.
+        max_count: No trial, and so no batch, has more samples than this; by default 65,535, for CUDA's sake.
         accumulate: The steps in an update. Unless it is 1, the gradients stay in memory throughout each trial.
         world_size: The processes that will train, looked up as a sampler does. On several, room is left for
             DistributedDataParallel's copy of the gradients.

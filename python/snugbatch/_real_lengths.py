@@ -27,8 +27,11 @@ def check_lengths(batch: Batch[Any], real: Sequence[int], *other_readings: Seque
     in_tokens = len(batch.pad_shape.lengths) == 1 and all(isinstance(length, int) for length in planned)
     if not in_tokens or not any(planned) or len(real) != len(planned):
         return
+    # Packed offsets are rounded up, so a real length may lie that much below the planned one.
+    rounding = max(int(batch._fact("length_multiple")) - 1, 0) if batch.packed else 0
     for reading in (real, *other_readings):
-        if all(abs(one - other) <= _MARKER_TOKENS for one, other in zip(reading, planned, strict=True)):
+        gaps = (other - one for one, other in zip(reading, planned, strict=True))
+        if all(-_MARKER_TOKENS <= gap <= _MARKER_TOKENS + rounding for gap in gaps):
             return
     worst = max(range(len(real)), key=lambda at: real[at] - planned[at])
     bare = [length - _MARKER_TOKENS for length in real]

@@ -5,12 +5,13 @@ from __future__ import annotations
 import reprlib
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Protocol, TypeVar
 
 from snugbatch import _arguments
 from snugbatch._core import samplers as _samplers
 from snugbatch._cursor import Cursor, Run
+from snugbatch._labels import Labels
 from snugbatch._placement import Placement
 from snugbatch._rank_check import Identity
 from snugbatch._second_sharding import check_sharding
@@ -26,10 +27,17 @@ class State:
     finished: bool
     #: Set if only one DataLoader worker can resume here: its number, their count, and the batches until its turn.
     worker: tuple[int, int, int] | None = None
+    #: A stream's round, and how its source can get there without reading it all again; see _stream_source.py.
+    round: tuple[int, int] | None = None
+    source: dict[str, Any] | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, checkpoint: str, finished: bool) -> State:
-        return cls(checkpoint, *_samplers.read_checkpoint(checkpoint), finished)
+        return cls.of_fields(_samplers.read_checkpoint(checkpoint), finished)
+
+    @classmethod
+    def of_fields(cls, fields: _samplers.StateFields, finished: bool) -> State:
+        return cls(*fields[:3], finished, round=fields[3])
 
     @classmethod
     def read(cls, state: Any) -> State:
@@ -47,6 +55,11 @@ class State:
                 f"`state` was altered: it says epoch {state['epoch']}, step {state['step']}, but was saved at epoch "
                 f"{read.epoch}, step {read.step}; use set_epoch and state_dict(consumed=...) to choose a position"
             )
+        source = state.get("source")
+        if source is not None:
+            if not isinstance(source, Mapping) or type(source.get("position")) is not int or "state" not in source:
+                raise _samplers.CheckpointError(f"`state` was altered: its 'source' is {reprlib.repr(source)}")
+            read = replace(read, source=dict(source))
         worker = state.get("worker")
         if worker is None:
             return read
@@ -56,7 +69,13 @@ class State:
 
     def as_dict(self) -> dict[str, Any]:
         state = {"checkpoint": self.checkpoint, "epoch": self.epoch, "step": self.step, "finished": self.finished}
+        if self.source is not None:
+            state["source"] = dict(self.source)
         return state if self.worker is None else {**state, "worker": list(self.worker)}
+
+
+def _comparable(setting: Any) -> Any:
+    return "a function" if callable(setting) else repr(setting) if isinstance(setting, Labels) else setting
 
 
 class Pass(Protocol):
@@ -91,16 +110,17 @@ class Resumable(Generic[PassType]):
 
     @property
     def epoch(self) -> int:
+        """The epoch of the next pass, counted from 0. Only ``set_epoch`` and ``load_state_dict`` change it."""
         return self._cursor.epoch
 
     @property
     def world_size(self) -> int:
-        """From the keyword, else torch.distributed, else WORLD_SIZE, else 1; looked up on each use."""
+        """The number of ranks: from the keyword, else torch.distributed, else WORLD_SIZE, else 1."""
         return self._placement.world_size()
 
     @property
     def rank(self) -> int | str:
-        """From the keyword, else torch.distributed, else RANK; looked up on each use."""
+        """This process's rank: from the keyword, else torch.distributed, else RANK."""
         return self._placement.rank()
 
     def set_epoch(self, epoch: int) -> None:
@@ -130,6 +150,10 @@ class Resumable(Generic[PassType]):
         """Makes the next pass start from ``state``. Under other settings, the rest of the epoch is planned afresh.
 
         A state that is damaged, or of other data, raises CheckpointError and leaves the sampler as it was.
+
+        The position serves the next pass, once. It is kept if your code looks through the loader first and then calls
+        ``set_epoch`` with the same epoch, and an ``iter()`` that is never advanced counts for nothing. The finished
+        state of one epoch does nothing if the sampler is already at the next.
         """
         restored = State.read(state)
         self._open(restored.epoch, restored)
@@ -139,7 +163,7 @@ class Resumable(Generic[PassType]):
         return Identity(self.rank, self.world_size, self._placement.own_shard, self._shared_by_ranks())
 
     def _shared_by_ranks(self) -> dict[str, Any]:
-        settings = {f"`{name}`": "a function" if callable(value) else value for name, value in self._settings.items()}
+        settings = {f"`{name}`": _comparable(value) for name, value in self._settings.items()}
         if self._placement.own_shard:  # Another seed only matches the ranks' lengths less well.
             return {name: value for name, value in settings.items() if name in ("`steps`", "`accumulate`")}
         return {**settings, **self._cursor.shared_by_ranks(lambda origin: origin.step)}

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     _Plan = Iterable[Iterable[Iterable[int] | None]]
 
 _PRICING = {"max_padded", "max_total", "max_count", "max_padded_per_axis", "quadratic", "overhead"}
-_PRICING |= {"cost", "max_cost", "time_model", "accumulate", "length_multiple"}
+_PRICING |= {"cost", "max_cost", "max_total_per_axis", "time_model", "accumulate", "length_multiple"}
 _LAYOUT = "plan[step][rank] lists a batch's indices; for one rank, pass [[batch] for batch in batches]"
 
 
@@ -36,6 +36,9 @@ def score(
     >>> found = score([2, 4, 3], [[[0, 1], [1]]], max_padded=8)
     >>> found.padding, found.missing, found.duplicated
     (0.16666666666666666, 1, 1)
+
+    An index out of range is an error. A step is ragged unless each rank has one batch that is not empty. Under
+    ``max_total`` alone, batches count as packed.
 
     Args:
         lengths: A number for each sample, or a row of up to four.

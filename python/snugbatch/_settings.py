@@ -11,6 +11,7 @@ from typing import Any, Literal, TypedDict
 
 from snugbatch import _arguments
 from snugbatch._core.samplers import BatchShape, keyword_checks
+from snugbatch._labels import label_text
 
 
 class Keywords(TypedDict, total=False):
@@ -22,6 +23,7 @@ class Keywords(TypedDict, total=False):
     quadratic: float | None
     overhead: float | None
     max_padded_per_axis: Sequence[float | None] | None
+    max_total_per_axis: Sequence[float | None] | None
     cost: Callable[[BatchShape], float] | None
     max_cost: float | None
     time_model: Callable[[BatchShape], float] | Literal["linear"] | tuple[float | None, float] | None
@@ -42,6 +44,12 @@ class Keywords(TypedDict, total=False):
     weight_axis: int | None
     planner: int | None
     scale_by: Literal["update", "epoch"] | None
+    partition_by: Literal["batch", "step"] | None
+    proportions: Mapping[int, float] | Mapping[str, float] | None
+    temperature: float | None
+    proportions_by: Literal["samples", "length"] | None
+    epoch_samples: int | None
+    update_samples: int | None
 
 
 class _CheckedModel:
@@ -83,6 +91,17 @@ def _buckets(name: str, value: Any) -> str | list[float]:
     return [_arguments.number(name, edge) for edge in value]
 
 
+def _shares(name: str, value: Any) -> dict[str, float]:
+    if not isinstance(value, Mapping) or not value:
+        raise _arguments.wrong_type(
+            name, 'a dict from each label to its share, such as {"read": 0.7, "noisy": 0.3}', value
+        )
+    shares = {label_text(name, label): _arguments.number(name, share) for label, share in value.items()}
+    if len(shares) < len(value):
+        raise ValueError(f"`{name}` names a source both as an integer and as its digits; give it once")
+    return dict(sorted(shares.items()))
+
+
 def _weight(name: str, value: Any) -> str:
     if not isinstance(value, str):
         raise _arguments.wrong_type(name, '"length" or "samples" (each sample\'s own weight goes in `weights`)', value)
@@ -97,6 +116,7 @@ _CHECK_NAMED: dict[str, Callable[[str, Any], Any]] = {
     "text": _arguments.text,
     "function": _CheckedModel,
     "budgets": _budgets,
+    "shares": _shares,
     "buckets": _buckets,
 }
 
@@ -122,7 +142,9 @@ def checked(owner: str, keywords: Mapping[str, Any]) -> dict[str, Any]:
     """The keywords that were set, as plain values of the types that the extension reads."""
     for name in keywords:
         if name not in _CHECKS:
-            others = {*_CHECKS, "rank", "world_size", "sampler", "weights", "order"} - {name}
+            others = {*_CHECKS, "rank", "world_size", "sampler", "weights", "order", "partition", "source_labels"} - {
+                name
+            }
             close = difflib.get_close_matches(name, others, n=1)
             meant = _KNOWN_ELSEWHERE_AS.get(name) or (close and f"`{close[0]}`")
             raise TypeError(f"{owner} has no keyword `{name}`" + (f"; try {meant}" if meant else ""))

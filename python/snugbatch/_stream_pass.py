@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from snugbatch._batch import Batch
+from snugbatch._batch import Batch, LazyState
 from snugbatch._core import samplers as _samplers
 from snugbatch._placement import Rank
 from snugbatch._resumable import State
+from snugbatch._stream_source import Bookmark, Reading
 
-#: Starts reading the source. One that can jump asks the argument where to.
-Reader = Callable[[Callable[[], int] | None], Iterator[Any]]
-Warner = Callable[[list[str]], None]
+
+class Watcher(Protocol):
+    """Is told what a pass finds."""
+
+    def warn(self, messages: list[str]) -> None: ...
+
+    def began_round(self, stream: _samplers.Stream, buffer: list[Any]) -> None: ...
+
+    def reached(self, stream: _samplers.Stream, step: int | None) -> None:
+        """The source has been read as far as this step needs, or for None, to the end of the pass."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +41,19 @@ class _Facts:
     worker: tuple[int, int, int] | None
     ranks: int
     budgets: dict[str, float]
+    bookmarks: Mapping[tuple[int, int], Bookmark]
+
+    def _state(self) -> dict[str, Any]:
+        return replace(_state_of(self.batch.state(), self.finished, self.bookmarks), worker=self.worker).as_dict()
 
     def facts(self, position: int) -> dict[str, Any]:
-        state = replace(State.of(self.batch.state(), self.finished), worker=self.worker)
-        own = {"indices": self.batch.indices(), "state": state.as_dict(), "ranks": self.ranks, "budgets": self.budgets}
-        return {**self.batch.facts(), **own}
+        own = {"indices": self.batch.indices(), "state": LazyState(self._state)}
+        return {**self.batch.facts(), **own, "ranks": self.ranks, "budgets": self.budgets}
+
+
+def _state_of(fields: _samplers.StateFields, finished: bool, bookmarks: Mapping[tuple[int, int], Bookmark]) -> State:
+    state = State.of_fields(fields, finished)
+    return replace(state, source=bookmarks.get(state.round)) if state.round else state
 
 
 class _Turn(NamedTuple):
@@ -53,15 +69,22 @@ class StreamPass:
 
     def __init__(
         self,
-        stream: _samplers.Stream,
+        make_stream: Callable[[bool], _samplers.Stream],
+        reading: Reading,
         origin: State | None,
         batches_a_step: int,
         worker: Worker,
         wait: int | None,
         budgets: dict[str, float],
     ) -> None:
-        """``wait`` is the number of turns before this worker's first, if a saved state says so."""
-        self._stream = stream
+        """``make_stream(strict)`` overrules ``inexact_resume`` if it is strict.
+
+        ``wait`` is the number of turns before this worker's first, if a saved state says so.
+        """
+        self._make_stream = make_stream
+        self._stream = make_stream(bool(origin and origin.source))
+        self._reading = reading
+        self._origin = origin
         self._budgets = budgets
         self._batches_a_step = batches_a_step
         self._worker = worker
@@ -80,7 +103,9 @@ class StreamPass:
         return self._all_planned and steps_done >= self._steps_planned
 
     def _state_after(self, steps: int) -> State:
-        return State.of(self._stream.state(steps), self._is_last(steps))
+        if self._origin and steps == self._origin.step:
+            return replace(self._origin, finished=self._origin.finished or self._is_last(steps), worker=None)
+        return _state_of(self._stream.state(steps), self._is_last(steps), self._reading.bookmarks)
 
     def state(self, consumed: int | None) -> State:
         if consumed is not None:
@@ -95,11 +120,11 @@ class StreamPass:
             wait = self._next_turn - state.step * self._batches_a_step
         return replace(state, worker=(self._worker.number, self._worker.count, wait))
 
-    def batches(self, read: Reader, ruler: _samplers.Ruler, rank: Rank, warn: Warner) -> Iterator[Batch[Any]]:
+    def batches(self, ruler: _samplers.Ruler, rank: Rank, watcher: Watcher, restarts: bool) -> Iterator[Batch[Any]]:
         """Stays one batch ahead, so that the state after the last batch already says that the epoch is finished."""
         held = None
         try:
-            for turn in self._turns(read, ruler, rank, warn):
+            for turn in self._turns(rank, self._steps(ruler, watcher, restarts)):
                 if held is not None:
                     yield self._deliver(held)
                 held = turn
@@ -115,13 +140,14 @@ class StreamPass:
     def _deliver(self, turn: _Turn) -> Batch[Any]:
         self._next_turn, self._steps_done = turn.number + self._stride, turn.steps_done
         own_stream = None if self._worker.takes_turns else (self._worker.number, self._worker.count, 0)
-        facts = _Facts(turn.planned, self._is_last(turn.steps_done), own_stream, turn.ranks, self._budgets)
+        finished = self._is_last(turn.steps_done)
+        facts = _Facts(turn.planned, finished, own_stream, turn.ranks, self._budgets, self._reading.bookmarks)
         turn.batch._source, turn.batch._position = facts, 0
         return turn.batch
 
-    def _turns(self, read: Reader, ruler: _samplers.Ruler, rank: Rank, warn: Warner) -> Iterator[_Turn]:
+    def _turns(self, rank: Rank, steps: Iterator[tuple[int, list[Any]]]) -> Iterator[_Turn]:
         mine = self._next_turn
-        for step, buffer in self._steps(read, ruler, warn):
+        for step, buffer in steps:
             present = self._stream.ranks_in(step)
             ranks = range(present) if rank == "all" else range(rank, min(rank + 1, present))
             self._turns_planned = step * self._batches_a_step + len(ranks)
@@ -130,29 +156,60 @@ class StreamPass:
                     mine += self._stride
                     steps_done = step + (each == ranks[-1])
                     planned = self._stream.batch(step, each, steps_done)
-                    yield _Turn(number, steps_done, present, planned, Batch(map(buffer.__getitem__, planned.slots())))
+                    yield _Turn(number, steps_done, present, planned, Batch(self._stream.samples_of(planned, buffer)))
 
-    def _steps(self, read: Reader, ruler: _samplers.Ruler, warn: Warner) -> Iterator[tuple[int, list[Any]]]:
-        """Each step's number, with the buffer that its batches point into."""
-        stream = self._stream
-        samples = read(stream.seek)
+    def _advance(self, samples: Iterator[Any], ruler: _samplers.Ruler, buffer: list[Any], watcher: Watcher) -> None:
+        stream, rounds = self._stream, self._stream.rounds()
+        stream.advance(samples, ruler, buffer)
+        if stream.rounds() != rounds:
+            self._reading.note_round(stream, buffer)
+            watcher.began_round(stream, buffer)
+
+    def _catch_up(self, ruler: _samplers.Ruler, buffer: list[Any], watcher: Watcher) -> Iterator[Any]:
+        """Reads up to the restored position: from the source's own state if that proves right, else from its start."""
+        origin = self._origin
+        if origin and origin.source:
+            try:
+                samples = self._reading.start(self._stream, origin.round, origin.source)
+                while self._stream.replaying():
+                    self._advance(samples, ruler, buffer, watcher)
+            except _samplers.CheckpointError:
+                if not self._reading.may_retry:
+                    raise
+            else:
+                return samples
+            self._stream, self._origin = self._make_stream(False), replace(origin, source=None)
+            buffer.clear()
+        return self._reading.start(self._stream, None, None)
+
+    def _steps(self, ruler: _samplers.Ruler, watcher: Watcher, restarts: bool) -> Iterator[tuple[int, list[Any]]]:
+        """Each step's number, with the buffer that its batches point into. A shard that ends ``restarts``."""
+        if self._stream.finished():
+            return
         buffer: list[Any] = []
-        warned = 0
-        while not stream.finished():
-            if stream.wants_restart():
-                samples = read(None)
-                stream.restart()
-            stream.advance(samples, ruler, buffer)
+        samples = self._catch_up(ruler, buffer, watcher)
+        stream, warned = self._stream, 0
+        while True:
             if self._saved_by_worker and self._stride > 1 and stream.replanned():
                 raise _samplers.CheckpointError(
                     "each worker has saved its own step, so the stream cannot be planned afresh under other settings; "
                     "save the last trained batch's state_dict(), and load that into the dataset"
                 )
             # Told apart by number, as the running totals in them would make each window's look new.
-            warnings = stream.warnings()[warned:]
-            warned += len(warnings)
-            warn(warnings)
-            for step in range(stream.first_step(), stream.first_step() + stream.step_count()):
+            if warnings := stream.warnings()[warned:]:
+                warned += len(warnings)
+                watcher.warn(warnings)
+            first, count = stream.steps()
+            if count:
+                watcher.reached(stream, first)
+            for step in range(first, first + count):
                 self._steps_planned = step + 1
                 yield step, buffer
-            buffer[:] = [buffer[slot] for slot in stream.kept()]
+                stream.release(step, buffer)
+            if stream.finished() or (stream.wants_restart() and not restarts):
+                break
+            if stream.wants_restart():
+                stream.restart()
+                samples = self._reading.start(stream, None, None)
+            self._advance(samples, ruler, buffer, watcher)
+        watcher.reached(stream, None)

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
 import torch
 from torch.utils.data import IterableDataset, get_worker_info
 
 from snugbatch._batch import Batch
+from snugbatch._core import samplers as _samplers
 from snugbatch._placement import distributed_job
 from snugbatch._resumable import State
-from snugbatch._stream_pass import Worker
-from snugbatch._streaming_sampler import StreamingSampler
+from snugbatch._stream_pass import Watcher, Worker
+from snugbatch._stream_source import is_hugging_face_stream
+from snugbatch._streaming_sampler import SamplerWatcher, StreamingSampler
+from snugbatch._worker_board import Board, digest_of_samples
 
 T = TypeVar("T")
 
-# What the main process and its workers tell each other, through shared memory.
-_EPOCH, _LOADS, _READ_BY_WORKERS, _REPEAT_WARNS = range(4)
+# What the main process and its workers tell each other, through shared memory. The last is for a restored state:
+# the first worker's turn in the next epoch, from 1, or -1 if it stays in the saved one.
+_EPOCH, _LOADS, _READ_BY_WORKERS, _REPEAT_WARNS, _FIRST_WORKERS_TURN = range(5)
+_SECONDS_TO_WAIT = 120
 
 
 class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[misc]
@@ -27,7 +33,8 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
     Args:
         worker_source: What ``source`` gives in each of several workers. "whole": all the samples; the workers then
             take turns, and the batches are those of a single process. "part": that worker's share, as Hugging Face's
-            and WebDataset's streams do; each worker then batches its share.
+            and WebDataset's streams do; each worker then batches its share. The workers check this against each
+            other. Hugging Face's streams need not say.
         **settings: Those of `StreamingSampler`.
     """
 
@@ -41,8 +48,10 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
     ) -> None:
         if worker_source not in (None, "whole", "part"):
             raise ValueError(f'`worker_source` must be "whole" or "part", got {worker_source!r}')
-        self._worker_source = worker_source
-        self._shared = torch.zeros(4, dtype=torch.int64).share_memory_()
+        self._worker_source = worker_source or ("part" if is_hugging_face_stream(source) else None)
+        self._board = Board()
+        self._passes = 0
+        self._shared = torch.zeros(5, dtype=torch.int64).share_memory_()
         self._loads = 0
         self._has_served = False
         super().__init__(source, length, **settings)
@@ -68,15 +77,40 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
                 'and the steps of `rank="all"`; use "whole", or one worker'
             )
         settings = {**self._settings, "seed": (self._settings.get("seed", 0) + worker.number) % 2**64}
+        if settings["sharded"] and settings.get("planner") != 1:
+            settings["sync_seed"] = (settings.get("sync_seed", 0) + worker.number) % 2**64
         if "steps" in settings:
             if settings["steps"] < worker.count:
                 raise ValueError(f"`steps` {settings['steps']} cannot be shared by {worker.count} workers; use fewer")
             settings["steps"] = len(range(worker.number, settings["steps"], worker.count))
         return settings
 
+    def _check_source(self, source: Any) -> None:
+        super()._check_source(source)
+        if is_hugging_face_stream(source) and (worker := self._worker()).count > 1 and worker.takes_turns:
+            raise ValueError(
+                'a Hugging Face stream splits itself among workers, so `worker_source="whole"` would lose samples; '
+                'say "part"'
+            )
+
+    def _watcher(self, epoch: int) -> Watcher:
+        info = get_worker_info()
+        if info is None or info.num_workers == 1:
+            return super()._watcher(epoch)
+        self._passes += 1
+        return _WorkerWatcher(self, epoch, (epoch, info.seed - info.id, self._passes))
+
+    def _shapes_for(self, epoch: int) -> _samplers.Shapes:
+        self._shapes = self._board.shapes()
+        return super()._shapes_for(epoch)
+
+    def _keep_shapes(self, epoch: int, shapes: _samplers.Shapes) -> None:
+        if self._worker().number == 0:
+            self._board.keep_shapes(epoch, shapes)
+
     def _publish(self) -> None:
         if get_worker_info() is None:
-            self._shared.copy_(torch.tensor([self.epoch, self._loads, 0, 0]))
+            self._shared.copy_(torch.tensor([self.epoch, self._loads, 0, 0, 0]))
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next pass, also in persistent workers."""
@@ -84,21 +118,34 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
         self._publish()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        super().load_state_dict(self._finished_if_idle(State.read(state)).as_dict())
+        """Makes the next pass start from ``state``, as a `StreamingSampler` does. Load it before workers start."""
+        restored = State.read(state)
+        super().load_state_dict(self._finished_if_idle(restored).as_dict())
+        if restored.worker is not None and restored.worker[0] == 0:
+            self._shared[_FIRST_WORKERS_TURN] = 1 + restored.worker[2] if self._cursor.outrun else -1
         self._loads += get_worker_info() is None
         self._publish()
 
     def _finished_if_idle(self, state: State) -> State:
-        """A worker that got no batch of the last epoch has saved only its start, but must go on with its fellows."""
-        may_be_idle = state.worker is not None and state.step == 0 and self.epoch == state.epoch + 1
-        if not may_be_idle or state.finished or isinstance(self._source, Iterator):
+        """A worker that got no batch of the last epoch has saved only its start, but must go on as the first does."""
+        number, count, _ = state.worker or (0, 1, 0)
+        may_be_idle = number > 0 and state.step == 0 and self.epoch == state.epoch + 1
+        if not may_be_idle or state.finished or get_worker_info() is None:
             return state
-        walk = self._open(state.epoch, state)
-        read = partial(self._read, state.epoch)
-        batches = walk.batches(read, self._ruler(), self._placement.rank(), self._cursor.warn_once)
-        return walk.state(None) if next(batches, None) is None else state
+        deadline = time.monotonic() + _SECONDS_TO_WAIT
+        while not (turn := int(self._shared[_FIRST_WORKERS_TURN])):
+            if time.monotonic() > deadline:
+                raise _samplers.CheckpointError("worker 0 has loaded no state; let a StatefulDataLoader load them all")
+            time.sleep(0.01)
+        wait = (turn - 1 + number) % count if self._worker().takes_turns else 0
+        return replace(state, finished=True, worker=(number, count, wait)) if turn > 0 else state
 
     def state_dict(self, consumed: int | None = None) -> dict[str, Any]:
+        """The position, as a `StreamingSampler` gives it.
+
+        If workers read the stream, the main process does not know the position, and this raises ValueError. Save the
+        last trained batch's ``state_dict()`` then, or use torchdata's ``StatefulDataLoader``.
+        """
         if get_worker_info() is None and self._shared[_READ_BY_WORKERS]:
             raise ValueError(
                 "workers read this stream, so this process does not know the position; save the last trained "
@@ -135,4 +182,52 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
         self.__dict__.update(state)
         # A spawned worker gets the tensor already shared; any other copy gets one of its own.
         self._placement.inherited = job if self._shared.is_shared() else None
+        if "_board" not in state:  # From release 0.1.
+            self._board, self._passes, self._shared = Board(), 0, torch.cat([self._shared, self._shared[:1] * 0])
         self._shared.share_memory_()
+        self._board.share()
+
+
+class _WorkerWatcher(SamplerWatcher):
+    """Checks that the workers' sources are as ``worker_source`` says, since a wrong word loses or repeats samples."""
+
+    def __init__(self, dataset: StreamingDataset[Any], epoch: int, this_pass: Any) -> None:
+        super().__init__(dataset, epoch)
+        self._dataset = dataset
+        self._pass = this_pass
+        self._worker = dataset._worker()
+        self._steps = dataset._settings_for(self._worker).get("steps")
+        dataset._board.clear(self._worker.number)
+
+    def _post(self, place: int | None, topic: Any, finding: Any) -> dict[int, bool]:
+        return self._dataset._board.post(self._worker.number, place, (self._pass, topic), finding)
+
+    def began_round(self, stream: _samplers.Stream, buffer: list[Any]) -> None:
+        super().began_round(stream, buffer)
+        if self._worker.takes_turns or stream.rounds() > 1 or not (slots := stream.round_slots()):
+            return
+        if self._worker.number == 0 and stream.shapes() and not self._dataset._shapes_for(self._epoch):
+            self.warn(['with `worker_source="part"`, each worker chooses `max_shapes` shapes of its own in this epoch'])
+        # Two parts may well have the same lengths, so a few samples are compared too.
+        samples = digest_of_samples([buffer[slot] for slot in slots[:4]])
+        alike = self._post(0, stream.round(), (stream.fingerprint(), samples)) if samples else {}
+        for other in (other for other, same in alike.items() if same):
+            raise ValueError(
+                f'`worker_source` is "part", but workers {self._worker.number} and {other} read the same samples, '
+                'which would all come twice; say "whole", or split the source by torch.utils.data.get_worker_info()'
+            )
+
+    def reached(self, stream: _samplers.Stream, step: int | None) -> None:
+        if self._worker.takes_turns:
+            alike = self._post(step, step, (stream.read(), stream.fingerprint()))
+            for other in (other for other, same in alike.items() if not same):
+                raise ValueError(
+                    f'`worker_source` is "whole", but workers {self._worker.number} and {other} read different '
+                    "samples, so some would be lost and others repeated; seed the source's shuffles by the epoch "
+                    'alone, or say "part" if it splits itself among workers'
+                )
+        elif step is None and self._steps is not None and stream.read() == 0:
+            raise ValueError(
+                f"worker {self._worker.number} has no samples, so its {self._steps} of the `steps` would be lost; use "
+                "no more workers than the source has shards"
+            )

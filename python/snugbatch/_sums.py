@@ -84,11 +84,11 @@ class RunningSum(_Running):
     _kind = "sum"
 
     def add(self, values: ArrayLike) -> None:
-        """Adds a number, or every element of a list, array or tensor."""
+        """Adds a number, or every element of a list, array or tensor. A tensor makes this wait for its device."""
         self._add(*_as_array("values", values))
 
     def sum(self) -> int | float:
-        """Raises OverflowError if a safe sum of integers needs more than 64 bits."""
+        """The sum so far. Raises OverflowError if a safe sum of integers needs more than 64 bits."""
         total: int | float = sum(self._results())
         return total
 
@@ -116,7 +116,7 @@ class RunningMean(_Running):
         return math.fsum(weight for _, weight in self._results())
 
     def mean(self) -> float:
-        """NaN while the weight is 0."""
+        """The mean so far. It is NaN while the weight is 0."""
         total = self.weight()
         return sum(mean * (weight / total) for mean, weight in self._results() if weight > 0) if total else math.nan
 

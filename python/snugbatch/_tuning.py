@@ -26,12 +26,17 @@ class BatchModel:
     It can be a sampler's ``time_model`` or ``cost``.
     """
 
+    #: What is needed with no batch at all, such as the weights' memory.
     fixed: float = 0
+    #: What each sample adds, whatever its length.
     per_sample: float = 0
+    #: What each sample adds for each unit of padded length.
     linear: float = 0
+    #: What each sample adds for each unit of padded length squared.
     quadratic: float = 0
 
     def predict(self, count: float, longest: float) -> float:
+        """The memory or time of ``count`` samples padded to ``longest``."""
         return self.fixed + count * (self.per_sample + longest * (self.linear + self.quadratic * longest))
 
     def __call__(self, shape: Any) -> float:
@@ -42,15 +47,22 @@ class BatchModel:
 class TunedLimits:
     """A sampler's settings, for the lengths that they were tuned for: ``BatchSampler(lengths, **limits)``."""
 
+    #: The budget for ``count * (overhead + longest + longest**2 / quadratic)``.
     max_padded: float
+    #: The length at which attention needs as much memory as the rest, or None if no such term was found.
     quadratic: float | None
+    #: What a sample needs whatever its length, in units of length.
     overhead: float
+    #: The most samples in a batch. Probing sets it, for samples shorter than any that it tried.
     max_count: int | None
+    #: Why the limits may be less safe or less tight than they could be. They are also issued as warnings.
     warnings: tuple[str, ...] = ()
-    #: From probing, where the trials' times allow it. It is not among the keys: pass it as ``time_model`` to trust it.
+    #: A time model from probing, or None if most trials took under a millisecond or the fit misses them by over 20%. It
+    #: is not among the keys, since a wrong one would be trusted: pass it as ``time_model`` yourself.
     time_model: _TimeModel | None = field(default=None, compare=False)
 
     def keys(self) -> list[str]:
+        """The names of the limits that are set, which is what ``**limits`` passes on."""
         names = ("max_padded", "quadratic", "overhead", "max_count")
         return [name for name in names if getattr(self, name) is not None]
 
@@ -62,12 +74,17 @@ class TunedLimits:
 
 @dataclass(frozen=True)
 class ModelFit:
-    """The best guess at a model, with the root mean square and the largest of its relative errors."""
+    """A `BatchModel` fitted to measurements, by least squares on their relative errors and with no negative term."""
 
+    #: The best guess, which is too low half of the time. A term that the measurements do not call for is 0.
     estimate: BatchModel
+    #: The root mean square of the estimate's relative errors.
     error: float
+    #: The largest of the estimate's relative errors.
     worst_error: float
+    #: What the measurements leave in doubt.
     warnings: tuple[str, ...]
+    #: The rows that were fitted.
     measurements: tuple[_Row, ...] = field(repr=False)
 
     @property
@@ -93,7 +110,7 @@ class MemoryFit(ModelFit):
         Args:
             lengths: The data's lengths, or just the shortest and the longest.
             memory: Bytes, or a size such as "24GiB". If the fixed part exceeds it, ModelTooLargeError is raised.
-            headroom: The least part of ``memory`` that the fullest batch is expected to leave free.
+            headroom: The least part of ``memory`` that the fullest batch is expected to leave free; 3% by default.
         """
         found = _tuning.limits(
             self.measurements, one_axis(lengths), as_bytes("memory", memory), _arguments.number("headroom", headroom)
@@ -104,16 +121,24 @@ class MemoryFit(ModelFit):
 
 
 class Trial(NamedTuple):
-    """One batch shape that probing ran. ``memory`` is the bytes used, if the function told."""
+    """One batch shape that probing ran, and what came of it."""
 
+    #: The number of samples.
     count: int  # type: ignore[assignment]
+    #: The length that they were padded to.
     longest: float
+    #: Whether the batch fitted in memory.
     fitted: bool
+    #: The bytes used, if the function told.
     memory: float | None
 
 
 class ProbeResult(NamedTuple):
+    """What `probe` or `probe_torch` found."""
+
+    #: The limits to give a sampler.
     limits: TunedLimits
+    #: The batches that it tried, in the order that they ran.
     trials: tuple[Trial, ...]
 
     @property
@@ -152,8 +177,9 @@ def probe(
             ``limits.time_model``, so it should wait for its device.
         lengths: The data's lengths, or just the shortest and the longest.
         memory: What a batch may use, in bytes or as a size such as "24GiB". Needed if ``run`` returns bytes.
-        headroom: The part of ``memory`` to leave free, or else the part to take off the largest batches that fit.
-        max_count: No trial, and so no batch, has more samples than this.
+        headroom: The part of ``memory`` to leave free, or else the part to take off the largest batches that fit;
+            3% by default.
+        max_count: No trial, and so no batch, has more samples than this; 65,536 by default.
     """
     found = probe_quietly(run, one_axis(lengths), memory, headroom, max_count)
     warn_of(found.limits)

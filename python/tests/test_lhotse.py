@@ -45,7 +45,6 @@ def test_has_every_keyword_and_public_attribute_of_lhotses_class():
     public = {name for name in dir(theirs(CUTS, max_duration=100, duration_bins=[5])) if not name.startswith("_")}
     ours = DynamicBucketingSampler(CUTS, max_duration=100)
     assert public - set(dir(ours)) == {"rng"}
-    assert not hasattr(ours, "__len__")
     assert (ours.num_cuts, ours.remaining_cuts, ours.remaining_duration) == (None, None, None)
     assert ours.duration_bins == sorted(ours.duration_bins)
     assert ours.num_buckets == len(ours.duration_bins) + 1 > 1
@@ -321,22 +320,20 @@ def test_sync_buckets_matches_the_lengths_of_ranks_that_read_their_own_shards(mo
     assert np.corrcoef(longest(0), longest(1))[0, 1] > 0.8
     assert np.corrcoef(longest(0, sync_buckets=False), longest(1, sync_buckets=False))[0, 1] < 0.5
     assert list(DynamicBucketingSampler(lazily(CutSet()), max_cuts=2, world_size=1, rank=0)) == []
+    assert np.corrcoef(longest(0, seed="trng"), longest(1, seed="trng"))[0, 1] > 0.8
+    assert np.corrcoef(longest(0, seed=0, buffer_size=400), longest(1, seed=1, buffer_size=400))[0, 1] > 0.8
     with pytest.warns(UserWarning, match="`sync_buckets`"):
-        longest(0, seed="trng")
+        longest(0, seed="trng", planner=1)
 
 
 @pytest.mark.parametrize(
     "keywords",
     [
-        {"num_buckets": 30},
-        {"num_buckets": 30, "duration_bins": [5]},
         {"num_cuts_for_bins_estimate": 500},
-        {"concurrent": True},
         {"strict": True},
-        {"shuffle_buffer_size": 100},
         {"quadratic_duration": 15},
         {"sync_buckets": False, "world_size": 2, "rank": 0},
-        {"seed": "trng", "shuffle": True, "world_size": 2, "rank": 0},
+        {"seed": "trng", "shuffle": True, "world_size": 2, "rank": 0, "planner": 1},
     ],
     ids=str,
 )
@@ -349,8 +346,7 @@ def test_a_keyword_that_is_not_honoured_warns_by_name(keywords):
 @pytest.mark.parametrize(**KINDS)
 def test_num_buckets_can_only_tighten_the_optimised_edges(kind):
     def batches(count):
-        with pytest.warns(UserWarning, match="`num_buckets`"):
-            return list(DynamicBucketingSampler(kind(CUTS), max_duration=100, shuffle=True, num_buckets=count))
+        return list(DynamicBucketingSampler(kind(CUTS), max_duration=100, shuffle=True, num_buckets=count))
 
     optimised = list(DynamicBucketingSampler(kind(CUTS), max_duration=100, shuffle=True))
     assert ids(batches(2)) == ids(optimised)

@@ -4,6 +4,7 @@ import json
 import pickle
 import subprocess
 import sys
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -78,6 +79,35 @@ def test_a_fit_of_time_is_ready_to_pass_on():
     time_model = snugbatch.fit_time(rows).time_model
     assert time_model == pytest.approx((40, 0.5), rel=1e-3)
     assert "quadratic" in BatchSampler(LENGTHS, max_padded=100, time_model=time_model).figures().time_model
+
+
+def own_part(epoch):
+    from torch.utils.data import get_worker_info
+
+    return LENGTHS[get_worker_info().id :: 2].tolist()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("taken", [0, 7, 70])
+def test_sharded_workers_finish_an_epoch_under_the_planner_that_began_it(taken):
+    from torchdata.stateful_dataloader import StatefulDataLoader
+
+    def loader(state=None, **planner):
+        dataset = snugbatch.StreamingDataset(
+            own_part, max_padded=100, sharded=True, steps=120, buffer_size=300, worker_source="part", **planner
+        )
+        made = StatefulDataLoader(dataset, batch_size=None, num_workers=2, collate_fn=list)
+        if state:
+            made.load_state_dict(state)
+        return made
+
+    whole = list(loader(planner=1))
+    assert whole != list(loader())
+    old = loader(planner=1)
+    assert list(islice(old, taken)) == whole[:taken]
+    upgraded = loader(old.state_dict())
+    assert list(islice(upgraded, 5)) == whole[taken : taken + 5]
+    assert list(loader(upgraded.state_dict())) == whole[taken + 5 :]
 
 
 def test_the_lhotse_class_hedges_and_finishes_an_epoch_under_the_planner_that_began_it():

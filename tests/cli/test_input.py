@@ -38,6 +38,21 @@ class Lengths(CommandTest):
         self.assertEqual(self.output("lengths a.csv --decimal comma"), "1.25\n")
         self.assertEqual(self.output("lengths a.csv --decimal point"), "1250\n")
 
+    def test_json_by_columns_and_patterns_need_no_flag(self):
+        self.write("part_08.json", '{"duration": [3.5, 7.25]}')
+        self.write("part_09.json", '{"duration": {"0": 1.5}}')
+        self.assertEqual(self.output("lengths part__OP_08..09_CL_.json"), "3.5\n7.25\n1.5\n")
+        self.assertEqual(self.output("lengths part_08.json --field duration --format records"), "2\n")
+        self.assert_refused("lengths part_{08..10}.json", "part_10.json", "no such file")
+
+    def test_a_mask_shortens_a_length_with_a_warning_that_names_the_flag(self):
+        self.write("a.jsonl", '{"input_ids": [5, 6, 7, 0, 0], "attention_mask": [1, 1, 1, 0, 0]}\n' * 2)
+        masked = self.call("lengths a.jsonl")
+        self.assertEqual(masked.stdout, "3\n3\n")
+        self.assertRegex(masked.stderr, r"\Awarning: a.jsonl:1: .*--field to input_ids.*\n\Z")
+        named = self.call("lengths a.jsonl --field input_ids")
+        self.assertEqual((named.stdout, named.stderr), ("5\n5\n", ""))
+
     def test_a_skipped_title_is_reported_by_every_command(self):
         self.write("a.csv", "My corpus\n\nid,duration\na,1\nb,2\n")
         for command in ["lengths", "plan --max-count 2", "plan --max-count 2 --sampler streaming"]:

@@ -17,6 +17,17 @@ def indices(text):
     return [batch["indices"] for batch in json_lines(text)]
 
 
+def writing_commands(source):
+    """Every command that writes a file, up to the file's name."""
+    return [
+        f"plan {source} --max-count 2 --output",
+        f"plan {source} --max-count 2 --sampler streaming --output",
+        f"compare {source} --max-count 2 --html",
+        f"score {source} plan.jsonl --max-count 2 --html",
+        f"cluster {source} --model toy --server pipe-torch --strategy data_parallel --html",
+    ]
+
+
 class Output(CommandTest):
     def setUp(self):
         super().setUp()
@@ -79,6 +90,49 @@ class Output(CommandTest):
         with self.input.open() as source:
             self.assert_refused("plan - --max-count 2 --output a.txt", "will not overwrite", stdin=source)
         link.unlink()
+        self.assert_nothing_changed()
+
+    def test_no_file_that_an_input_reads_is_overwritten(self):
+        self.write("segments", "u1 rec 0 -1\nu2 rec 1 2\n")
+        read = {"reco2dur": "rec 9\n", "part1.txt": "1\n", "part2.txt": "2\n", "cuts.0.jsonl": '{"duration": 1}\n'}
+        read["plan.jsonl"] = '{"step": 0, "rank": 0, "indices": [0, 1]}\n'
+        for name, text in read.items():
+            self.write(name, text)
+        for source, target in [("segments", "reco2dur"), ("part{1..2}.txt", "part2.txt"), (".", "cuts.0.jsonl")]:
+            for command in writing_commands(source):
+                self.assert_refused(f"{command} {target}", f"will not overwrite {target}")
+        for command in ["score segments plan.jsonl", "compare segments --plan plan.jsonl"]:
+            self.assert_refused(f"{command} --max-count 2 --html plan.jsonl", "will not overwrite plan.jsonl")
+        self.assertEqual({name: (self.folder / name).read_text() for name in read}, read)
+
+    def test_closed_standard_output_is_refused_before_any_work(self):
+        for command in [*(f"{each} old" for each in writing_commands("a.txt")), "lengths a.txt"]:
+            self.assert_refused(command, "standard output is closed", preexec_fn=lambda: os.close(1))
+        self.assert_nothing_changed()
+
+    def test_no_warning_lands_in_a_file_when_standard_error_is_closed(self):
+        self.write("a.txt", "My corpus\nid,duration\na,1\nb,2\n")
+        self.write("plan.jsonl", '{"step": 0, "rank": 0, "indices": [0, 1]}\n')
+        for command in writing_commands("a.txt"):
+            self.assertIn("as a title", self.call(f"{command} new").stderr)
+            self.output(f"{command} old", preexec_fn=lambda: os.close(2))
+            self.assertEqual(self.old.read_text(), (self.folder / "new").read_text(), command)
+        self.assertEqual(self.call(f"{PLAN} /dev/stderr", preexec_fn=lambda: os.close(2)).returncode, 2)
+
+    def test_closed_standard_input_is_not_an_empty_file(self):
+        for source in ["-", "/dev/stdin"]:
+            self.assert_refused(f"plan {source} --max-count 2 --output old", preexec_fn=lambda: os.close(0))
+        self.assert_nothing_changed()
+        self.output(f"{PLAN} old", preexec_fn=lambda: os.close(0))
+        self.assertEqual(indices(self.old.read_text()), [[0, 1], [2]])
+
+    @unittest.skipUnless(os.path.exists("/dev/full"), "needs /dev/full")
+    def test_no_command_replaces_a_file_if_its_report_fails(self):
+        plan = self.write("plan.jsonl", '{"step": 0, "rank": 0, "indices": [0, 1, 2]}\n')
+        with open("/dev/full", "w") as full:
+            for command in writing_commands("a.txt"):
+                self.assert_refused(f"{command} old", "cannot write standard output", stdout=full)
+        plan.unlink()
         self.assert_nothing_changed()
 
     def test_a_path_that_cannot_be_written_is_refused(self):

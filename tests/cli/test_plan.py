@@ -158,7 +158,7 @@ class Plans(CommandTest):
         self.write("sorted.txt", sorted(self.lengths))
         flags = "--max-padded 60 --sampler streaming --buffer-size 300"
         self.assertRegex(self.output(f"plan sorted.txt {flags}"), "warning: .*order.*--buffer-size")
-        self.assertNotIn("order", " ".join(self.report(f"plan a.txt {flags}")["warnings"]))
+        self.assertNotIn("too ordered", " ".join(self.report(f"plan a.txt {flags}")["warnings"]))
 
 
 class Samples(CommandTest):

@@ -4,7 +4,7 @@ import gzip
 import html
 import json
 
-from harness import CommandTest, speech_lengths
+from harness import CommandTest, json_lines, speech_lengths
 
 FAULTY = [(0, 0, [0, 1]), (0, 1, [1]), (1, 1, [2, 3])]
 
@@ -44,6 +44,10 @@ class Score(CommandTest):
             text.rstrip(),
             "\ufeff" + text.replace("\n", "\r\n\r\n"),
             text.replace("3]", "3.0]"),
+            text.replace("}", ', "loss": NaN}'),
+            json.dumps(json_lines(text)),
+            json.dumps(json_lines(text), indent=2),
+            "\n".join(json.dumps(batch, indent=2) for batch in json_lines(text)),
         ]
         for content in [*saved, text.encode("utf-16"), gzip.compress(text.encode())]:
             self.write("faulty.jsonl", content)
@@ -63,6 +67,8 @@ class Score(CommandTest):
         ]:
             self.write("bad.jsonl", plan_text(FAULTY) + line)
             self.assert_refused("score few.txt bad.jsonl --max-padded 10", "bad.jsonl:4: ", problem)
+        self.write("bad.jsonl", json.dumps(json_lines(plan_text(FAULTY)))[:-1])
+        self.assert_refused("score few.txt bad.jsonl --max-padded 10", "bad.jsonl:1: ", "cut off")
         self.assert_refused("score few.txt --max-padded 10", "LENGTHS PLAN")
         self.assert_refused("score few.txt none.jsonl --max-padded 10", "none.jsonl: cannot open")
         self.assert_refused("score - - --max-padded 10", "only once")

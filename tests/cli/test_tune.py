@@ -1,3 +1,4 @@
+import json
 import random
 
 from harness import CommandTest, speech_lengths, token_pairs
@@ -96,6 +97,64 @@ class TuneTest(CommandTest):
         lines = [f"{memory};note;{longest.replace('.', ',')};{count}" for count, longest, memory in rows[1:]]
         self.write("runs.csv", "\ufeffMemory;Note;Longest;Count\r\n" + "\r\n".join(lines) + "\r\n\r\n")
         self.assertEqual(self.report(TUNE), clean)
+
+    def write_runs(self, header, row):
+        """Exact measurements, each as `row` spells its count, longest, bytes and seconds."""
+        shapes = [tuple(map(float, line.split(",")[:2])) for line in self.measure(noise=0)[1:]]
+        rows = [row(int(n), d, true_memory(n, d), 0.01 + 0.002 * n * (0.5 + d + d * d / 40)) for n, d in shapes]
+        self.write("runs.csv", "\n".join([header, *rows]))
+
+    def test_memory_is_read_in_the_unit_that_its_column_names(self):
+        for name, size, cell in [
+            ("memory [MiB]", 2**20, ""),
+            ("Memory (GiB)", 2**30, ""),
+            ("Memory [Mi B]", 2**20, ""),
+            ("memory_kib", 2**10, ""),
+            ("peakMemoryMiB", 2**20, ""),
+            ("memory in bytes", 1, ""),
+            ("memory.used [MiB]", 2**20, " MiB"),
+            ("memory", 2**30, "GiB"),
+            ("memory_mb", 1e6, ""),
+            ("max memory (GB)", 1e9, ""),
+        ]:
+            with self.subTest(name):
+                self.write_runs(
+                    f"count, longest, memory.total [MiB], {name}",
+                    lambda n, d, used, _, size=size, cell=cell: f"{n}, {d}, 24576, {used / size}{cell}",
+                )
+                tuned = self.report(TUNE)
+                self.assertAlmostEqual(tuned["estimate"]["fixed"], 3e9, delta=1e3)
+                self.assertAlmostEqual(tuned["estimate"]["linear"], 1e8, delta=1e3)
+                doubts = [f"B of {size:.0f} bytes" in warning for warning in tuned["warnings"]]
+                self.assertEqual(doubts, [True] if size in (1e6, 1e9) else [], tuned["warnings"])
+
+    def test_json_lines_name_units_too(self):
+        self.write_runs("", lambda n, d, used, _: json.dumps({"count": n, "longest": d, "memory_gib": used / 2**30}))
+        self.assertAlmostEqual(self.report(TUNE)["estimate"]["fixed"], 3e9, delta=1e3)
+
+    def test_a_time_needs_a_unit(self):
+        for name, size in [("time [ms]", 1e-3), ("step_time_s", 1), ("Elapsed (us)", 1e-6), ("time", 1)]:
+            self.write_runs(
+                f"count,longest,memory,{name}", lambda n, d, used, time, size=size: f"{n},{d},{used},{time / size}"
+            )
+            tuned = self.report(TUNE)
+            if name == "time":
+                self.assertIsNone(tuned["measured_time_model"])
+                self.assertIn("'time' has no unit", tuned["warnings"][0])
+            else:
+                self.assertAlmostEqual(float(tuned["measured_time_model"].split(",")[0]), 40, delta=0.01)
+
+    def test_a_unit_is_never_guessed(self):
+        for columns, cells, *words in [
+            ("memory", ["3000", "9000"], "at most 9000, too little for bytes", "memory [MiB]"),
+            ("memory [%]", ["30", "90"], "'memory [%]' is not in a known unit"),
+            ("memory [MiB/GiB]", ["30", "90"], "is not in a known unit"),
+            ("memory_mib,memory_gib", ["1024,1", "2048,2"], "more than one column could be the memory"),
+            ("memory", ["3000 MiB", "9000"], "runs.csv:3", "has no unit"),
+            ("memory [MiB]", ["3000 MiB", "[N/A]"], "runs.csv:3", "N/A"),
+        ]:
+            self.write("runs.csv", f"count,longest,{columns}\n1,2,{cells[0]}\n9,20,{cells[1]}\n")
+            self.assert_refused(TUNE, *words)
 
     def test_a_model_too_large_for_the_device(self):
         self.measure(noise=0)

@@ -13,6 +13,7 @@
 
 #include <snugbatch/core/random.hpp>
 #include <snugbatch/dispatch/dispatcher.hpp>
+#include <snugbatch/samplers/streaming_sampler.hpp>
 
 #include "single_pass.hpp"
 
@@ -309,4 +310,45 @@ TEST_CASE("a dispatcher refuses what would lose batches or hang") {
   });
   devices.on_train = [&](int, const sb::dispatch_context&) { devices.gpus.for_each_device([](std::int64_t) {}); };
   CHECK_THROWS_WITH(devices(numbered_steps(1, 2)), doctest::Contains("already running"));
+}
+
+TEST_CASE("several loaders load at once, and each device still trains in order") {
+  int_steps steps;
+  for (int step = 0; step < 30; ++step) steps.push_back({2 * step, 2 * step + 1});
+  for (const bool read_ahead : {false, true}) {
+    recorder devices{2, {.prefetch = 0, .loaders = 3, .read_ahead = read_ahead}};
+    in_every_mode(devices, [&] {
+      std::latch all_loading{6};  // Fewer loaders would wait here for ever.
+      devices.on_load = [&](int batch, const sb::dispatch_context& /*where*/) {
+        if (batch < 6) all_loading.arrive_and_wait();
+      };
+      CHECK(devices(steps).steps == 30);
+      for (const std::vector<int>& own : devices.trained) CHECK((own.size() == 30 && std::ranges::is_sorted(own)));
+
+      devices.on_load = [](int batch, const sb::dispatch_context& /*where*/) {
+        if (batch == 21) throw std::runtime_error{"bad file"};
+      };
+      CHECK_THROWS_AS(devices(steps), sb::dispatch_error);
+      CHECK(devices.trained[1].size() <= 10);
+      CHECK((!devices.lockstep || devices.trained[0].size() == 10));
+    });
+  }
+  CHECK_THROWS_WITH(sb::dispatcher(2, {.loaders = 0}), doctest::Contains("`loaders`"));
+}
+
+TEST_CASE("a stream is read while after_step runs, and a slow source does not hold after_step up") {
+  std::latch step_closed{1};
+  int read = 0;
+  const auto slow = [&](double length) {
+    if (++read == 9) step_closed.wait();  // For the second step. On the calling thread it would wait for ever.
+    return length;
+  };
+  const sb::streaming_sampler stream{std::vector<double>(40, 1), slow, sb::max_count(2), {.buffer_size = 8}};
+  const auto after_step = [&](const auto& step) {
+    if (step.number() == 0) step_closed.count_down();
+  };
+  sb::dispatcher gpus{1};
+  CHECK(gpus.run(
+                stream.epoch(0), [](const auto& batch) { return batch.size(); }, [](std::size_t) {}, after_step)
+            .steps == 20);
 }

@@ -1,5 +1,8 @@
-// The readers' fuzz target. mutation_test.cpp runs it in every test run, and docs/manifests.md says how under
-// libFuzzer.
+// The readers' fuzz target. mutation_test.cpp runs it in every test run. Under libFuzzer, from a folder of manifests:
+//
+//   clang++-19 -std=c++20 -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -Iinclude
+//       tests/io/fuzz_target.cpp -lsimdjson -lz -o fuzz_readers
+//   ./fuzz_readers FOLDER -max_len=600 -max_total_time=300
 
 #include <snugbatch/io/read_lengths.hpp>
 
@@ -18,7 +21,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const auto require = [](bool holds, const char* promise) {
     if (!holds) throw std::logic_error{promise};
   };
-  static const std::array<io::read_options, 8> choices{{
+  static const std::array<io::read_options, 9> choices{{
       {.fields = {"duration"}},
       {.fields = {"2", "1"}, .weight_field = "2", .id_field = "1"},
       {.fields = {"recording.sources.0", "."}},
@@ -27,6 +30,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       {.format = io::file_format::table},
       {.format = io::file_format::json},
       {.weight_field = "1"},
+      {.format = io::file_format::columns},
   }};
   const bool chosen = size > 0 && data[size - 1] < choices.size();
   io::read_options options = chosen ? choices[data[--size]] : io::read_options{};

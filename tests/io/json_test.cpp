@@ -52,7 +52,8 @@ TEST_CASE("a field is a key or a dotted path, and an array counts as its length"
   CHECK(read.ids == names{"n"});
   CHECK_REFUSED(refusal(text), 1, "choose with `field` from 'a', 'x.y', 'labels', 'name'");
   CHECK_REFUSED(refusal(text, {.fields = {"a.b.2.c"}}), 1, "this record has no 'a.b.2.c'");
-  CHECK_REFUSED(refusal(R"({"duration": [1, 2, 3]})"), 1, "'duration' is an array");
+  CHECK_REFUSED(refusal(R"({"duration": [1, 2, 3]})", {.format = io::file_format::records}), 1,
+                "'duration' is an array");
 }
 
 TEST_CASE("what Python writes in other fields does no harm") {

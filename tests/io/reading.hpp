@@ -38,6 +38,13 @@ inline std::string refusal(std::string_view text, const io::read_options& option
 
 inline bool has(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
+/// The warnings of a read, on a line each.
+inline std::string warnings_in(std::string_view text, const io::read_options& options = {}) {
+  std::string all;
+  for (const std::string& warning : read_text(text, options).warnings) all += warning + '\n';
+  return all;
+}
+
 inline std::string repeated(std::string_view text, std::size_t times) {
   std::string all;
   for (std::size_t i = 0; i < times; ++i) all += text;
@@ -126,6 +133,16 @@ inline const std::vector<example>& examples() {
   "b": {"input": [{"shape": [7, 80]}], "output": []},
   "c": {"input": [{"shape": [300, 80]}], "output": []}}}
 )"},
+      {"JSON columns", R"({"id": ["a", "b", "c"],
+  "duration": [1250, 7.0, 3e2], "text": ["]", "\"", null]}
+)"},
+      {"JSON columns", R"({"text": {"a": "}", "b": "", "c": null},
+  "duration": {"a": 1250, "b": 7, "c": 300}}
+)"},
+      {"JSON columns", R"({"columns": ["text", "duration"], "index": ["a", "b", "c"],
+  "data": [["x", 1250], ["y", 7], ["z", 300]]}
+)"},
+      {"CSV", "id|text|start|end\na|\"Yes, he said|1|1251\nb|and left.\"|0.5|7.5\nc|\"Never|0|300\n"},
       {"NeMo manifest", R"({"audio_filepath": "a", "duration": 1250, "text": "}"}
 {"audio_filepath": "b", "offset": 5, "duration": 7.0, "score": NaN}
 {"audio_filepath": "c", "duration": 3e2, "text": "\"\ud83d"}

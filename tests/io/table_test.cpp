@@ -120,6 +120,57 @@ TEST_CASE("quotes in a TSV may be text or may enclose a cell") {
   CHECK(values_in("id\tn_frames\ttext\na\t1\t\"x\n\ny\"\nb\t2\tz\n") == numbers{1, 2});
 }
 
+TEST_CASE("between bars too, quotes may be text or may enclose a cell") {
+  const std::string header = "id|text|duration\n";
+  CHECK(values_in(header + "a.wav|Hello|1\nb.wav|\"Yes, he said|3.5\nc.wav|and left.\"|2\n") == numbers{1, 3.5, 2});
+  CHECK(values_in(header + "a|\"Never closed|1\nb|\"Nor this|2\n\nc|\"|3") == numbers{1, 2, 3});
+  CHECK(values_in("a|\"Yes|1.5\nb|no\"|2\nc|\"so|3\n", {.fields = {"3"}}) == numbers{1.5, 2, 3});
+  CHECK(values_in(header + "a|\"x|y\"|1\nb|\"x\n|u|v|\ny\"|2\n") == numbers{1, 2});
+  CHECK(values_in(header + "a|\"Oh|1\n" + repeated("b|no|1\n", 30000) + "c|\"end|1").size() == 30002);
+  CHECK(has(warnings_in("id,text,duration\nb,\"Yes he said,3.5\nc,and left.\",2\n"), ":2: a quoted value runs over"));
+}
+
+TEST_CASE("rows may end in any number of tags") {
+  for (const std::string text : {
+           "id\tduration\ttags\na\t1.5\tx\ty\t2024\nb\t2\nc\t3\tx\n",
+           "id\tduration\na\t1.5\tx\nb\t2\tx\nc\t3\ty\n",
+           "id\tduration\tspeaker\na\t1.5\t7\tx\nb\t2\t7\tx\ty\nc\t3\t8\n",
+           "id|duration|kind\na|1.5|x|y\nb|2|x\nc|3|\n",
+           "a\t1.5\tx\ty\nb\t2\nc\t3\tx\n",
+           "a\t1.5\nb\t2\nc\t3\tx\n",
+       }) {
+    CAPTURE(text);
+    CHECK(values_in(text) == numbers{1.5, 2, 3});
+    CHECK(values_in(text, {.fields = {"2"}}) == numbers{1.5, 2, 3});
+  }
+  // Rows that ran together, a tab in the text before the length, and R's row names.
+  CHECK_REFUSED(refusal("id\tduration\ttext\na\t1\txb\t2\ty\nc\t3\tz\n"), 2, "has 5 columns");
+  CHECK_REFUSED(refusal("text\tduration\nroom\t101\t1.5\nb\t2\n"), 2, "has 3 columns");
+  CHECK_REFUSED(refusal("duration\ttext\n1\t3.5\tx\n2\t4.5\ty\n"), 2, "has 3 columns");
+}
+
+TEST_CASE("the header that pandas gives to unnamed columns is not a sample") {
+  for (const std::string text : {"0\n3.5\n2.0\n", ",0\n0,3.5\n1,2.0\n", "\t0\n0\t3.5\n1\t2.0\n", "0,1\na,3.5\nb,2\n",
+                                 ",0\na.wav,3.5\nb.wav,2\n"}) {
+    CAPTURE(text);
+    CHECK(values_in(text) == numbers{3.5, 2});
+    CHECK(has(warnings_in(text), "as the header that pandas writes, not a sample"));
+  }
+  CHECK(values_in("0,1\n3.5,10\n2.0,20\n") == numbers{3.5, 10, 2, 20});
+  CHECK(values_in(",0\n0,35\n1,20\n") == numbers{35, 20});
+  CHECK(values_in("0\n3.5\n", {.format = io::file_format::plain}) == numbers{0, 3.5});
+
+  CHECK_REFUSED(refusal(",0\n0,\n1,\n"), 1, "no column is known");
+
+  const char* whole = "0\n512\n300\n";
+  CHECK(values_in(whole) == numbers{0, 512, 300});
+  CHECK(has(warnings_in(whole), "set `format` to table"));
+  CHECK(values_in(whole, {.format = io::file_format::table}) == numbers{512, 300});
+  CHECK(io::read_lengths(scratch_folder{}.write("lengths.csv", whole)).values == numbers{512, 300});
+  CHECK(warnings_in("0\n1\n2\n").empty());
+  CHECK(warnings_in("0\n7\n0\n").empty());
+}
+
 TEST_CASE("a cut-off or run-on row is an error") {
   CHECK_REFUSED(refusal("id,duration,text\na,1.5,x\nb,2\nc,3,y\n"), 3, "the row is cut off");
   CHECK_REFUSED(refusal("id,duration,label\na,1.5,\nb,2.5,\nc,3"), 4, "the row is cut off");

@@ -51,7 +51,7 @@ TEST_CASE("a policy reads back from its text, and a bad one is refused") {
   }
 }
 
-TEST_CASE("optimised edges waste less than any fixed policy that is as random") {
+TEST_CASE("optimised edges waste less than any fixed policy that is as random" * doctest::test_suite("large")) {
   for (const char* name : {"read_speech", "long_tailed"}) {
     const auto lengths = synthetic_lengths(name, 20'000);
     for (const char* text : {"mass:30", "count:30", "ratio:1.3"}) {

@@ -24,15 +24,22 @@ void check_seen_once(const scenario& last, const seen_steps& steps, bool left_so
 }  // namespace
 
 TEST_CASE("stopping at every step and resuming with the same settings changes nothing") {
-  for (std::uint64_t seed = 0; seed < seeds(40); ++seed) {
+  for (std::uint64_t seed = 0; seed < seeds(50); ++seed) {
     CAPTURE(seed);
-    const scenario given = scenario{seed, 330}.draw_newer_settings().draw_users_parts();
+    const scenario given = scenario{seed, 330}
+                               .draw_newer_settings()
+                               .draw_partition()
+                               .draw_sources()
+                               .draw_global_batches()
+                               .draw_users_parts();
     given.with_sampler([&](const auto& sampler) {
       const auto epoch = sampler.epoch(2);
       const seen_steps whole = steps_of(epoch);
       for (std::int64_t stop = 0; stop <= std::ssize(whole); ++stop) {
         const sb::checkpoint state = through_text(epoch.state(stop));
-        REQUIRE(state.step() == stop - stop % given.options.accumulate);
+        std::int64_t updated = stop;
+        while (updated > 0 && !whole[static_cast<std::size_t>(updated - 1)].front().ends_update) --updated;
+        REQUIRE(state.step() == updated);
         const auto rest = sampler.resume(state);
         CHECK(rest.number() == 2);
         CHECK(steps_of(rest) == seen_steps(whole.begin() + state.step(), whole.end()));
@@ -47,11 +54,13 @@ TEST_CASE("stopping at every step and resuming with the same settings changes no
 TEST_CASE("stopping at every step and resuming under other settings, again and again, sees each sample once") {
   for (std::uint64_t seed = 0; seed < seeds(15); ++seed) {
     CAPTURE(seed);
-    const scenario first = scenario{seed, 330}.draw_newer_settings();
+    const scenario first = scenario{seed, 330}.draw_newer_settings().draw_partition().draw_global_batches();
     std::size_t steps = 0;
     first.with_sampler([&](const auto& sampler) { steps = steps_of(sampler.epoch(1)).size(); });
     scenario later = first;
-    for (std::size_t stop = 0; stop <= steps && steps > 0; ++stop) {
+    // Each resume of global batches splits them all anew, so long epochs of those stop at fewer steps.
+    const std::size_t stride = first.options.update_samples ? 1 + steps / 10 : 1;
+    for (std::size_t stop = 0; stop <= steps && steps > 0; stop += stride) {
       CAPTURE(stop);
       seen_steps trained;
       std::optional<sb::checkpoint> state;
@@ -74,7 +83,7 @@ TEST_CASE("stopping at every step and resuming under other settings, again and a
       for (const std::size_t most : {stop % 3, std::size_t{4}, SIZE_MAX}) {
         do {
           later.draw_settings();
-        } while (!train(later.draw_newer_settings(), most));
+        } while (!train(later.draw_newer_settings().suit_partition().draw_global_batches(), most));
       }
       check_seen_once(later, trained, left_some_out);
     }
@@ -243,4 +252,6 @@ TEST_CASE("a state names its settings, and one that this release does not know i
   CHECK(resealed(" count ", " volume ") == sb::checkpoint_fault::newer);
   CHECK(resealed("accumulate=2", "accumulate=0") == sb::checkpoint_fault::altered);
   CHECK(resealed("taken=2", "taken=-2") == sb::checkpoint_fault::altered);
+  CHECK(resealed("planner=2 padded", "planner=0 padded") == sb::checkpoint_fault::altered);
+  CHECK(resealed("planner=2 padded", "planner=3 padded") == sb::checkpoint_fault::altered);
 }

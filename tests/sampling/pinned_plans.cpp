@@ -1,42 +1,37 @@
 #include <string_view>
 
-#include "pins/planner_1.hpp"
+#include "pins/samplers.hpp"
 #include "scenario.hpp"
 
 namespace {
 
-// Calls `use(pinned, make)`, where `make(options)` builds the entry's sampler.
 template <class Use>
-void for_each_pinned(const Use& use) {
-  for (const frozen::pinned_plan& pinned : frozen::planner_1_plans()) {
-    use(pinned, [&](const sb::sampler_options& options) {
-      return sb::sampler{pinned.kind, pinned.input.table(), pinned.limits, options};
-    });
-  }
-  for (const frozen::pinned_plan& pinned : frozen::planner_1_streams()) {
-    use(pinned, [&](const sb::sampler_options& options) {
-      const sb::length_table table = pinned.input.table();
-      std::vector<sb::sample_lengths> rows(table.size());
-      for (std::size_t sample = 0; sample < rows.size(); ++sample) rows[sample] = table.row(sample);
-      return sb::streaming_sampler{std::move(rows), pinned.limits, options};
-    });
-  }
+void for_each_of_release_1(const Use& use) {
+  frozen::for_each_sampler(frozen::planner_1_plans(), frozen::planner_1_streams(), use);
+}
+
+template <class Use>
+void for_each_of_release_2(const Use& use) {
+  frozen::for_each_sampler(frozen::planner_2_plans(), frozen::planner_2_streams(), use);
+}
+
+sb::sampler_options under_planner(std::int64_t version, sb::sampler_options options) {
+  options.planner = version;
+  return options;
 }
 
 }  // namespace
 
 TEST_CASE("planner 1 plans large inputs as release 0.1.0 did" * doctest::test_suite("large")) {
-  for_each_pinned([](const frozen::pinned_plan& pinned, const auto& make) {
+  for_each_of_release_1([](const frozen::pinned_plan& pinned, const auto& make) {
     CAPTURE(std::string{pinned.name});
-    sb::sampler_options options = pinned.options;
-    options.planner = 1;
-    CHECK(frozen::digest{}.add(make(options).epoch(1)).value() == pinned.digest);
+    CHECK(frozen::digest{}.add(make(under_planner(1, pinned.options)).epoch(1)).value() == pinned.digest);
   });
 }
 
 TEST_CASE("release 0.1.0's states of large inputs are followed by the same batches" * doctest::test_suite("large")) {
   std::size_t resumed = 0;
-  for_each_pinned([&](const frozen::pinned_plan& pinned, const auto& make) {
+  for_each_of_release_1([&](const frozen::pinned_plan& pinned, const auto& make) {
     for (const frozen::pinned_state& state : frozen::format_1_states()) {
       if (std::string_view{state.name} != pinned.name) continue;
       CAPTURE(std::string{pinned.name});
@@ -47,4 +42,40 @@ TEST_CASE("release 0.1.0's states of large inputs are followed by the same batch
     }
   });
   CHECK(resumed == frozen::format_1_states().size());
+}
+
+TEST_CASE("planner 2 plans large inputs as release 0.2.0 did" * doctest::test_suite("large")) {
+  const auto digests = frozen::planner_2_on_planner_1_entries();
+  const auto check = [](const frozen::pinned_plan& pinned, const auto& make, std::uint64_t digest) {
+    CAPTURE(std::string{pinned.name});
+    CHECK(frozen::digest_with_updates(make(under_planner(2, pinned.options)).epoch(1)) == digest);
+  };
+  for_each_of_release_1([&](const auto& pinned, const auto& make) { check(pinned, make, digests.at(pinned.name)); });
+  for_each_of_release_2([&](const auto& pinned, const auto& make) { check(pinned, make, pinned.digest); });
+}
+
+TEST_CASE("release 0.2.0's states of large inputs are followed by the same batches" * doctest::test_suite("large")) {
+  std::size_t resumed = 0;
+  const auto check = [&](const frozen::pinned_plan& pinned, const auto& make) {
+    for (const frozen::pinned_state& state : frozen::format_2_states()) {
+      if (std::string_view{state.name} != pinned.name) continue;
+      CAPTURE(std::string{pinned.name});
+      const auto rest = make(pinned.options).resume(sb::checkpoint::parse(state.text));
+      CHECK(frozen::digest_with_updates(rest) == state.digest);
+      CHECK_FALSE(rest.replanned());
+      ++resumed;
+    }
+  };
+  for_each_of_release_1(check);
+  for_each_of_release_2(check);
+  CHECK(resumed == frozen::format_2_states().size());
+}
+
+TEST_CASE("batches are split and streams interleaved as in release 0.2.0" * doctest::test_suite("large")) {
+  for (const frozen::pinned_split& pinned : frozen::planner_2_splits()) {
+    CAPTURE(std::string{pinned.name});
+    const sb::plan steps = sb::split_batch(pinned.input.table(), pinned.limits, pinned.options);
+    CHECK(frozen::digest_with_updates(steps) == pinned.digest);
+  }
+  CHECK(frozen::digest_of_picks() == frozen::interleave_digest);
 }

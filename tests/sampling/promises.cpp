@@ -15,6 +15,7 @@ bool fits_by_hand(const sb::runtime_limits& limits, const std::vector<sb::sample
   sb::batch_shape shape;
   for (int axis = 0; axis < batch.front().axes(); ++axis) {
     long double longest = 0;
+    const long double total_before = total;
     for (const sb::sample_lengths& sample : batch) {
       long double length = sample[axis];
       if (axis == 0) length += limits.overhead + (limits.quadratic ? length * length / *limits.quadratic : 0);
@@ -22,6 +23,9 @@ bool fits_by_hand(const sb::runtime_limits& limits, const std::vector<sb::sample
       total += length;
     }
     padded += count * longest;
+    if (!limits.max_total_per_axis.empty()) {
+      fits = fits && within(total - total_before, *limits.max_total_per_axis[static_cast<std::size_t>(axis)]);
+    }
     if (!limits.max_padded_per_axis.empty()) {
       fits = fits && within(count * longest, *limits.max_padded_per_axis[static_cast<std::size_t>(axis)]);
     }
@@ -43,8 +47,8 @@ std::vector<sb::sample_lengths> priced(const scenario& given, const std::vector<
   return batch;
 }
 
-void check_budget_and_shapes(const scenario& given, const seen_steps& steps) {
-  std::vector<sb::padded_shape> shapes;
+// Adds to `shapes` those that are new.
+void check_budget_and_shapes(const scenario& given, const seen_steps& steps, std::vector<sb::padded_shape>& shapes) {
   for (const seen_step& step : steps) {
     for (const seen_batch& batch : step) {
       REQUIRE(!batch.indices.empty());
@@ -69,8 +73,13 @@ void check_budget_and_shapes(const scenario& given, const seen_steps& steps) {
 
 void check_coverage(const scenario& given, const seen_steps& steps, const sb::policy_counts& counts) {
   const std::vector<int> times = times_seen(steps, given.samples.size());
-  CHECK(std::ranges::all_of(times, [](int seen) { return seen <= 1; }));
-  CHECK(std::ranges::count(times, 0) == counts.skipped + counts.dropped);
+  if (given.sources.empty()) {
+    CHECK(std::ranges::all_of(times, [](int seen) { return seen <= 1; }));
+    CHECK(std::ranges::count(times, 0) == counts.skipped + counts.dropped);
+  } else {
+    CHECK(std::reduce(times.begin(), times.end()) + counts.dropped ==
+          given.options.epoch_samples.value_or(std::ssize(times)));
+  }
   CHECK((counts.dropped == 0 || given.options.tail == sb::tail_policy::drop));
   CHECK((counts.skipped == 0 || given.options.oversize == sb::oversize_policy::skip));
 
@@ -84,7 +93,9 @@ void check_coverage(const scenario& given, const seen_steps& steps, const sb::po
     }
   }
   CHECK(found == counts);
-  CHECK((counts.fillers == 0 || given.streams || (all_single && given.options.tail == sb::tail_policy::split)));
+  const bool by_step = given.options.partition_by == sb::partition_unit::step;
+  CHECK((counts.fillers == 0 || given.streams || by_step || given.options.update_samples ||
+         (all_single && given.options.tail == sb::tail_policy::split)));
 }
 
 void check_steps_and_shares(const scenario& given, const seen_steps& steps) {
@@ -99,7 +110,21 @@ void check_steps_and_shares(const scenario& given, const seen_steps& steps) {
       CHECK((!batch.filler || batch.share == 0));
       shares += batch.share;
     }
-    if (++number % options.accumulate == 0) CHECK(std::exchange(shares, 0) == doctest::Approx(1));
+    ++number;
+    CHECK((options.update_samples || step.front().ends_update == (number % options.accumulate == 0)));
+    if (step.front().ends_update) CHECK(std::exchange(shares, 0) == doctest::Approx(1));
+  }
+}
+
+void check_labels(const scenario& given, const seen_steps& steps) {
+  if (given.labels.empty()) return;
+  for (const seen_step& step : steps) {
+    std::set<int> labels;
+    for (const seen_batch& batch : step) {
+      if (given.options.partition_by == sb::partition_unit::batch) labels.clear();
+      for (const std::int64_t index : batch.indices) labels.insert(given.labels[static_cast<std::size_t>(index)]);
+      CHECK(labels.size() == 1);
+    }
   }
 }
 
@@ -109,23 +134,29 @@ TEST_CASE("every sampler keeps the promises under any mix of settings") {
   std::uint64_t accepted = 0;
   for (std::uint64_t seed = 0; seed < seeds(500); ++seed) {
     CAPTURE(seed);
-    const scenario given = scenario{seed}.draw_newer_settings().draw_users_parts();
+    const scenario given =
+        scenario{seed}.draw_newer_settings().draw_partition().draw_sources().draw_global_batches().draw_users_parts();
     const auto check_epochs = [&](const auto& sampler) {
       std::set<std::pair<std::size_t, std::int64_t>> steps_and_drops;
+      std::vector<sb::padded_shape> shapes;
       for (const std::int64_t number : {0, 1, 7}) {
         const auto epoch = sampler.epoch(number);
         const seen_steps steps = steps_of(epoch);
-        check_budget_and_shapes(given, steps);
+        if (given.streams) shapes.clear();  // A stream chooses them from each epoch's first buffer.
+        check_budget_and_shapes(given, steps, shapes);
         check_coverage(given, steps, epoch.counts());
         check_steps_and_shares(given, steps);
-        steps_and_drops.emplace(steps.size(), epoch.counts().dropped);
+        check_labels(given, steps);
+        const auto ends = [](const seen_step& step) { return step.front().ends_update; };
+        // A mixture fills the same steps from another draw each time.
+        steps_and_drops.emplace(std::ranges::count_if(steps, ends), given.sources.empty() ? epoch.counts().dropped : 0);
         if (number == 0) CHECK(steps == steps_of(sampler.epoch(0)));
       }
-      CHECK((steps_and_drops.size() == 1 || given.kind == sb::sampler_kind::random));
+      CHECK((steps_and_drops.size() == 1 || given.kind == sb::sampler_kind::random || given.streams));
       if constexpr (requires { sampler.steps(); }) CHECK(sampler.steps() == std::ssize(sampler.epoch(0)));
 
       const sb::figures found = sb::measure(sampler);
-      CHECK(found.samples == std::ssize(given.samples));
+      CHECK(found.samples == given.options.epoch_samples.value_or(std::ssize(given.samples)));
       CHECK(found.over_budget + std::abs(found.missing) + found.duplicated + found.ragged_steps == 0);
       CHECK(found.fewest_steps <= found.steps);
     };

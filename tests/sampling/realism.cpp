@@ -35,7 +35,7 @@ TEST_CASE("the other two wastes and the bias can be worked out by hand") {
   CHECK(bias_of({}) == 0);
 }
 
-TEST_CASE("steps hedge under every limit, bucket policy and number of axes") {
+TEST_CASE("steps hedge under every limit, bucket policy and number of axes" * doctest::test_suite("large")) {
   const sb::length_table speech{synthetic_lengths("long_tailed", 20'000)};
   const auto check = [](const sb::length_table& lengths, const sb::runtime_limits& limits,
                         sb::sampler_options options) {
@@ -114,7 +114,7 @@ TEST_CASE("under max_shapes, no more steps mix shapes than must") {
   CHECK(steps_of_one_shape == 0);
 }
 
-TEST_CASE("with accumulation, each update is a fair sample of the lengths") {
+TEST_CASE("with accumulation, each update is a fair sample of the lengths" * doctest::test_suite("large")) {
   const auto lengths = synthetic_lengths("read_speech", 12'000);
   for (const std::int64_t world_size : {1, 4}) {
     for (const std::int64_t accumulate : {2, 3, 8}) {

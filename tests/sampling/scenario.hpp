@@ -26,6 +26,7 @@ struct seen_batch {
   bool alone = false;
   double share = 0;
   sb::padded_shape padded;
+  bool ends_update = true;
 
   friend bool operator==(const seen_batch&, const seen_batch&) = default;
 };
@@ -44,7 +45,8 @@ seen_steps steps_of(Steps&& steps, std::size_t most = SIZE_MAX) {
                          batch.filler(),
                          batch.alone(),
                          batch.share(),
-                         batch.pad_shape()});
+                         batch.pad_shape(),
+                         batch.ends_update()});
     }
   }
   return seen;
@@ -134,9 +136,12 @@ inline std::vector<std::size_t> noisy_sort(const sb::length_table& lengths, sb::
   return order;
 }
 
-// A sampler of any kind with its samples, drawn from a seed.
+// A sampler of any kind with its samples, drawn from a seed. Pinned plans depend on these draws, so a new setting gets
+// a draw of its own.
 struct scenario {
   std::vector<sb::sample_lengths> samples;
+  std::vector<int> labels;
+  std::vector<int> sources;
   sb::sampler_kind kind = sb::sampler_kind::bucketing;
   bool streams = false;
   sb::runtime_limits limits;
@@ -197,7 +202,6 @@ struct scenario {
     if (streams) options.buffer_size = 100 + pick(200);
   }
 
-  // Apart from `draw_settings`, whose draws the pinned plans depend on.
   scenario& draw_newer_settings() {
     if (one_in(4)) options.planner = 1;
     if (one_in(6)) limits.time_model = one_in(2) ? sb::row_time{} : sb::row_time{.quadratic = 9, .overhead = 1};
@@ -205,9 +209,79 @@ struct scenario {
     return *this;
   }
 
+  // In some cases, the samples are labelled and kept apart. Labels are part of the data, so this is drawn once.
+  scenario& draw_partition() {
+    if (!one_in(4)) return *this;
+    const std::uint32_t kinds = 1 + pick(one_in(4) ? 40 : 4);
+    for (std::size_t i = 0; i < samples.size(); ++i)
+      labels.push_back(static_cast<int>(std::min(pick(kinds), pick(kinds))));
+    return suit_partition();
+  }
+
+  // In some cases, each epoch is a draw from sources. They are part of the data too.
+  scenario& draw_sources() {
+    if (streams || samples.empty() || !one_in(3)) return *this;
+    const std::uint32_t kinds = 1 + pick(4);
+    for (std::size_t i = 0; i < samples.size(); ++i)
+      sources.push_back(static_cast<int>(std::min(pick(kinds), pick(kinds))));
+    return suit_sources();
+  }
+
+  scenario& suit_sources() {
+    if (sources.empty()) return *this;
+    options.source_labels = sources;
+    options.planner = std::nullopt;
+    options.oversize = sb::oversize_policy::alone;
+    if (one_in(2)) options.epoch_samples = 1 + pick(2 * samples.size());
+    if (one_in(2)) {
+      options.temperature = 0.5 + pick(5);
+    } else if (one_in(2)) {
+      for (const int source : sources) options.proportions[std::to_string(source)] = 1 + source % 3;
+    }
+    return *this;
+  }
+
+  // In some cases, updates hold a fixed number of samples, and packing rounds lengths or has several budgets.
+  scenario& draw_global_batches() {
+    if (kind == sb::sampler_kind::packing && options.planner != 1 && one_in(3)) options.length_multiple = 0.5;
+    const bool packs =
+        kind == sb::sampler_kind::bucketing && axes_ > 1 && !options.max_shapes && options.planner != 1 && one_in(3);
+    if (packs) {
+      kind = sb::sampler_kind::packing;
+      options.packing = streams;
+      limits = {.max_count = limits.max_count,
+                .max_total_per_axis = std::vector<std::optional<double>>(axes_, 20.0 + pick(60))};
+    }
+    const bool splits = !streams && labels.empty() && sb::detail::can(kind, sb::detail::splits) && one_in(4);
+    if (!packs && !splits) return *this;
+    options.buckets = {};
+    options.max_repeat = std::nullopt;
+    options.max_shapes = std::nullopt;
+    options.size_multiple = 1;
+    if (!splits) return *this;
+    options.update_samples = 1 + pick(80);
+    options.planner = std::nullopt;
+    options.accumulate = 1;
+    options.worst_first = false;
+    if (options.tail == sb::tail_policy::uneven) options.tail = sb::tail_policy::split;
+    return *this;
+  }
+
+  // To be called whenever the settings have been drawn.
+  scenario& suit_partition() {
+    if (labels.empty()) return *this;
+    if (!streams) options.partition = labels;
+    if (one_in(2) && options.tail != sb::tail_policy::uneven) options.partition_by = sb::partition_unit::step;
+    options.planner = std::nullopt;
+    options.max_shapes = std::nullopt;
+    options.worst_first = options.worst_first && !streams;
+    return *this;
+  }
+
   // In some cases, a sampler of the user's takes the place of what was drawn.
   scenario& draw_users_parts() {
-    if (kind == sb::sampler_kind::bucketing && !streams && options.planner != 1 && one_in(3)) {
+    if (kind == sb::sampler_kind::bucketing && !streams && options.planner != 1 && !options.update_samples &&
+        one_in(3)) {
       kind = sb::sampler_kind::custom;
       options.buckets = {};
       options.max_repeat = std::nullopt;
@@ -220,7 +294,11 @@ struct scenario {
     if (kind == sb::sampler_kind::custom) return sb::custom_sampler{noisy_sort, samples, limits, options};
     return {kind, sb::detail::collect_lengths(samples, std::identity{}), limits, options};
   }
-  [[nodiscard]] auto stream() const { return sb::streaming_sampler{samples, limits, options}; }
+  [[nodiscard]] auto stream() const {
+    std::vector<sb::sample_lengths> labelled = samples;
+    for (std::size_t i = 0; i < labels.size(); ++i) labelled[i] = samples[i].in_partition(labels[i]);
+    return sb::streaming_sampler{std::move(labelled), limits, options};
+  }
 
   // Calls `use` with the sampler. False if it refuses these settings for these samples, which some must.
   template <class Use>

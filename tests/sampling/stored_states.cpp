@@ -1,5 +1,6 @@
-// What release 0.1.0 stored and planned. Users hold such states, so nothing here may ever be edited: a planner that
+// What the releases stored and planned. Users hold such states, so nothing here may ever be edited: a planner that
 // plans differently needs a new version, with this one kept for replay.
+#include "pins/planner_2.hpp"
 #include "scenario.hpp"
 
 namespace {
@@ -86,4 +87,18 @@ TEST_CASE("planner 1 gives the same plans for the same seeds") {
   }
   add(sb::bucketing_sampler{between(150'000, 1, 20), sb::max_padded(100), {.world_size = 8, .planner = 1}});
   CHECK(digest == 0xe0ed6f84d7644880U);
+}
+
+TEST_CASE("planner 2 gives the same plans for the same seeds" * doctest::test_suite("large")) {
+  std::uint64_t digest = 0;
+  const auto add = [&](const auto& sampler) {
+    digest = sb::detail::mix(digest, frozen::digest_with_updates(sampler.epoch(3)));
+  };
+  for (std::uint64_t seed = 0; seed < 600; ++seed) {
+    scenario given{seed};
+    given.draw_newer_settings().draw_partition().draw_sources().draw_global_batches().draw_users_parts();
+    given.options.planner = 2;
+    given.with_sampler(add);
+  }
+  CHECK(digest == 0x6a31759a96c0b6f3U);
 }

@@ -89,8 +89,9 @@ inline void register_variant(const std::string& name, const std::shared_ptr<cons
 
 }  // namespace detail
 
-/// Registers the benchmark `name/SAMPLER` for each of your `orders`, and for each built-in sampler that takes these
-/// limits. Each times construction and one epoch, and has the plan's figures as counters.
+/// Registers a Google Benchmark named `name/SAMPLER` for each of your `orders`, and for each built-in sampler that
+/// takes these limits. Each times construction and one epoch. Its counters are the three wastes, `padding`, `idle`,
+/// `length_bias`, `repeat` and `steps`. Link to `benchmark::benchmark` yourself.
 template <class Lengths, class Limits>
 void register_benchmarks(const std::string& name, Lengths&& lengths, const Limits& limits,
                          const sampler_options& options = {},

@@ -4,9 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include <snugbatch/analysis/figures.hpp>
-#include <snugbatch/streams/window_planner.hpp>
+#include <snugbatch/streams/stream_planner.hpp>
 
 // What the Python package's Lhotse class decides before it plans, so that a recipe runs with the settings it has.
 namespace snugbatch::detail {
@@ -44,8 +45,13 @@ template <class First>
   constexpr std::int64_t largest_buffer = 1'000'000;  // An endless stream of empty samples would never fill one.
   for (;; options.buffer_size *= 2) {
     const length_table head = first(options.buffer_size);
-    if (num_buckets) options.max_repeat = repeat_rate_like(*num_buckets, head, limits, options.planner);
-    window_planner trial{stream_settings(limit_set_of(limits), options), 0};
+    // A buffer that slides keeps batches as tight as Lhotse's by itself.
+    const bool in_windows = rules_of(options.planner.value_or(newest_planner)).streams_in_windows;
+    const bool planned_whole = in_windows || std::cmp_less(head.size(), options.buffer_size);
+    if (num_buckets) {
+      options.max_repeat = planned_whole ? repeat_rate_like(*num_buckets, head, limits, options.planner) : std::nullopt;
+    }
+    stream_planner trial{stream_settings(limit_set_of(limits), options), 0};
     for (std::size_t sample = 0; sample < head.size(); ++sample) trial.push(head.row(sample));
     try {
       if (!trial.wants_more()) static_cast<void>(trial.next_window());

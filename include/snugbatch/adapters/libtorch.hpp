@@ -20,12 +20,14 @@
 
 namespace snugbatch {
 
-/// Feeds one rank's batches to `torch::data::make_data_loader`. Leave the loader's `batch_size` at 1.
+/// Feeds one rank's batches to `torch::data::make_data_loader`. Leave the loader's `batch_size` at 1, and to drop a
+/// remainder use `tail_policy::drop`.
 ///
 /// The loader hides its sampler and resets it with no epoch. So copies of this class share one position: give the
 /// loader a copy, and keep another to steer it. Use both from the thread that iterates the loader.
 class libtorch_sampler : public torch::data::samplers::Sampler<> {
  public:
+  /// Starts at epoch 0 of `planner`. Throws `std::invalid_argument` unless `rank` is below its world size.
   explicit libtorch_sampler(sampler planner, std::int64_t rank = 0) {
     epoch_view first = planner.epoch(0);
     if (rank < 0 || rank >= first.world_size()) {
@@ -74,8 +76,8 @@ class libtorch_sampler : public torch::data::samplers::Sampler<> {
     }
   }
 
-  /// With `drop_last`, the loader ends the whole epoch at the first batch that is smaller than its `batch_size`, and a
-  /// sampler cannot see whether that is set. So any size but 1 is refused.
+  /// The loader calls this for each batch's indices. Any `batch_size` but 1 is refused: with `drop_last`, which a
+  /// sampler cannot see, the loader would end the whole epoch at the first smaller batch.
   std::optional<std::vector<std::size_t>> next(std::size_t batch_size) override {
     if (batch_size != 1) {
       detail::throw_invalid_argument("libtorch_sampler: leave the loader's batch_size at 1, got ", batch_size,
@@ -89,12 +91,14 @@ class libtorch_sampler : public torch::data::samplers::Sampler<> {
     return std::vector<std::size_t>(indices.begin(), indices.end());
   }
 
-  /// Like libtorch's own samplers, this counts what the loader has read ahead as done; state() need not.
+  /// Writes the position. Like libtorch's own samplers, this counts what the loader has read ahead as done; `state()`
+  /// need not.
   void save(torch::serialize::OutputArchive& archive) const override {
     const std::int64_t consumed = position_->steps.first_step() + static_cast<std::int64_t>(position_->handed_out);
     archive.write("snugbatch", c10::IValue{state(consumed).to_string()});
   }
 
+  /// Resumes from what `save` wrote.
   void load(torch::serialize::InputArchive& archive) override {
     c10::IValue text;
     archive.read("snugbatch", text);

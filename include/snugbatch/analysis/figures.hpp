@@ -11,37 +11,49 @@
 
 #include <snugbatch/analysis/meters.hpp>
 #include <snugbatch/analysis/realism_meter.hpp>
+#include <snugbatch/analysis/stream_repeats.hpp>
 #include <snugbatch/samplers/sampler.hpp>
 #include <snugbatch/samplers/streaming_sampler.hpp>
 
 namespace snugbatch {
 
-/// How good a plan is. Costs are those of the time model, and a ratio over zero is 0.
+/// What an epoch takes from one source of a mixture.
+struct source_figures {
+  std::string name{};        ///< The source's label.
+  std::int64_t samples = 0;  ///< How many of the epoch's samples come from it.
+  double share = 0;          ///< Its share of the epoch's samples.
+  double length_share = 0;   ///< Its share of the epoch's length, on `weight_axis`.
+  double passes = 0;         ///< How many times one epoch goes through it.
+};
+
+/// How good a plan is, over one epoch on all ranks. Shares are fractions from 0 to 1. Costs are those of the time
+/// model, and a ratio over zero is 0.
 struct figures {
-  std::int64_t samples = 0;
-  std::int64_t batches = 0;
-  std::int64_t steps = 0;
-  std::int64_t fewest_steps = 0;  ///< A lower bound.
-  double padding = 0;             ///< 1 - real length / cost.
+  std::int64_t samples = 0;       ///< The samples that the epoch had to place.
+  std::int64_t batches = 0;       ///< The batches of all ranks together.
+  std::int64_t steps = 0;         ///< The steps of the epoch.
+  std::int64_t fewest_steps = 0;  ///< A lower bound on the steps of any plan.
+  double padding = 0;             ///< The share of the batches' cost that is padding: 1 - real length / cost.
   double idle = 0;                ///< The share of time spent waiting for a step's costliest batch.
   double waste = 0;               ///< Both together: 1 - real length / (ranks x the sum of each step's highest cost).
   double repeat = 0;              ///< The share of its batch-mates that a sample meets again next epoch.
   double drift = 0;               ///< How far mean length strays along the epoch; nearly always under 2 if shuffled.
   double peak = 0;                ///< The largest share of a limit that a batch takes.
 
-  /// Broken promises. What a policy asked for is not among them, but counted below.
+  /// Batches over a limit. This and the next three count broken promises, and so are 0 for the library's samplers. What
+  /// a policy asked for is not among them, but counted below.
   std::int64_t over_budget = 0;
-  std::int64_t missing = 0;
-  std::int64_t duplicated = 0;
-  std::int64_t ragged_steps = 0;
+  std::int64_t missing = 0;       ///< Samples that are in no batch.
+  std::int64_t duplicated = 0;    ///< How many times a sample came again.
+  std::int64_t ragged_steps = 0;  ///< Steps in which some rank has no batch.
 
-  std::int64_t fillers = 0;
-  std::int64_t skipped = 0;
-  std::int64_t dropped = 0;
-  std::int64_t alone = 0;
+  std::int64_t fillers = 0;  ///< Repeats of weight 0, given to ranks for which no sample was left.
+  std::int64_t skipped = 0;  ///< Samples left out by `oversize_policy::skip`.
+  std::int64_t dropped = 0;  ///< Samples left out by `tail_policy::drop`.
+  std::int64_t alone = 0;    ///< Samples over budget that `oversize_policy::alone` let through.
 
-  std::string time_model{};
-  std::vector<std::string> warnings{};
+  std::string time_model{};             ///< What a batch's time was taken to be, in words.
+  std::vector<std::string> warnings{};  ///< Sentences about what could be better.
 
   /// `waste` if a row of length d takes d + d * d / Q, where Q is the 99th percentile of the lengths.
   double waste_attention = 0;
@@ -50,22 +62,26 @@ struct figures {
   /// The share of the variation in length that lies between updates: 0 if each is a fair sample, 1 if each holds one
   /// length.
   double length_bias = 0;
+
+  std::int64_t updates = 0;               ///< How many times the optimiser runs.
+  std::vector<source_figures> sources{};  ///< With `source_labels`, in the order in which they first appear.
 };
 
 /// What a batch costs under the time model, and how much of that is not padding.
 struct batch_cost {
-  double real = 0;
-  double cost = 0;
+  double real = 0;  ///< The part of `cost` that is real length.
+  double cost = 0;  ///< The whole cost, with the padding.
 };
 
 namespace detail {
 
-/// Calls `visit(name, value)` for each figure, under the name that JSON and Python give it.
+/// Calls `visit(name, value)` for each figure but `sources`, under the name that JSON and Python give it.
 template <class Visit>
 void for_each_figure(const figures& all, const Visit& visit) {
   visit("samples", all.samples);
   visit("batches", all.batches);
   visit("steps", all.steps);
+  visit("updates", all.updates);
   visit("fewest_steps", all.fewest_steps);
   visit("padding", all.padding);
   visit("idle", all.idle);
@@ -86,6 +102,15 @@ void for_each_figure(const figures& all, const Visit& visit) {
   visit("alone", all.alone);
   visit("time_model", all.time_model);
   visit("warnings", all.warnings);
+}
+
+template <class Visit>
+void for_each_figure(const source_figures& source, const Visit& visit) {
+  visit("name", source.name);
+  visit("samples", source.samples);
+  visit("share", source.share);
+  visit("length_share", source.length_share);
+  visit("passes", source.passes);
 }
 
 /// The shape that the limits see: after rounding, or the fixed shape that the batch is padded to.
@@ -136,7 +161,7 @@ class figures_meter {
       : limits_{std::move(limits)},
         options_{options},
         bound_{*limits_},
-        realism_{options.world_size, options.accumulate, limits_->unpadded(), most_held} {}
+        realism_{options.world_size, options.update_samples ? 0 : options.accumulate, limits_->unpadded(), most_held} {}
 
   template <class Step>
   void add_step(const Step& batches) {
@@ -176,22 +201,32 @@ class figures_meter {
     found_.ragged_steps += ragged ? 1 : 0;
   }
 
-  /// Checks that a plan holds each of its first `samples` once, and compares it with the next epoch's.
-  void add_plan(const plan_data& data, const plan_data& next, std::size_t samples) {
-    std::vector<bool> seen(data.lengths->size());
-    mark_seen(data, data.steps(), seen);
-    const std::int64_t distinct = std::count(seen.begin(), seen.end(), true);
+  /// Checks that a plan holds each of its first `samples` once, and compares it with the next epoch's, if given.
+  void add_plan(const plan_data& data, const plan_data* next, std::size_t samples) {
+    // A mixture's samples count against its draw.
+    index_vector due(data.lengths->size(), data.drawn ? 0 : 1);
+    if (data.drawn) {
+      for (const std::uint32_t sample : *data.drawn) ++due[sample];
+      samples = data.drawn->size() + static_cast<std::size_t>(data.counts.skipped);
+    }
+    std::int64_t distinct = 0;
+    for_each_seen(data, data.steps(),
+                  [&](std::uint32_t sample) { distinct += due[sample] > 0 && due[sample]-- > 0 ? 1 : 0; });
+    found_.updates += std::ssize(data.update_ends);
     found_.samples += static_cast<std::int64_t>(samples);
     found_.missing += static_cast<std::int64_t>(samples) - distinct - data.counts.skipped - data.counts.dropped;
     found_.duplicated -= distinct;
     for (const slot each : data.slots) found_.duplicated += data.is_filler(each) ? 0 : each.size;
-    repeats_.add(data, next);
+    if (next != nullptr) repeats_.add(data, *next);
   }
+
+  /// For plans that cannot be compared one by one.
+  void set_repeat(double rate) noexcept { slid_repeat_ = rate; }
 
   /// For a plan that is not ours. It had all the samples to place, and one that comes again is no useful work.
   void add_given(const plan_data& data, const plan_data& next) {
     const length_table& table = *data.lengths;
-    add_plan(data, next, table.size());
+    add_plan(data, &next, table.size());
     for (std::size_t sample = 0; sample < table.size(); ++sample) bound_.add(data.rounded(table.row(sample)));
     std::vector<bool> seen(table.size());
     for (const slot each : data.slots) {
@@ -207,10 +242,11 @@ class figures_meter {
                                const length_table* lengths) const {
     figures all = found_;
     all.fewest_steps = divide_up(std::max<std::int64_t>(bound_.value(), all.batches > 0 ? 1 : 0), options_.world_size);
+    if (!options_.update_samples) all.updates = divide_up(all.steps, options_.accumulate);
     all.padding = share_beyond(carried_, cost_);
     all.idle = share_beyond(cost_, occupied_);
     all.waste = share_beyond(useful_, occupied_);
-    all.repeat = repeats_.value();
+    all.repeat = slid_repeat_.value_or(repeats_.value());
     all.drift = drift_.value();
     all.fillers = counts.fillers;
     all.skipped = counts.skipped;
@@ -224,11 +260,17 @@ class figures_meter {
                                     std::floor(all.peak * 1000) / 10,
                                     "% of the budget; a later epoch may come nearer to it"));
     }
-    if (!buckets || !options_.shuffle) return all;
+    if (!buckets || !options_.shuffle || options_.update_samples) return all;
     if (options_.max_repeat) {
       for (std::string& missed : missed_repeat(*options_.max_repeat, all.repeat))
         all.warnings.push_back(std::move(missed));
-    } else if (options_.buckets.optimised() && all.repeat > 0.06) {
+    } else if (slid_repeat_) {
+      if (all.repeat <= 0.15) return all;
+      all.warnings.push_back(
+          concat("if the source comes in the same order next epoch, ", std::round(100 * all.repeat),
+                 "% of batch-mates meet again, since the buffer holds few batches; shuffle the source "
+                 "in each epoch, raise `buffer_size`, or set `max_repeat` to insist"));
+    } else if (options_.buckets.optimised() && all.repeat > 0.06 && !options_.source_labels) {
       all.warnings.emplace_back(
           "repeat is above the usual 5%, since with so few samples wider buckets would pad too "
           "much; set `max_repeat` to insist");
@@ -262,11 +304,32 @@ class figures_meter {
   drift_meter drift_;
   batch_bound bound_;
   repeat_meter repeats_;
+  std::optional<double> slid_repeat_;
   realism_meter realism_;
 };
 
 [[nodiscard]] constexpr std::int64_t epoch_after(std::int64_t epoch) noexcept {
   return epoch < INT64_MAX ? epoch + 1 : 0;
+}
+
+[[nodiscard]] inline std::vector<source_figures> figures_by_source(const plan_data& data, const mixture& mixed,
+                                                                   const label_column& labels) {
+  std::vector<source_figures> sources(labels.names.size());
+  double samples = 0;
+  double length = 0;
+  for_each_seen(data, data.steps(), [&](std::uint32_t sample) {
+    source_figures& own = sources[labels.codes[sample]];
+    ++own.samples;
+    ++samples;
+    own.length_share += data.lengths->length(sample, data.weight_axis);
+    length += data.lengths->length(sample, data.weight_axis);
+  });
+  for (std::size_t at = 0; at < sources.size(); ++at) {
+    const auto count = static_cast<double>(sources[at].samples);
+    sources[at] = {labels.names[at], sources[at].samples, ratio(count, samples),
+                   ratio(sources[at].length_share, length), ratio(count, mixed.sources()[at].samples)};
+  }
+  return sources;
 }
 
 /// A baseline knows nothing of updates, but a training loop can still take `accumulate` of its steps at a time.
@@ -276,24 +339,35 @@ class figures_meter {
   options.accumulate = accumulate;
   figures_meter meter{data_of(steps).limits, options};
   for (const step& each : steps) meter.add_step(each);
-  meter.add_plan(data_of(steps), data_of(planned.epoch(epoch_after(epoch))), planned.lengths().size());
-  return meter.finish(steps.counts(), {}, can(planned.kind(), has_buckets), &planned.lengths());
+  meter.add_plan(data_of(steps), &data_of(planned.epoch(epoch_after(epoch))), planned.lengths().size());
+  const std::optional<mixture>& mixed = planner_of(planned).mixed();
+  std::vector<std::string> warnings = mixed ? mixed->warnings() : std::vector<std::string>{};
+  warnings.insert(warnings.end(), steps.warnings().begin(), steps.warnings().end());
+  std::optional<measured_samples> drawn;
+  if (const auto& draw = data_of(steps).drawn) drawn = part_of({data_of(steps).lengths, {}, {}, {}}, *draw);
+  figures found = meter.finish(steps.counts(), std::move(warnings), can(planned.kind(), has_buckets),
+                               drawn ? drawn->table.get() : &planned.lengths());
+  if (mixed && options.source_labels)
+    found.sources = figures_by_source(data_of(steps), *mixed, column_of(options.source_labels));
+  return found;
 }
 
 }  // namespace detail
 
-/// For a batch of any sampler.
+/// The cost of a batch of any sampler under that sampler's time model, and the part of it that is not padding.
 [[nodiscard]] inline batch_cost time_of(const detail::batch_facts& batch) {
   return detail::time_at(batch, detail::priced_shape(batch));
 }
 
-/// The figures of one epoch; `repeat` compares it with the next.
+/// The figures of one epoch; `repeat` compares it with the next. Under a summed limit alone, a batch's time is its
+/// total length, so `padding` is 0. Add `balance_by(padded_cost{})` to the limits if you pad those batches.
 [[nodiscard]] inline figures measure(const sampler& planned, std::int64_t epoch = 0) {
   return detail::measure_in_updates(planned, epoch, planned.options().accumulate);
 }
 
 /// The figures of one epoch of a stream, in one pass and bounded memory, showing each step to `on_step`. `repeat`
-/// supposes that the source gives the same order next epoch, which is the worst case.
+/// supposes that the source gives the same order next epoch, which is the worst case. Past 262,144 samples,
+/// `waste_attention`, `waste_overhead` and `length_bias` are estimates, and a warning says so.
 template <class Source, class Projection, class Visitor>
 [[nodiscard]] figures measure(const streaming_sampler<Source, Projection>& stream, std::int64_t epoch,
                               Visitor&& on_step) {
@@ -302,22 +376,32 @@ template <class Source, class Projection, class Visitor>
   }
   const auto steps = stream.epoch(epoch);
   constexpr std::size_t most_held = 1U << 18U;  // About 10 MB, or 40 where each update is one sample.
-  detail::figures_meter meter{pass_of(steps).planner().chosen().limits, stream.options(), most_held};
+  const detail::stream_planner& planner = pass_of(steps).planner();
+  detail::figures_meter meter{planner.chosen().limits, stream.options(), most_held};
+  detail::stream_repeats repeats{stream.options()};
+  pass_of(steps).measure(planner.chosen().rules().streams_in_windows ? 0 : repeats.samples_needed());
   std::int64_t left_out_of_plans = 0;
+  bool slid = false;
   for (const auto& each : steps) {
     if (const detail::window& window = pass_of(steps).current_window(); each.number() == window.steps.first_step()) {
-      meter.add_plan(data_of(window.steps), *window.made_by->make(detail::epoch_after(epoch)),
-                     window.made_by->carried_from());
+      slid = slid || !window.made_by;
+      const auto next = slid ? nullptr : window.made_by->make(detail::epoch_after(epoch));
+      meter.add_plan(data_of(window.steps), next.get(), window.released.size());
+      repeats.add(window);
       left_out_of_plans += window.steps.counts().skipped + window.steps.counts().dropped;
     }
     meter.add_step(each);
     on_step(each);
   }
+  if (slid) meter.set_repeat(repeats.value(planner, detail::epoch_after(epoch)));
   figures found = meter.finish(steps.counts(), steps.warnings(), !stream.options().packing, nullptr);
   found.samples += found.skipped + found.dropped - left_out_of_plans;  // Those of windows that gave no step.
+  if (!stream.options().steps)
+    found.missing += planner.buffer().read() - std::exchange(found.samples, planner.buffer().read());
   return found;
 }
 
+/// As above, without looking at the steps.
 template <class Source, class Projection>
 [[nodiscard]] figures measure(const streaming_sampler<Source, Projection>& stream, std::int64_t epoch = 0) {
   return measure(stream, epoch, [](const auto& /*step*/) {});

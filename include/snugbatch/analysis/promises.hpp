@@ -17,9 +17,10 @@ namespace snugbatch {
 
 /// What `check_promises` found. It is true if all is well, and prints what is not.
 struct promise_report {
-  /// Each starts with the promise's name and a colon.
+  /// What failed. Each entry starts with the promise's name and a colon.
   std::vector<std::string> broken{};
 
+  /// Whether every promise held.
   explicit operator bool() const noexcept { return broken.empty(); }
 };
 
@@ -81,9 +82,10 @@ class promise_checker {
     expect(found.missing == 0 && found.duplicated == 0, "exactly once", "epoch ", epoch, " misses ", found.missing,
            " samples and repeats ", found.duplicated);
     expect(found.ragged_steps == 0, "equal steps", found.ragged_steps, " steps of epoch ", epoch, " lack a batch");
-    expect(found.steps == planned.steps() || can(planned.kind(), free_steps), "known length", "epoch ", epoch, " has ",
-           found.steps, " steps, not ", planned.steps());
     const sampler_options& options = planned.options();
+    const bool as_told = options.update_samples ? found.updates == planned.updates() : found.steps == planned.steps();
+    expect(as_told || can(planned.kind(), free_steps), "known length", "epoch ", epoch, " has ", found.steps,
+           " steps, not ", planned.steps());
     if (!options.shuffle || !can(planned.kind(), balances)) return;
     expect(found.drift < clear_drift || options.worst_first, "random", "length drifts along epoch ", epoch, " by ",
            found.drift);
@@ -105,18 +107,15 @@ class promise_checker {
     other.options.world_size += 1;
     if (other.options.tail == tail_policy::drop) other.options.tail = tail_policy::split;
     const epoch_view elsewhere = Sampler{lengths_, other}.resume(state);
-    std::vector<bool> seen(lengths_->size());
-    mark_seen(data_of(whole), state.step(), seen);
+    const plan_data& data = data_of(whole);
+    std::vector<std::int64_t> due(lengths_->size(), data.drawn ? 0 : 1);
+    for (const std::uint32_t sample : data.drawn ? index_span{*data.drawn} : index_span{}) ++due[sample];
+    const auto take = [&](std::uint32_t sample) { --due[sample]; };
+    for_each_seen(data, state.step(), take);
+    for_each_seen(data_of(elsewhere), data_of(elsewhere).steps(), take);
     std::int64_t again = 0;
-    for (const step& batches : elsewhere) {
-      for (const batch& each : batches) {
-        for (const std::uint32_t sample : each.indices().first(each.filler() ? 0 : each.size())) {
-          again += seen[sample] ? 1 : 0;
-          seen[sample] = true;
-        }
-      }
-    }
-    const std::int64_t missing = std::count(seen.begin(), seen.end(), false) - whole.counts().skipped;
+    std::int64_t missing = data.drawn ? 0 : -whole.counts().skipped;
+    for (const std::int64_t left : due) (left > 0 ? missing : again) += std::abs(left);
     expect(again == 0 && missing == 0, "resumable", "on one more rank, ", missing, " samples are missed and ", again,
            " repeated");
   }
@@ -146,9 +145,12 @@ template <class Limits>
 
 }  // namespace detail
 
-/// Checks the six promises, and resuming on the same and on another number of ranks, for a sampler of known lengths.
-/// Given limits in its place, it tries the rules for costs, and then plans made-up lengths under them on 1 and 4 ranks;
-/// `options` says what those are like.
+/// Tests a sampler of known lengths: no batch over budget, each sample once, equal steps on all ranks, a known number
+/// of steps, the same plan again, and random batches. It tries three epochs, a second sampler with the same settings,
+/// and a resume on the same and on one more rank. Batches count as not random if over 90% of batch-mates meet again.
+///
+/// Given limits in place of a sampler, it runs `find_counterexample`, and then plans made-up lengths under them on 1
+/// and 4 ranks; `options` says what those lengths are like.
 template <class Subject>
 [[nodiscard]] promise_report check_promises(const Subject& subject, const check_options& options = {}) {
   detail::validate(options);

@@ -54,7 +54,8 @@ class length_places {
 };
 
 /// The figures depend on percentiles of all the lengths, so it holds the batches until the end. Past `most_held` it
-/// keeps only a random share of the updates, and the figures are estimates.
+/// keeps only a random share of the updates, and the figures are estimates. An `accumulate` of 0 leaves the updates to
+/// the plan.
 class realism_meter {
  public:
   realism_meter(std::int64_t world_size, std::int64_t accumulate, bool unpadded, std::size_t most_held)
@@ -62,7 +63,8 @@ class realism_meter {
 
   template <class Step>
   void add_step(const Step& batches, std::int64_t step_number) {
-    const std::int64_t number = step_number / accumulate_;
+    const std::int64_t number =
+        accumulate_ > 0 ? step_number / accumulate_ : data_of(*batches.begin()).update_at(step_number);
     if (std::exchange(last_update_, number) != number) {
       while (held_ > most_held_ && updates_.size() > 1) thin();
       if (is_kept(number)) updates_.push_back({number});

@@ -16,9 +16,11 @@ namespace snugbatch {
 
 /// How the batches that `score` is given are trained on.
 struct score_options {
-  /// Left unset, it is the most batches that a step has.
+  /// The number of ranks. Left unset, it is the most batches that a step has.
   std::optional<std::int64_t> world_size = std::nullopt;
+  /// The steps in one optimiser update.
   std::int64_t accumulate = 1;
+  /// Lengths are rounded up to a multiple of this before they are priced.
   std::optional<double> length_multiple = std::nullopt;
 };
 
@@ -118,6 +120,10 @@ template <class Plan>
 
 /// The figures of batches that anyone has made: `plan[step][rank]` lists indices into `lengths`. Broken promises are
 /// counted, not refused. `repeat` is NaN, since it takes a second epoch to tell.
+///
+/// An index out of range is an error. A step is ragged unless each rank has one batch that is not empty. A sample that
+/// comes again is lost time in `waste`, but real work in the other two wastes. Under `max_total` alone, batches count
+/// as packed.
 template <class Lengths, class Plan, class Limits>
 [[nodiscard]] figures score(Lengths&& lengths, Plan&& plan, const Limits& limits, const score_options& options = {}) {
   const auto table =

@@ -33,10 +33,6 @@ struct repeat_goal {
   double rate = 0.05;
   /// The rate is given up where it would take this many times the fewest possible batches.
   std::optional<double> most_batches = 1.15;
-
-  [[nodiscard]] static repeat_goal of(std::optional<double> max_repeat) noexcept {
-    return max_repeat ? repeat_goal{*max_repeat, std::nullopt} : repeat_goal{};
-  }
 };
 
 }  // namespace snugbatch::detail

@@ -19,6 +19,7 @@ struct bucket_request {
   batch_sizer sizer;
   repeat_goal goal;
   std::optional<std::size_t> most_shapes;
+  unsigned coarser_by = 0;  ///< Halves the number of candidate edges so many times.
 };
 
 /// Buckets for batches that are to be filled to `scale` times their budget.
@@ -31,7 +32,7 @@ struct bucket_request {
   } else if (table.axes() > 1) {
     groups = box_tree{table, request.sizer, request.goal, request.most_shapes}.group();
   } else {
-    groups = group_finely(table);
+    groups = group_finely(table, request.coarser_by);
   }
   set_apart(groups, table, *request.oversize);
 

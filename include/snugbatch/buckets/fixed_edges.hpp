@@ -67,8 +67,8 @@ namespace snugbatch::detail {
   }
 }
 
-/// Buckets on the first axis, for every policy but the optimised one.
-[[nodiscard]] inline grouping group_at_edges(const length_table& table, const bucket_policy& policy) {
+/// Edges on the first axis, for every policy but the optimised one.
+[[nodiscard]] inline std::vector<double> edges_under(const length_table& table, const bucket_policy& policy) {
   std::vector<double> edges = values_of(policy);
   const edge_rule rule = rule_of(policy);
   if (rule == edge_rule::mass || rule == edge_rule::count) {
@@ -78,6 +78,11 @@ namespace snugbatch::detail {
   } else if (rule == edge_rule::ratio) {
     edges = ratio_edges(table, edges.front());
   }
+  return edges;
+}
+
+[[nodiscard]] inline grouping group_at_edges(const length_table& table, const bucket_policy& policy) {
+  const std::vector<double> edges = edges_under(table, policy);
   return group_by(table, edges.size() + 1, [&](std::size_t sample) {
     return edges.end() - std::lower_bound(edges.begin(), edges.end(), table.length(sample));
   });

@@ -61,10 +61,12 @@ template <class Label>
 }
 
 /// A histogram of one axis in cells of about 0.1%, from which edges are chosen without a sort.
-[[nodiscard]] inline grouping group_finely(const length_table& table) {
+[[nodiscard]] inline grouping group_finely(const length_table& table, unsigned coarser_by = 0) {
   // The exponent and 10 bits of the fraction, rounded up so that a round length is the top of its cell.
-  constexpr unsigned dropped_bits = 42;
-  const auto key = [](std::uint64_t bits) { return (bits + ((std::uint64_t{1} << dropped_bits) - 1)) >> dropped_bits; };
+  const unsigned dropped_bits = 42 + coarser_by;
+  const auto key = [dropped_bits](std::uint64_t bits) {
+    return (bits + ((std::uint64_t{1} << dropped_bits) - 1)) >> dropped_bits;
+  };
   constexpr std::uint64_t last_cell = 24 * 1024;  // Shorter than this, 2^-24 of the longest, is as good as 0.
   struct cell {
     std::int64_t count = 0;

@@ -24,8 +24,11 @@ inline constexpr std::size_t most_buckets = 60'000;
 
 }  // namespace detail
 
-/// Where bucket edges go. A length equal to an edge belongs to the lower bucket. The default optimises the edges on
-/// all axes; the others, made by the functions in `snugbatch::buckets`, cut the first axis.
+/// Where the edges between buckets go. A bucket is a range of lengths whose samples are batched together, and a length
+/// equal to an edge belongs to the lower one. The default optimises the edges on all axes.
+///
+/// The others, made by the functions in `snugbatch::buckets`, cut the first axis. They make at most 60,000 buckets, and
+/// take quantiles from at most 262,144 of the samples.
 class bucket_policy {
  public:
   bucket_policy() = default;
@@ -35,7 +38,9 @@ class bucket_policy {
     }
   }
 
-  /// Reads `auto`, `mass:N`, `count:N`, `width:X`, `ratio:R` or `edges:A,B,...`.
+  /// Reads the form that Python and the command line take: `auto`, `mass:N`, `count:N`, `width:X`, `ratio:R` or
+  /// `edges:A,B,...`. These are `buckets::optimised`, `equal_mass`, `equal_count`, `fixed_width`, `fixed_ratio` and
+  /// `edges`.
   [[nodiscard]] static bucket_policy parse(std::string_view text) {
     if (text == "auto") return {};
     const std::size_t colon = text.find(':');
@@ -52,12 +57,14 @@ class bucket_policy {
                                    text, "'");
   }
 
+  /// The text that `parse` reads.
   [[nodiscard]] std::string to_string() const {
     std::string text{names[static_cast<std::size_t>(rule_)]};
     for (std::size_t i = 0; i < values_.size(); ++i) text += detail::concat(i == 0 ? ':' : ',', values_[i]);
     return text;
   }
 
+  /// Whether this is the default policy.
   [[nodiscard]] bool optimised() const noexcept { return rule_ == detail::edge_rule::optimised; }
 
   friend bool operator==(const bucket_policy&, const bucket_policy&) = default;

@@ -12,11 +12,16 @@
 
 namespace snugbatch {
 
-/// A position in an epoch: a small value, the same on every rank, that a sampler's `resume` takes.
+/// A position in an epoch: a small value, the same on every rank, that a sampler's `resume` takes. Get one from an
+/// epoch's `state`.
+///
+/// With known lengths its text is about 200 bytes. Each option that you set adds its name and value, and each change of
+/// settings within the epoch about 80 bytes. A stream's is 10 to 20 KB at the default `buffer_size`.
 class checkpoint {
  public:
   explicit checkpoint(detail::position saved) : saved_{std::move(saved)} {}
 
+  /// The epoch, counted from 0.
   [[nodiscard]] std::int64_t epoch() const noexcept { return saved_.epoch; }
 
   /// The steps of the epoch that are done. It always falls between two updates.
@@ -55,9 +60,7 @@ class checkpoint {
   static constexpr std::string_view ending = " end";
 
   [[nodiscard]] static std::string seal_of(std::string_view text) {
-    std::uint64_t hash = 0;
-    for (const char letter : text) hash = detail::mix(hash, static_cast<unsigned char>(letter));
-    return detail::concat(seal_key, detail::to_hex(hash), ending);
+    return detail::concat(seal_key, detail::to_hex(detail::hash_of(text)), ending);
   }
 
   [[nodiscard]] static std::string_view words_of(std::string_view format_1) {

@@ -24,6 +24,7 @@ class format_1_reader {
     position saved;
     reader(saved.epoch, saved.step, saved.streams, saved.samples, saved.axes, saved.fingerprint, saved.records,
            saved.window);
+    if (saved.window) reader(saved.shapes);
     if (!reader.unread_.empty()) throw_altered();
     return saved;
   }
@@ -102,7 +103,7 @@ class format_1_reader {
   void take(window_mark& mark) {
     policy_counts& counts = mark.counts_before;
     (*this)(mark.start, mark.end, mark.source_ended, mark.opens, mark.fingerprint_at_start, mark.first_step,
-            counts.fillers, counts.skipped, counts.dropped, counts.alone, mark.seen, mark.shapes);
+            counts.fillers, counts.skipped, counts.dropped, counts.alone, mark.seen);
   }
 
   std::string_view unread_;

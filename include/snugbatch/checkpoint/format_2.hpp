@@ -56,6 +56,10 @@ void window_fields(auto& section, auto& mark) {
   section.field("skipped", mark.counts_before.skipped);
   section.field("dropped", mark.counts_before.dropped);
   section.field("alone", mark.counts_before.alone);
+  section.hex("held", mark.held);
+  section.field("slides", mark.slides_in);
+  section.field("over", mark.over);
+  section.hex("answers", mark.answers);
   section.hex("seen", mark.seen);
 }
 
@@ -74,13 +78,13 @@ void window_fields(auto& section, auto& mark) {
   if (saved.window) {
     section.open("window");
     window_fields(section, *saved.window);
-    for (const padded_shape& shape : saved.window->shapes) {
-      std::vector<double> lengths;
-      for (int axis = 0; axis < shape.lengths.axes(); ++axis) lengths.push_back(shape.lengths[axis]);
-      section.open("shape");
-      section.field("rows", shape.size);
-      section.field("lengths", lengths);
-    }
+  }
+  for (const padded_shape& shape : saved.shapes) {
+    std::vector<double> lengths;
+    for (int axis = 0; axis < shape.lengths.axes(); ++axis) lengths.push_back(shape.lengths[axis]);
+    section.open("shape");
+    section.field("rows", shape.size);
+    section.field("lengths", lengths);
   }
   return concat(" planner=", planner_of(saved), " epoch=", saved.epoch, " step=", saved.step, section.text());
 }
@@ -89,15 +93,15 @@ inline void read_section(section_reader& section, position& saved) {
   const auto term = static_cast<std::size_t>(std::ranges::find(term_titles, section.title()) - term_titles.begin());
   if (section.title() == "plan") {
     record_fields(section, saved.records.emplace_back());
-    if (!saved.records.back().settings.options.planner) throw_altered();
+    const std::int64_t version = saved.records.back().settings.options.planner.value_or(0);
+    if (version < 1 || version > newest_planner) throw_altered();
   } else if (term < term_titles.size()) {
     if (saved.records.empty()) throw_altered();
     term_fields(section, saved.records.back().settings.terms.emplace_back(saved_term{static_cast<term_kind>(term)}));
   } else if (section.title() == "window") {
     window_fields(section, saved.window.emplace());
   } else if (section.title() == "shape") {
-    if (!saved.window) throw_altered();
-    padded_shape& shape = saved.window->shapes.emplace_back();
+    padded_shape& shape = saved.shapes.emplace_back();
     std::vector<double> lengths;
     section.field("rows", shape.size);
     section.field("lengths", lengths);

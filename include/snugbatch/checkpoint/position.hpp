@@ -19,17 +19,26 @@ struct record {
   friend bool operator==(const record&, const record&) = default;
 };
 
-/// Enough to read one window of a stream again and plan it alike.
+/// Enough to fill a stream's buffer again as it was at the start of a round, and to plan that round alike.
 struct window_mark {
   std::int64_t start = 0;
   std::int64_t end = 0;
   bool source_ended = false;
   bool opens = false;
-  std::uint64_t fingerprint_at_start = 0;
+  std::uint64_t fingerprint_at_start = 0;  ///< In format 1 only, which has no `held`.
   std::int64_t first_step = 0;
   policy_counts counts_before{};
-  std::vector<std::uint64_t> seen{};  ///< A bit for each position from `start`; empty except after an elastic resume.
-  std::vector<padded_shape> shapes{};
+  std::vector<std::uint64_t> seen{};    ///< A bit for each position from `start`; empty if all are held.
+  std::optional<std::uint64_t> held{};  ///< The fingerprint of the samples in the buffer.
+  std::int64_t slides_in = 0;           ///< The size of the buffer if it slid, or 0 if it was planned whole.
+  bool over = false;                    ///< The epoch has no more steps, and `counts_before` are those of all of it.
+  std::uint64_t answers = 0;            ///< Those of the caller's costs for the samples held, if it slid.
+
+  [[nodiscard]] bool holds(std::int64_t position) const noexcept {
+    if (position < start) return false;
+    const auto bit = static_cast<std::size_t>(position - start);
+    return bit / 64 >= seen.size() || (seen[bit / 64] >> bit % 64 & 1U) == 0;
+  }
 
   friend bool operator==(const window_mark&, const window_mark&) = default;
 };
@@ -43,6 +52,7 @@ struct position {
   std::uint64_t fingerprint = 0;  ///< Of all lengths, or of a stream up to the end of its window.
   std::vector<record> records{};  ///< A stream has one, for its window. Format 1 has none at the start of an epoch.
   std::optional<window_mark> window{};
+  std::vector<padded_shape> shapes{};  ///< What `max_shapes` has chosen for a stream.
 
   friend bool operator==(const position&, const position&) = default;
 };
@@ -65,20 +75,24 @@ inline void check_stored(const position& saved) {
       if (term.kind == term_kind::table) term.sizes.check();
     }
   }
-  if (!saved.window) return;
-  if (saved.records.size() != 1 || saved.window->start >= saved.window->end) throw_altered();
-  for (const padded_shape& shape : saved.window->shapes) {
+  if (saved.window && (saved.records.size() != 1 || saved.window->start >= saved.window->end)) throw_altered();
+  for (const padded_shape& shape : saved.shapes) {
     if (shape.size < 1) throw_altered();
   }
 }
 
-/// Marks in `seen` the samples of a plan's first `steps`.
-inline void mark_seen(const plan_data& data, std::int64_t steps, std::vector<bool>& seen) {
+/// Calls `visit` with each sample of a plan's first `steps`, but for fillers.
+template <class Visit>
+void for_each_seen(const plan_data& data, std::int64_t steps, const Visit& visit) {
   const auto batches = std::min(data.slots.size(), static_cast<std::size_t>(steps * data.world_size));
   for (std::size_t i = 0; i < batches; ++i) {
     if (data.is_filler(data.slots[i])) continue;
-    for (const std::uint32_t sample : data.slots[i].of(data.order)) seen[sample] = true;
+    for (const std::uint32_t sample : data.slots[i].of(data.order)) visit(sample);
   }
+}
+
+inline void mark_seen(const plan_data& data, std::int64_t steps, std::vector<bool>& seen) {
+  for_each_seen(data, steps, [&](std::uint32_t sample) { seen[sample] = true; });
 }
 
 inline void check_consumed(std::int64_t consumed, std::int64_t least, std::int64_t most) {

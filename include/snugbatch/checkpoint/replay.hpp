@@ -41,50 +41,39 @@ struct replayed {
                          "seen; build both programs without -ffast-math, or start a new epoch"};
 }
 
-/// `planner_for(settings, is_mine)` plans the record's samples. `earlier` holds the caller's functions from before a
-/// change. A few answers cannot tell all functions apart, so each that might be the record's is tried against the
-/// digest.
+/// Offers `matches(settings, is_mine)` the settings that may be the stored ones, until it accepts some. `earlier` holds
+/// the caller's functions from before a change. A few answers cannot tell all functions apart, so each is tried.
+template <class Test>
+void find_settings(const saved_settings& stored, const settings& mine, const std::vector<limit_term>& earlier,
+                   const sample_lengths& probe, const Test& matches) {
+  const auto matches_with = [&](std::vector<limit_term> first, const std::vector<limit_term>& second) {
+    first.insert(first.end(), second.begin(), second.end());
+    return matches(restore_settings(stored, first, probe, mine), false);
+  };
+  const std::vector<limit_term>& own = mine.limits->terms();
+  const bool same = same_but_for_planner(stored, save_settings(mine, probe));
+  if (same && matches(with_planner(mine, stored.planner()), true)) return;
+  if (!matches_with(earlier, own) && !matches_with(own, earlier)) throw_replays_otherwise(stored);
+}
+
+/// `planner_for(settings, is_mine)` plans the record's samples.
 template <class Planner>
 [[nodiscard]] replayed replay_record(const record& taken, std::int64_t epoch, const settings& mine,
                                      const std::vector<limit_term>& earlier, const sample_lengths& probe,
                                      const Planner& planner_for) {
   replayed found;
-  const auto matches = [&](const settings& chosen, bool is_mine) {
+  find_settings(taken.settings, mine, earlier, probe, [&](const settings& chosen, bool is_mine) {
     found.made_by = planner_for(chosen, is_mine);
     found.data = found.made_by->make(epoch);
     found.goes_on = is_mine;
     return taken.steps == 0 || !taken.digest || taken.digest == found.data->digest();
-  };
-  const auto matches_with = [&](std::vector<limit_term> first, const std::vector<limit_term>& second) {
-    first.insert(first.end(), second.begin(), second.end());
-    return matches(restore_settings(taken.settings, first, probe, mine.order), false);
-  };
-  const std::vector<limit_term>& own = mine.limits->terms();
-  const bool same = same_but_for_planner(taken.settings, save_settings(mine, probe));
-  if (!(same && matches(with_planner(mine, taken.settings.planner()), true)) && !matches_with(earlier, own) &&
-      !matches_with(own, earlier)) {
-    throw_replays_otherwise(taken.settings);
-  }
-  if (taken.steps > found.data->steps() || taken.steps % found.data->accumulate != 0) {
+  });
+  if (taken.steps > found.data->steps() || found.data->update_start(taken.steps) != taken.steps) {
     throw checkpoint_error{checkpoint_fault::altered,
                            concat("the checkpoint has been altered: it is at step ", taken.steps, " of a plan of ",
                                   found.data->steps(), "; use an earlier one")};
   }
   return found;
-}
-
-/// The samples that are not in `seen` once a plan's first `steps` are added to it. If those are all the steps and the
-/// plan `ends_epoch`, there are none: what it dropped or skipped does not come back for an encore.
-[[nodiscard]] inline index_vector unseen_after(const plan_data& data, std::int64_t steps, bool ends_epoch,
-                                               std::vector<bool>& seen) {
-  seen.resize(data.lengths->size());
-  mark_seen(data, steps, seen);
-  index_vector unseen;
-  if (ends_epoch && steps == data.steps()) return unseen;
-  for (std::uint32_t sample = 0; sample < seen.size(); ++sample) {
-    if (!seen[sample]) unseen.push_back(sample);
-  }
-  return unseen;
 }
 
 }  // namespace snugbatch::detail

@@ -14,20 +14,23 @@ namespace snugbatch {
 
 /// Why a checkpoint was refused.
 enum class checkpoint_fault : std::uint8_t {
-  not_a_checkpoint,
-  cut_off,
-  altered,
-  newer,       ///< It is from a later release.
-  other_data,  ///< The lengths differ, or a stream replays differently.
-  other_cost,  ///< It was saved under a cost of the caller's that is not at hand, or that plans otherwise now.
+  not_a_checkpoint,  ///< It is some other text.
+  cut_off,           ///< It is incomplete.
+  altered,           ///< It does not match its checksum, or its plan comes out differently in this build.
+  newer,             ///< It is from a later format or planner, or has an option that this release lacks.
+  other_data,        ///< The lengths, labels or their order differ, or a stream replays differently.
+  other_cost,        ///< It needs a cost, time model or order of yours that is not at hand, or now plans otherwise.
 };
 
+/// What `checkpoint::parse` and `resume` throw for a checkpoint that cannot be used.
 class checkpoint_error : public std::runtime_error {
  public:
+  /// The message is the `parts`, joined.
   template <class... Parts>
   explicit checkpoint_error(checkpoint_fault fault, const Parts&... parts)
       : std::runtime_error{detail::concat(parts...)}, fault_{fault} {}
 
+  /// Why the checkpoint was refused.
   [[nodiscard]] checkpoint_fault fault() const noexcept { return fault_; }
 
  private:
@@ -98,7 +101,7 @@ struct saved_settings {
 
 /// Another planner alone is no change of settings: an epoch is finished under the planner that began it.
 [[nodiscard]] inline bool same_but_for_planner(const saved_settings& stored, saved_settings mine) {
-  mine.options.planner = stored.options.planner;
+  mine.options = under_planner(std::move(mine.options), stored.planner());
   return stored == mine;
 }
 
@@ -116,8 +119,8 @@ struct saved_settings {
 
 /// Rebuilds stored settings, taking the caller's own costs from among `at_hand`.
 [[nodiscard]] inline settings restore_settings(const saved_settings& saved, const std::vector<limit_term>& at_hand,
-                                               const sample_lengths& probe, const order_function& order) {
-  if (saved.kind == sampler_kind::custom && !order) throw_other_order();
+                                               const sample_lengths& probe, const settings& mine) {
+  if (saved.kind == sampler_kind::custom && !mine.order) throw_other_order();
   std::vector<limit_term> terms;
   for (const saved_term& stored : saved.terms) {
     limit_term& term = terms.emplace_back(limit_term{stored.kind, stored.budget, stored.options, {}, stored.sizes});
@@ -128,13 +131,20 @@ struct saved_settings {
     if (same == at_hand.end()) throw_other_cost(term.kind == term_kind::time ? "`time_model`" : "`cost`");
     term.function = same->function;
   }
-  return checked_settings(saved.kind, limit_set{std::move(terms)}, saved.options,
-                          saved.kind == sampler_kind::custom ? order : order_function{});
+  sampler_options options = saved.options;
+  options.partition = mine.options.partition;  // Labels are part of the data.
+  options.source_labels = mine.options.source_labels;
+  return checked_settings(saved.kind, limit_set{std::move(terms)}, std::move(options),
+                          saved.kind == sampler_kind::custom ? mine.order : order_function{});
 }
 
 /// What a caller should know when the rest of an epoch is planned under other settings.
 [[nodiscard]] inline std::vector<std::string> describe_change(const saved_settings& before, const saved_settings& now) {
   const sampler_options& old = before.options;
+  if (old.update_samples || now.options.update_samples) {
+    if (old.update_samples == now.options.update_samples) return {};
+    return {"`update_samples` has changed, and with it the size of an update; adjust the learning rate"};
+  }
   const std::int64_t old_batches = old.world_size * old.accumulate;
   const std::int64_t batches = now.options.world_size * now.options.accumulate;
   if (old_batches != batches) {

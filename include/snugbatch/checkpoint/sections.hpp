@@ -5,6 +5,7 @@
 #include <charconv>
 #include <concepts>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -36,6 +37,18 @@ class section_writer {
   template <class Value>
   void field(std::string_view name, const Value& value, const std::type_identity_t<Value>& usual = {}) {
     if (value != usual) text_ += concat(' ', name, '=', text_of(value));
+  }
+
+  /// A label is any text, so its bytes are written in hex.
+  void field(std::string_view name, const std::map<std::string, double>& shares,
+             const std::map<std::string, double>& usual) {
+    std::map<std::string, double> in_hex;
+    for (const auto& [label, share] : shares) {
+      std::string digits;
+      for (const char letter : label) digits += to_hex(0x100U | static_cast<unsigned char>(letter)).substr(1);
+      in_hex[digits] = share;
+    }
+    if (shares != usual) text_ += concat(' ', name, '=', text_of(in_hex));
   }
 
   void hex(std::string_view name, const std::vector<std::uint64_t>& words) {
@@ -103,6 +116,20 @@ class section_reader {
   template <class Value>
   static void parse_stored(std::string_view text, Value& value) {
     parse_value(text, value);
+  }
+
+  static void parse_stored(std::string_view text, std::map<std::string, double>& shares) {
+    std::map<std::string, double> in_hex;
+    parse_value(text, in_hex);
+    for (const auto& [digits, share] : in_hex) {
+      std::string label;
+      for (std::size_t at = 0; at < digits.size(); at += 2) {
+        std::uint8_t letter = 0;
+        parse_value(std::string_view{digits}.substr(at, 2), letter, 16);
+        label += static_cast<char>(letter);
+      }
+      shares[label] = share;
+    }
   }
 
   /// A list of no edges can be made in code, though a user's text must name some.

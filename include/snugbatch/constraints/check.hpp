@@ -15,25 +15,38 @@
 
 namespace snugbatch {
 
-/// Which batches `find_counterexample` tries.
+/// Which batches `find_counterexample` and `check_promises` try.
 struct check_options {
+  /// How many lengths each sample has.
   int axes = 1;
   /// Lengths run from 0 to this, on every axis.
   double longest = 10'000;
-  /// Batches have from one to this many samples.
+  /// Batches have from one to this many samples. It may be up to 10,000.
   std::int64_t max_count = 256;
+  /// How many batches are filled.
   std::int64_t trials = 200;
+  /// The seed of the made-up lengths.
   std::uint64_t seed = 0;
 };
 
-enum class cost_fault { not_finite, negative, not_repeatable, falls_when_added, falls_when_grown };
+/// Which rule of `cost_model` a cost breaks.
+enum class cost_fault {
+  not_finite,        ///< It is infinite or NaN.
+  negative,          ///< It is below 0.
+  not_repeatable,    ///< Two calls with one shape give different answers.
+  falls_when_added,  ///< It falls when a sample is added, as an average does.
+  falls_when_grown,  ///< It falls when a sample gets longer, as the amount of padding does.
+};
 
 /// A batch on which a cost breaks its contract.
 struct counterexample {
+  /// The rule that is broken.
   cost_fault fault = cost_fault::not_finite;
+  /// The batch at fault.
   std::vector<sample_lengths> samples{};
   /// Where the cost falls: the batch that cost more, with the last sample missing or shorter.
   std::vector<sample_lengths> before{};
+  /// All of it in one line.
   std::string message{};
 };
 
@@ -208,6 +221,9 @@ inline void validate(const check_options& options) {
 /// Tries a cost model, or each of your own costs and time models in a constraint, on seeded batches. Returns a small
 /// batch on which one is not finite, is negative, changes between calls, or falls as a sample is added or grows.
 /// Finding none is evidence, not proof. What the cost throws passes through.
+///
+/// It fills batches one sample at a time, and stretches a sample by up to 2% at a time. So it finds a drop at a
+/// threshold, unless that much growth hides it.
 template <class Subject>
 [[nodiscard]] std::optional<counterexample> find_counterexample(const Subject& subject,
                                                                 const check_options& options = {}) {

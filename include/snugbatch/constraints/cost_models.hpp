@@ -35,14 +35,16 @@ inline double checked_positive(double value, const char* name, const char* advic
 
 }  // namespace detail
 
-/// Prices a batch, through `cost(shape)` or by being called with the shape. The price must not fall when a sample is
-/// added or grows, and must depend on nothing but the shape.
+/// Prices a batch, through `cost(shape)` or by being called with the shape. The price must be finite and at least 0,
+/// must not fall when a sample is added or grows, and must depend on nothing but the shape. Expect calls in any order,
+/// from several threads, and for batches that are never formed. `find_counterexample` tests these rules.
 template <class Model>
 concept cost_model = std::copy_constructible<Model> && (detail::has_cost<Model> || detail::callable_cost<Model>);
 
 /// A cost model that is chosen at run time.
 using cost_function = std::function<double(const batch_shape&)>;
 
+/// What `model` charges for a batch of this shape, whichever of the two forms it has.
 template <cost_model Model>
 [[nodiscard]] double cost_of(const Model& model, const batch_shape& shape) {
   if constexpr (detail::has_cost<Model>) {
@@ -99,8 +101,11 @@ inline const cost_options& checked(const cost_options& options) {
 /// Count x longest: the size of the padded tensor.
 class padded_cost {
  public:
+  /// `options` can add a quadratic term or an overhead to each length, or choose one axis.
   explicit padded_cost(const cost_options& options = {}) : options_{detail::checked(options)} {}
+  /// The number of samples times what the longest costs.
   [[nodiscard]] double cost(const batch_shape& shape) const { return detail::padded_cost_of(options_, shape); }
+  /// The options that it was given.
   [[nodiscard]] const cost_options& options() const noexcept { return options_; }
 
  private:
@@ -110,18 +115,25 @@ class padded_cost {
 /// The sum of the lengths: the size of the samples laid end to end.
 class total_cost {
  public:
+  /// `options` can add a quadratic term or an overhead to each length, or choose one axis.
   explicit total_cost(const cost_options& options = {}) : options_{detail::checked(options)} {}
+  /// The sum of what each sample costs.
   [[nodiscard]] double cost(const batch_shape& shape) const { return detail::total_cost_of(options_, shape); }
+  /// The options that it was given.
   [[nodiscard]] const cost_options& options() const noexcept { return options_; }
 
  private:
   cost_options options_;
 };
 
-/// A time model that a checkpoint can store: a row of length d takes `overhead + d + d * d / quadratic`, and so by
-/// default its length. In a sampler, every row is as long as its batch's longest, unless the batches are unpadded.
+/// A time model for `balance_by`, and the only kind that a checkpoint can store: a row of length d takes
+/// `overhead + d + d * d / quadratic`, and so by default its length. In a sampler, every row is as long as its batch's
+/// longest, unless the batches are unpadded. With several axes, this applies to the first, and the others add their
+/// length.
 struct row_time {
+  /// The length at which attention takes as long as the rest of the model. Left unset, there is no such term.
   std::optional<double> quadratic = std::nullopt;
+  /// What a row takes whatever its length, in units of length.
   double overhead = 0;
 
   /// The time of a padded batch.
@@ -134,6 +146,7 @@ struct row_time {
 
 /// The number of samples.
 struct count_cost {
+  /// The batch's size, whatever its lengths.
   [[nodiscard]] static double cost(const batch_shape& shape) noexcept { return static_cast<double>(shape.size()); }
 };
 

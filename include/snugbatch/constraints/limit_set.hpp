@@ -52,7 +52,7 @@ struct limit_term {
 
   [[nodiscard]] std::string setting() const {
     if (kind == term_kind::padded) return options.axis ? "max_padded_per_axis" : "max_padded";
-    if (kind == term_kind::total) return "max_total";
+    if (kind == term_kind::total) return options.axis ? "max_total_per_axis" : "max_total";
     if (kind == term_kind::table) return "max_count_by_length";
     return kind == term_kind::count ? "max_count" : "max_cost";
   }
@@ -151,6 +151,12 @@ class limit_set {
                   options.quadratic ? ", quadratic" : "", options.overhead > 0 ? ", with overhead" : "");
   }
 
+  /// Whether each sample adds its own amount under every limit, whatever else is in the batch.
+  [[nodiscard]] bool only_summed() const noexcept {
+    return unpadded_ &&
+           std::all_of(limits_.begin(), limits_.end(), [](const limit_term& limit) { return limit.suits_packing(); });
+  }
+
   [[nodiscard]] bool only_padded() const noexcept {
     return std::all_of(limits_.begin(), limits_.end(), [](const limit_term& limit) { return limit.is_padded(); });
   }
@@ -159,17 +165,7 @@ class limit_set {
   [[nodiscard]] std::int64_t capacity(const sample_lengths& lengths, std::int64_t most, double scale = 1,
                                       std::int64_t guess = 1) const {
     const auto too_many = [&](std::int64_t count) { return count > most || !fits(count, lengths, scale); };
-    std::int64_t low = std::clamp<std::int64_t>(guess, 1, std::max<std::int64_t>(most, 1));
-    std::int64_t high = low + 1;
-    if (low > 1 && too_many(low)) {
-      high = low--;
-      for (std::int64_t stride = 2; low > 1 && too_many(low); stride *= 2) {
-        high = std::exchange(low, std::max<std::int64_t>(1, low - stride));
-      }
-    } else {
-      for (std::int64_t stride = 2; !too_many(high); stride *= 2) low = std::exchange(high, high + stride);
-    }
-    return bisect(low, high, too_many) - 1;
+    return last_allowed(std::clamp<std::int64_t>(guess, 1, std::max<std::int64_t>(most, 1)), too_many);
   }
 
   /// On one axis, the greatest length up to `longest` of which `count` samples fit; -1 if not even zeros do.

@@ -23,17 +23,24 @@ concept constraint = requires(const Limits& limits, const batch_shape& shape, de
   append_terms(limits, terms);
 };
 
-/// A cost model with a budget. It holds settings only, never a running total.
+/// A cost model with a budget, as `at_most` and the `max_` functions return. It holds settings only, never a running
+/// total.
 template <cost_model Model>
 class limit {
  public:
+  /// Throws `std::invalid_argument` unless the budget `most` is positive and finite.
   limit(Model priced_by, double most) : model_{std::move(priced_by)}, budget_{most} {
     detail::checked_positive(most, term().setting().c_str(), "give the most that one batch may cost");
   }
 
+  /// What prices a batch.
   [[nodiscard]] const Model& model() const noexcept { return model_; }
+  /// The most that one batch may cost.
   [[nodiscard]] double budget() const noexcept { return budget_; }
+  /// What a batch of this shape costs.
   [[nodiscard]] double cost(const batch_shape& shape) const { return cost_of(model_, shape); }
+  /// Whether that cost is within the budget. An equal cost fits, with a relative slack of 1e-12, so three samples of
+  /// 1.1 fit a budget of 3.3.
   [[nodiscard]] bool fits(const batch_shape& shape) const { return detail::within_budget(cost(shape) / budget_); }
 
   friend void append_terms(const limit& self, detail::term_list& terms) { terms.push_back(self.term()); }
@@ -109,7 +116,7 @@ struct both {
   }
 };
 
-/// A batch must fit both.
+/// Joins two constraints, as in `max_padded(600) && max_count(128)`. A batch must fit both.
 template <constraint First, constraint Second>
 [[nodiscard]] both<First, Second> operator&&(First first, Second second) {
   return {std::move(first), std::move(second)};
@@ -124,7 +131,8 @@ consteval bool require_constraint() {
   return given_limits;
 }
 
-/// Only for the sake of that message. It gives back the side that is sound, so that no second error follows.
+/// For the library's own use: it gives the message above, and returns the side that is sound, so that no second error
+/// follows.
 template <class First, class Second>
   requires(constraint<First> != constraint<Second>)
 [[nodiscard]] auto operator&&(const First& first, const Second& second) {
@@ -181,7 +189,8 @@ consteval bool require_cost_model() {
 
 using detail::operator&&;
 
-/// Limits a cost of your own: a lambda, or a class with `cost(shape)`.
+/// Limits a cost of your own: a lambda that takes a `batch_shape`, or a copyable class with a const `cost(shape)`. It
+/// returns a number in any unit, and must keep the rules of `cost_model`.
 template <class Model>
 [[nodiscard]] auto at_most(Model model, double budget) {
   if constexpr (detail::require_cost_model<Model>()) return limit<Model>{std::move(model), budget};
@@ -194,36 +203,48 @@ template <class Model>
   if constexpr (detail::require_cost_model<Model>()) return detail::timing<Model>{std::move(model)};
 }
 
-/// Count x longest: Lhotse's `max_duration` and fairseq's `max_tokens`.
+/// Limits count x longest, the size of the padded tensor: Lhotse's `max_duration` and fairseq's `max_tokens`. The
+/// budget is in the unit of the lengths. With several axes their costs add up, unless `options` names one.
+///
+/// From planner 2 on, a `float` that stands for a decimal of up to six digits counts as that decimal where it would
+/// otherwise be over budget alone, so 16.7f fits a budget of 16.7.
 [[nodiscard]] inline limit<padded_cost> max_padded(double budget, const cost_options& options = {}) {
   return {padded_cost{options}, budget};
 }
 
-/// Count x (longest + longest * longest / quadratic).
+/// Limits count x (longest + longest * longest / quadratic), for models whose memory grows through attention.
+/// `quadratic` is the length at which attention costs as much as the rest of the model.
 [[nodiscard]] inline limit<padded_cost> max_quadratic(double budget, double quadratic) {
   return max_padded(budget, {.quadratic = quadratic});
 }
 
-/// The sum of the lengths.
+/// Limits the sum of the lengths, for samples that are laid end to end. With `{.quadratic = Q}`, a sample of length d
+/// costs d + d * d / Q. It does not bound the padded size, so add `max_padded` if you pad.
 [[nodiscard]] inline limit<total_cost> max_total(double budget, const cost_options& options = {}) {
   return {total_cost{options}, budget};
 }
 
-/// The number of samples.
+/// Limits the number of samples. Only this or an `overhead` bounds a batch of samples of length 0.
 [[nodiscard]] inline limit<count_cost> max_count(std::int64_t count) {
   return {count_cost{}, static_cast<double>(count)};
 }
 
-/// The same limits for lengths that are `std::chrono` durations, in any mix of units. A sampler refuses a duration as
-/// the budget of bare numbers, and the reverse.
+/// For lengths that are `std::chrono` durations, in any mix of units. Shapes, costs and figures then count in seconds.
+///
+/// A bare number beside a duration could be in any unit, so a sampler refuses the mix when it is built, and a stream at
+/// its first step. These settings take only bare numbers, and so need bare lengths: `quadratic`, `overhead`,
+/// `length_multiple`, a `row_time`, bucket edges or widths, and `runtime_limits`. For pairs of a duration and a count,
+/// limit each axis alone, as in `max_padded(600s, {.axis = 0})`.
 template <detail::duration Budget>
 [[nodiscard]] auto max_padded(Budget budget, const cost_options& options = {}) {
   return detail::timed(max_padded(detail::value_of(budget), options), options);
 }
+/// For lengths that are `std::chrono` durations; see `max_padded`.
 template <detail::duration Budget, detail::duration Crossover>
 [[nodiscard]] auto max_quadratic(Budget budget, Crossover quadratic) {
   return detail::timed(max_quadratic(detail::value_of(budget), detail::value_of(quadratic)), {});
 }
+/// For lengths that are `std::chrono` durations; see `max_padded`.
 template <detail::duration Budget>
 [[nodiscard]] auto max_total(Budget budget, const cost_options& options = {}) {
   return detail::timed(max_total(detail::value_of(budget), options), options);
@@ -256,7 +277,8 @@ struct size_row {
 }  // namespace detail
 
 /// A table of batch sizes: under `{{5, 64}, {20, 16}}` a batch holds 64 samples of up to 5, or 16 of up to 20, on the
-/// first axis. A longer sample is over budget. The rows are a list as here, or any range of pairs.
+/// first axis. A longer sample is over budget. The rows are a list as here, or any range of pairs. Their sizes must not
+/// rise with the length, and their lengths may be durations.
 template <class Rows = std::initializer_list<detail::size_row>>
 [[nodiscard]] detail::term_limit max_count_by_length(const Rows& rows) {
   detail::limit_term term{detail::term_kind::table};

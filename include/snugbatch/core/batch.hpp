@@ -24,22 +24,26 @@ class batch_facts {
   batch_facts(std::shared_ptr<const plan_data> data, std::size_t position) noexcept
       : data_{std::move(data)}, position_{position} {}
 
+  /// The number of samples.
   [[nodiscard]] std::size_t size() const noexcept { return members().size(); }
+  /// Whether there are none. A sampler never gives an empty batch.
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
 
   /// The step, counted from the start of the epoch.
   [[nodiscard]] std::int64_t step() const noexcept {
     return data_->first_step + static_cast<std::int64_t>(position_) / data_->world_size;
   }
+  /// The rank that trains on it, counted from 0.
   [[nodiscard]] std::int64_t rank() const noexcept { return static_cast<std::int64_t>(position_) % data_->world_size; }
 
   /// Whether the optimiser steps after this batch: always, unless gradients are accumulated.
-  [[nodiscard]] bool ends_update() const noexcept { return (step() - data_->first_step + 1) % data_->accumulate == 0; }
+  [[nodiscard]] bool ends_update() const noexcept { return data_->ends_update(step() - data_->first_step); }
 
   /// The shape of the real lengths, before any rounding.
   [[nodiscard]] batch_shape shape() const noexcept { return shape_at(*data_->lengths, members()); }
 
-  /// What to pad to. It has more rows than the batch only under `max_shapes`, in a batch that is not full.
+  /// What to pad to. It has more rows than the batch only under `max_shapes`, in a batch that is not full. Add masked
+  /// rows there.
   [[nodiscard]] padded_shape pad_shape() const noexcept {
     return data_->padded(std::ssize(members()), longest_at(*data_->lengths, members()));
   }
@@ -48,7 +52,7 @@ class batch_facts {
   [[nodiscard]] bool packed() const noexcept { return data_->packed; }
 
   /// 0 and then where each sample ends, as variable-length attention kernels take them. An integer type needs whole
-  /// lengths; use `offsets<double>()` for seconds.
+  /// lengths; use `offsets<double>()` for seconds. In a packed batch, each sample is rounded up to `length_multiple`.
   template <number Offset = std::int32_t>
   [[nodiscard]] std::vector<Offset> offsets(int axis = 0) const {
     static_cast<void>(checked_axis(axis, data_->lengths->axes()));
@@ -56,7 +60,7 @@ class batch_facts {
     ends.reserve(size() + 1);
     exact_sum end;
     for (const std::uint32_t sample : members()) {
-      end.add(data_->lengths->length(sample, axis));
+      end.add(packed() ? data_->rounded(data_->lengths->row(sample))[axis] : data_->lengths->length(sample, axis));
       if constexpr (std::is_integral_v<Offset>) {
         const double past_largest = std::ldexp(1.0, std::numeric_limits<Offset>::digits);
         if (end.value() != std::floor(end.value()) || end.value() >= past_largest) {
@@ -68,14 +72,19 @@ class batch_facts {
     return ends;
   }
 
-  /// What the batch counts for in the loss, and what all batches of its update count for together.
+  /// What the batch counts for in the loss: by default, the sum of its real lengths on the first axis.
   [[nodiscard]] double weight() const noexcept { return data_->weight(data_->slots[position_]); }
+  /// What all batches of its update count for together, on all ranks.
   [[nodiscard]] double update_weight() const { return data_->update_weight(position_); }
 
-  /// The batch's part of its update; the shares of an update add up to 1.
+  /// The batch's part of its update's weight; the shares of an update add up to 1. Multiply the batch's mean loss by
+  /// this where gradients are summed over ranks. A filler's is 0, and an update that weighs nothing is shared out by
+  /// samples.
   [[nodiscard]] double share() const { return data_->share(position_); }
 
-  /// Multiply the batch's mean loss by this, where gradients are averaged over ranks and summed over accumulation.
+  /// Multiply the batch's mean loss by this, where gradients are averaged over ranks and summed over accumulation. The
+  /// update then has the gradient of one large batch; do not divide by `accumulate` as well. By default it is `share()`
+  /// times the world size.
   [[nodiscard]] double loss_scale() const { return data_->loss_scale(position_); }
 
   /// A repeat of weight 0, given to a rank for which no sample was left.
@@ -104,13 +113,18 @@ class batch_facts {
 /// The samples that one rank trains on in one step, as a range of their indices. It keeps its plan alive.
 class batch : public detail::batch_facts {
  public:
+  /// A sample's index.
   using value_type = std::uint32_t;
   using batch_facts::batch_facts;
 
+  /// The samples' positions in the input, counted from 0.
   [[nodiscard]] std::span<const std::uint32_t> indices() const noexcept { return members(); }
+  /// The first of the indices, which lie next to each other in memory.
   [[nodiscard]] const std::uint32_t* data() const noexcept { return members().data(); }
+  /// `begin()` and `end()` go over the indices.
   [[nodiscard]] const std::uint32_t* begin() const noexcept { return data(); }
   [[nodiscard]] const std::uint32_t* end() const noexcept { return data() + size(); }
+  /// One of the indices. The position is not checked.
   [[nodiscard]] std::uint32_t operator[](std::size_t position) const noexcept { return members()[position]; }
 };
 

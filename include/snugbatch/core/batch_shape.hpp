@@ -8,6 +8,7 @@
 
 #include <snugbatch/core/arithmetic.hpp>
 #include <snugbatch/core/indices.hpp>
+#include <snugbatch/core/large_arrays.hpp>
 #include <snugbatch/core/lengths.hpp>
 
 namespace snugbatch {
@@ -29,6 +30,7 @@ class batch_shape {
     return shape;
   }
 
+  /// Adds one sample.
   void add(const sample_lengths& lengths) noexcept {
     ++size_;
     axes_ = std::max(axes_, lengths.axes());
@@ -46,10 +48,15 @@ class batch_shape {
     }
   }
 
+  /// The number of samples.
   [[nodiscard]] std::int64_t size() const noexcept { return size_; }
+  /// How many lengths each sample has, from 1 to 4.
   [[nodiscard]] int axes() const noexcept { return axes_; }
+  /// The longest length on that axis.
   [[nodiscard]] double longest(int axis = 0) const { return on(axis).longest; }
+  /// The sum of the lengths on that axis.
   [[nodiscard]] double total(int axis = 0) const { return on(axis).total.value(); }
+  /// The sum of their squares.
   [[nodiscard]] double total_squares(int axis = 0) const { return on(axis).squares.value(); }
 
  private:
@@ -74,7 +81,8 @@ class batch_shape {
   int axes_ = 1;
 };
 
-/// The shape of a batch written out, for tests: `shape_of({3.0, 4.0})`, or `shape_of({{300, 20}, {410, 25}})`.
+/// The shape of a batch written out, for tests: `shape_of({3.0, 4.0})`, or `shape_of({{300, 20}, {410, 25}})`. One
+/// number is a sample on one axis, and a list of them is a sample on several.
 [[nodiscard]] inline batch_shape shape_of(std::initializer_list<sample_lengths> samples) noexcept {
   batch_shape shape;
   for (const sample_lengths& sample : samples) shape.add(sample);
@@ -83,13 +91,19 @@ class batch_shape {
 
 /// The tensor that a batch is padded to: its rows, and its length on each axis.
 struct padded_shape {
-  std::int64_t size = 0;
-  sample_lengths lengths{};
+  std::int64_t size = 0;     ///< The number of rows.
+  sample_lengths lengths{};  ///< What each row is padded to, on each axis.
 
   friend bool operator==(const padded_shape&, const padded_shape&) = default;
 };
 
 namespace detail {
+
+/// Asks for lengths that will soon be read. Once a table outgrows the cache, waiting for each takes most of the time.
+inline void prefetch_lengths(const length_table& table, index_span indices) noexcept {
+  const auto axes = static_cast<std::size_t>(table.axes());
+  for (const std::uint32_t sample : indices) prefetch(&table.values()[sample * axes]);
+}
 
 [[nodiscard]] inline batch_shape shape_at(const length_table& table, index_span indices) noexcept {
   batch_shape shape;

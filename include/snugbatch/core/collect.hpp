@@ -19,6 +19,13 @@ namespace snugbatch::detail {
 class length_collector {
  public:
   void add(const sample_lengths& lengths, std::int64_t index) {
+    if (label_of(lengths) != 0) {
+      throw sample_error{index, "is `in_partition`, which is for streams; give the labels as the option `partition`"};
+    }
+    add_checked(checked(lengths, index));
+  }
+
+  [[nodiscard]] sample_lengths checked(sample_lengths lengths, std::int64_t index) {
     if (axes_ == 0) {
       axes_ = lengths.axes();
       weighted_ = lengths.weight().has_value();
@@ -37,16 +44,13 @@ class length_collector {
                          concat(weighted_ ? "has no weight, but earlier samples do" : "is the first with a weight",
                                 "; give a weight to every sample or to none")};
     }
-    sample_lengths checked = lengths;
-    for (int axis = 0; axis < axes_; ++axis) checked[axis] = checked_amount(lengths[axis], index, "length");
-    if (weighted_) weights_.push_back(checked_amount(lengths.weight().value_or(0), index, "weight"));
-    for (int axis = 0; axis < axes_; ++axis) values_.push_back(checked[axis]);
+    for (int axis = 0; axis < axes_; ++axis) lengths[axis] = checked_amount(lengths[axis], index, "length");
+    return weighted_ ? lengths.with_weight(checked_amount(lengths.weight().value_or(0), index, "weight")) : lengths;
   }
 
-  /// Adds a sample of a table that came from `take`.
-  void add_again(const length_table& table, std::size_t sample) {
-    for (int axis = 0; axis < axes_; ++axis) values_.push_back(table.length(sample, axis));
-    if (weighted_) weights_.push_back(table.weights()[sample]);
+  void add_checked(const sample_lengths& lengths) {
+    for (int axis = 0; axis < axes_; ++axis) values_.push_back(lengths[axis]);
+    if (weighted_) weights_.push_back(lengths.weight().value_or(0));
   }
 
   void reserve(std::size_t samples) { reserve_large(values_, samples * static_cast<std::size_t>(std::max(axes_, 1))); }

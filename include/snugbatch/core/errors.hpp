@@ -60,9 +60,10 @@ class refusal : public std::invalid_argument {
 
 }  // namespace detail
 
-/// One sample is at fault: its length is not a length, or it cannot fit in any batch.
+/// One sample is at fault: its length is negative, not finite or above 1e100, or it cannot fit in any batch.
 class sample_error : public std::invalid_argument {
  public:
+  /// The message is "sample N " and then `problem`.
   sample_error(std::int64_t index, const std::string& problem)
       : std::invalid_argument{detail::concat("sample ", index, ' ', problem)},
         index_{index},

@@ -28,6 +28,7 @@ inline void prefer_huge_pages([[maybe_unused]] void* begin, [[maybe_unused]] std
 inline void prefetch([[maybe_unused]] const void* address) noexcept {
 #if defined(__GNUC__)
   __builtin_prefetch(address);
+  __asm__ __volatile__("");  // Or g++ drops the call to a function that only prefetches, as having no effect.
 #endif
 }
 

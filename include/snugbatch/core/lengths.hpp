@@ -1,6 +1,7 @@
 #pragma once
 
 #include <snugbatch/core/hide_macros.inc>
+#include <snugbatch/core/labels.hpp>
 
 #include <algorithm>
 #include <array>
@@ -21,6 +22,7 @@
 
 namespace snugbatch {
 
+/// The most lengths that one sample can have.
 inline constexpr int max_axes = 4;
 
 namespace detail {
@@ -93,6 +95,7 @@ class sample_lengths {
  public:
   constexpr sample_lengths() = default;
 
+  /// From one to four numbers or `std::chrono` durations, one for each axis.
   template <detail::amount... Numbers>
     requires(sizeof...(Numbers) >= 1 && sizeof...(Numbers) <= max_axes)
   constexpr sample_lengths(Numbers... lengths) noexcept  // NOLINT(google-explicit-constructor): a number is a length.
@@ -101,27 +104,43 @@ class sample_lengths {
     ((timed_ = static_cast<detail::timed_axes>(timed_ | (detail::duration<Numbers> ? 1U : 0U) << axis++)), ...);
   }
 
+  /// For a number of axes that is known only at run time. Throws `std::invalid_argument` unless it is from 1 to 4.
   explicit sample_lengths(std::span<const double> lengths) : axes_{static_cast<int>(lengths.size())} {
     detail::check_axes(std::ssize(lengths));
     for (std::size_t axis = 0; axis < lengths.size(); ++axis) values_[axis] = lengths[axis];
   }
 
+  /// How many lengths the sample has.
   [[nodiscard]] constexpr int axes() const noexcept { return axes_; }
+  /// The length on that axis, which is not checked.
   [[nodiscard]] constexpr double operator[](int axis) const noexcept { return values_[static_cast<std::size_t>(axis)]; }
   [[nodiscard]] constexpr double& operator[](int axis) noexcept { return values_[static_cast<std::size_t>(axis)]; }
 
-  /// What the sample counts for in the loss, such as its unmasked labels. A weight costs nothing in a batch.
+  /// A copy that says what the sample counts for in the loss, such as its number of unmasked labels. A weight costs
+  /// nothing in a batch.
   [[nodiscard]] constexpr sample_lengths with_weight(double weight) const noexcept {
     sample_lengths weighted = *this;
     weighted.weight_ = weight;
     weighted.weighted_ = true;
     return weighted;
   }
+  /// What `with_weight` set, if anything.
   [[nodiscard]] constexpr std::optional<double> weight() const noexcept {
     return weighted_ ? std::optional{weight_} : std::nullopt;
   }
 
+  /// A copy with a label, an integer or a string. In a stream, that keeps the sample to batches of its own label; see
+  /// `sampler_options::partition_by`.
+  template <detail::label_like Label>
+  [[nodiscard]] sample_lengths in_partition(const Label& label) const {
+    sample_lengths labelled = *this;
+    labelled.label_ = detail::hash_of(detail::label_text(label)) | 1U;
+    return labelled;
+  }
+
   friend constexpr bool operator==(const sample_lengths&, const sample_lengths&) = default;
+  /// A hash, or 0 for no label.
+  friend constexpr std::uint64_t label_of(const sample_lengths& lengths) noexcept { return lengths.label_; }
   friend constexpr detail::timed_axes timed_axes_of(const sample_lengths& lengths) noexcept { return lengths.timed_; }
   friend constexpr sample_lengths with_timed_axes(sample_lengths lengths, detail::timed_axes timed) noexcept {
     lengths.timed_ = timed;
@@ -131,6 +150,7 @@ class sample_lengths {
  private:
   std::array<double, max_axes> values_{};
   double weight_ = 0;
+  std::uint64_t label_ = 0;
   int axes_ = 1;
   bool weighted_ = false;
   detail::timed_axes timed_ = 0;
@@ -207,7 +227,8 @@ class length_table {
  public:
   length_table() = default;
 
-  /// `values` holds each sample's `axes` lengths in turn. `weights` is empty, or has one loss weight a sample.
+  /// `values` holds each sample's `axes` lengths in turn. `weights` is empty, or has one loss weight a sample. A value
+  /// that is negative, not finite or above 1e100 throws `sample_error`.
   explicit length_table(std::vector<double> values, int axes = 1, std::vector<double> weights = {})
       : values_{std::move(values)}, weights_{std::move(weights)} {
     detail::check_axes(axes);
@@ -227,24 +248,32 @@ class length_table {
     }
   }
 
+  /// The number of samples.
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  /// Whether there are none.
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+  /// How many lengths each sample has.
   [[nodiscard]] int axes() const noexcept { return static_cast<int>(axes_); }
 
+  /// One sample's length on one axis. Neither index is checked.
   [[nodiscard]] double length(std::size_t sample, int axis = 0) const noexcept {
     return values_[sample * axes_ + static_cast<std::size_t>(axis)];
   }
+  /// One sample's lengths on all axes, without its weight. The index is not checked.
   [[nodiscard]] sample_lengths row(std::size_t sample) const noexcept {
     sample_lengths lengths = longest_;
     for (int axis = 0; axis < axes(); ++axis) lengths[axis] = length(sample, axis);
     return lengths;
   }
 
+  /// Each sample's lengths in turn.
   [[nodiscard]] std::span<const double> values() const noexcept { return values_; }
+  /// Each sample's loss weight. It is empty if none were given.
   [[nodiscard]] std::span<const double> weights() const noexcept { return weights_; }
 
-  /// The longest length, and the sum of the lengths, on each axis.
+  /// The longest length on each axis.
   [[nodiscard]] const sample_lengths& longest() const noexcept { return longest_; }
+  /// The sum of the lengths on each axis.
   [[nodiscard]] const sample_lengths& total() const noexcept { return total_; }
 
   friend detail::timed_axes timed_axes_of(const length_table& table) noexcept { return table.timed_; }

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <limits>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -147,6 +148,25 @@ void parse_value(std::string_view text, Value& value) {
 template <class Value>
 void parse_value(std::string_view text, std::optional<Value>& value) {
   parse_value(text, value.emplace());
+}
+
+/// Pairs of a name and a number, as in "read=0.7,noisy=0.3". A name may hold commas and equals signs.
+inline void parse_value(std::string_view text, std::map<std::string, double>& values) {
+  values.clear();
+  std::size_t begin = 0;
+  for (std::size_t end = 0; end != std::string_view::npos;) {
+    end = text.find(',', end + 1);
+    const std::string_view pair = text.substr(begin, end - begin);
+    const std::size_t equals = pair.rfind('=');
+    const std::optional<double> number =
+        equals == std::string_view::npos ? std::nullopt : parse_decimal(trimmed(pair.substr(equals + 1)));
+    if (!number && end != std::string_view::npos) continue;
+    if (!number) throw_invalid_argument("expected pairs such as read=0.7,noisy=0.3, got '", pair, "'");
+    if (!values.emplace(trimmed(pair.substr(0, equals)), *number).second) {
+      throw_invalid_argument("'", pair.substr(0, equals), "' is named twice; give each source one number");
+    }
+    begin = end + 1;
+  }
 }
 
 /// A list with commas between its values.

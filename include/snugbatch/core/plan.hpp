@@ -50,7 +50,8 @@ template <std::integral Index>
 
 }  // namespace detail
 
-/// One batch for each rank. Only the last step under `tail_policy::uneven` can lack those of the last ranks.
+/// One batch for each rank, as a random-access range that keeps its plan alive. Only the last step under
+/// `tail_policy::uneven` can lack the batches of the last ranks.
 class step : public ranges::view_facade<step, ranges::finite> {
  public:
   step() = default;
@@ -59,15 +60,18 @@ class step : public ranges::view_facade<step, ranges::finite> {
         begin_{static_cast<std::int64_t>(position) * data_->world_size},
         end_{std::min(begin_ + data_->world_size, std::int64_t{std::ssize(data_->slots)})} {}
 
+  /// The number of batches.
   [[nodiscard]] std::size_t size() const noexcept { return static_cast<std::size_t>(end_ - begin_); }
 
+  /// That rank's batch. Throws `std::out_of_range` if it has none.
   template <std::integral Rank>
   [[nodiscard]] batch operator[](Rank rank) const {
     return batch{data_, static_cast<std::size_t>(begin_) + detail::checked_index(rank, size(), "batch for rank")};
   }
 
-  /// Counted from the start of the epoch, also after a resume.
+  /// Which step this is, counted from 0 at the start of the epoch, also after a resume.
   [[nodiscard]] std::int64_t number() const noexcept { return data_->first_step + begin_ / data_->world_size; }
+  /// The number of ranks, including any that have no batch here.
   [[nodiscard]] std::int64_t world_size() const noexcept { return data_->world_size; }
 
   /// Whether the optimiser steps after this step: always, unless gradients are accumulated.
@@ -91,20 +95,26 @@ class plan : public ranges::view_facade<plan, ranges::finite> {
   explicit plan(std::shared_ptr<const detail::plan_data> data, std::int64_t steps_done = 0) noexcept
       : data_{std::move(data)}, begin_{steps_done} {}
 
+  /// The number of steps here.
   [[nodiscard]] std::size_t size() const noexcept { return static_cast<std::size_t>(data_->steps() - begin_); }
 
+  /// A step, counted from the first one here. Throws `std::out_of_range` past the last.
   template <std::integral Position>
   [[nodiscard]] step operator[](Position position) const {
     return step{data_, static_cast<std::size_t>(begin_) + detail::checked_index(position, size(), "step")};
   }
 
+  /// The number of ranks.
   [[nodiscard]] std::int64_t world_size() const noexcept { return data_->world_size; }
+  /// The option `accumulate` that it was planned with.
   [[nodiscard]] std::int64_t accumulate() const noexcept { return data_->accumulate; }
 
   /// The number of the first step here: 0, except after a resume.
   [[nodiscard]] std::int64_t first_step() const noexcept { return data_->first_step + begin_; }
 
+  /// What the tail and oversize policies did in this plan.
   [[nodiscard]] const policy_counts& counts() const noexcept { return data_->counts; }
+  /// The lengths that the batches' indices refer to.
   [[nodiscard]] const length_table& lengths() const noexcept { return *data_->lengths; }
 
   friend const detail::plan_data& data_of(const plan& steps) noexcept { return *steps.data_; }

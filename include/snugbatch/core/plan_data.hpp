@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include <snugbatch/core/batch_shape.hpp>
@@ -16,10 +17,10 @@ namespace snugbatch {
 
 /// The samples that the tail and oversize policies treated specially.
 struct policy_counts {
-  std::int64_t fillers = 0;
-  std::int64_t skipped = 0;
-  std::int64_t dropped = 0;
-  std::int64_t alone = 0;
+  std::int64_t fillers = 0;  ///< Repeats of weight 0, given to ranks for which no sample was left.
+  std::int64_t skipped = 0;  ///< Samples left out by `oversize_policy::skip`.
+  std::int64_t dropped = 0;  ///< Samples left out by `tail_policy::drop`.
+  std::int64_t alone = 0;    ///< Samples over budget that `oversize_policy::alone` let through.
 
   friend bool operator==(const policy_counts&, const policy_counts&) = default;
 };
@@ -48,6 +49,17 @@ struct slot {
   return first;
 }
 
+/// Null if none holds the sample.
+[[nodiscard]] inline const padded_shape* shortest_shape_holding(const std::vector<padded_shape>& shapes,
+                                                                const sample_lengths& sample) noexcept {
+  const padded_shape* best = nullptr;
+  for (const padded_shape& shape : shapes) {
+    if (!holds(shape.lengths, sample)) continue;
+    if (best == nullptr || sum_of_axes(shape.lengths) < sum_of_axes(best->lengths)) best = &shape;
+  }
+  return best;
+}
+
 [[nodiscard]] inline sample_lengths rounded_lengths(const sample_lengths& real, double unit,
                                                     bool floats_are_exact) noexcept {
   return unit == 0 ? real : round_up(floats_are_exact ? real : as_written(real), unit);
@@ -62,11 +74,17 @@ class plan_data {
   std::vector<slot> slots;           ///< Step by step, rank by rank.
   std::vector<padded_shape> shapes;  ///< With `max_shapes`; the cheapest comes first.
   index_vector alone;                ///< Ascending.
+  /// Under `update_samples`, the steps up to the end of each update. Otherwise each update has `accumulate`.
+  std::vector<std::int64_t> update_ends;
+  /// Of a mixture: the samples that were to be planned, ascending and with repeats.
+  std::shared_ptr<const index_vector> drawn;
+  std::int64_t copies_together = 0;  ///< Those that share a batch with another copy of the same sample.
   policy_counts counts;
   std::int64_t world_size = 1;
   std::int64_t accumulate = 1;
   std::int64_t first_step = 0;
   double length_multiple = 0;
+  std::optional<double> usual_update;  ///< The weight of the mean update, if this plan is too short to tell.
   int weight_axis = 0;
   bool weigh_samples = false;
   bool scales_by_epoch = false;
@@ -89,6 +107,21 @@ class plan_data {
   }
 
   [[nodiscard]] std::int64_t steps() const noexcept { return divide_up(std::ssize(slots), world_size); }
+
+  /// The update that a step is in, both counted from the start of this plan.
+  [[nodiscard]] std::int64_t update_at(std::int64_t step) const noexcept {
+    if (update_ends.empty()) return step / accumulate;
+    return std::upper_bound(update_ends.begin(), update_ends.end(), step) - update_ends.begin();
+  }
+
+  /// The first step of the update that a step is in.
+  [[nodiscard]] std::int64_t update_start(std::int64_t step) const noexcept {
+    const std::int64_t update = update_at(step);
+    if (update_ends.empty() || update == 0) return update * accumulate;
+    return update_ends[static_cast<std::size_t>(update - 1)];
+  }
+
+  [[nodiscard]] bool ends_update(std::int64_t step) const noexcept { return update_start(step + 1) == step + 1; }
 
   [[nodiscard]] bool is_filler(slot batch) const noexcept { return batch.begin >= std::ssize(order) - counts.fillers; }
 
@@ -137,19 +170,24 @@ class plan_data {
 
   /// Summed on first use and for the whole plan, so that a batch's share takes no longer on more ranks.
   [[nodiscard]] const update_totals& update_of(std::size_t position) const {
-    const auto batches = static_cast<std::size_t>(world_size * accumulate);
+    const auto number_of = [&](std::size_t at) {
+      return static_cast<std::size_t>(update_at(static_cast<std::int64_t>(at) / world_size));
+    };
     std::call_once(summed_, [&] {
-      updates_.resize(slots.size() / batches + 1);
+      updates_.resize(number_of(slots.size()) + 1);
       for (std::size_t at = 0; at < slots.size(); ++at) {
         if (is_filler(slots[at])) continue;
-        updates_[at / batches].weight.add(weight(slots[at]));
-        updates_[at / batches].samples += slots[at].size;
+        updates_[number_of(at)].weight.add(weight(slots[at]));
+        updates_[number_of(at)].samples += slots[at].size;
       }
       exact_sum all;
       for (const update_totals& update : updates_) all.merge(update.weight);
-      mean_update_ = ratio(all.value(), static_cast<double>(slots.size()) / static_cast<double>(batches));
+      const double updates = update_ends.empty()
+                                 ? static_cast<double>(slots.size()) / static_cast<double>(world_size * accumulate)
+                                 : static_cast<double>(update_ends.size());
+      mean_update_ = usual_update.value_or(ratio(all.value(), updates));
     });
-    return updates_[position / batches];
+    return updates_[number_of(position)];
   }
 
   mutable std::once_flag digested_;

@@ -3,7 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <utility>
+
+#include <snugbatch/core/large_arrays.hpp>
 
 // The standard library's shuffles and distributions differ between vendors, so plans use these instead.
 namespace snugbatch::detail {
@@ -20,6 +23,13 @@ inline constexpr std::uint64_t golden_step = 0x9e3779b97f4a7c15U;
 /// Derives a seed from two numbers, or folds a number into a running hash.
 [[nodiscard]] constexpr std::uint64_t mix(std::uint64_t seed, std::uint64_t value) noexcept {
   return scramble(scramble(seed + golden_step) + value);
+}
+
+/// Checkpoints store these, so the formula may never change.
+[[nodiscard]] constexpr std::uint64_t hash_of(std::string_view text) noexcept {
+  std::uint64_t hash = 0;
+  for (const char letter : text) hash = mix(hash, static_cast<unsigned char>(letter));
+  return hash;
 }
 
 /// SplitMix64 (Steele, Lea and Flood, 2014).
@@ -50,7 +60,16 @@ void shuffle(std::span<Item, Extent> items, random_engine& engine) {
   using std::swap;
   random_engine random = engine;  // A local copy stays in a register.
   std::size_t left = items.size();
-  for (; left > half_draw_items; --left) swap(items[left - 1], items[random.below(left)]);
+  if (left > half_draw_items) {
+    // A second engine runs ahead, so that far items are on their way from memory before they are swapped.
+    constexpr std::size_t lead = 32;
+    random_engine ahead = random;
+    for (std::size_t skipped = 0; skipped < lead; ++skipped) ahead.next();
+    for (; left > half_draw_items; --left) {
+      prefetch(&items[ahead.below(left - lead)]);
+      swap(items[left - 1], items[random.below(left)]);
+    }
+  }
   for (; left > 2; left -= 2) {
     const std::uint64_t bits = random.next();
     swap(items[left - 1], items[(bits >> 32U) * left >> 32U]);

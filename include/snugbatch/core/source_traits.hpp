@@ -32,6 +32,14 @@ concept indexed_source =
 template <class Source>
 concept seekable_source = requires(Source& source) { source.seek(std::int64_t{}); };
 
+/// For a single-pass view of ours whose `begin()` starts afresh.
+template <class Source>
+inline constexpr bool starts_again = false;
+
+template <class Source>
+concept restartable_source =
+    multi_pass_source<Source> || seekable_source<Source> || starts_again<std::remove_cvref_t<Source>>;
+
 template <input_source Source>
 [[nodiscard]] auto begin_of(Source& source) {
   if constexpr (std::ranges::range<Source&>) {

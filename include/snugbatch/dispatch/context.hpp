@@ -42,9 +42,9 @@ class dispatch_context {
                    std::int64_t position) noexcept
       : run_{&run}, device_{device}, rank_{rank}, step_{step}, position_{position} {}
 
-  /// Counted from 0 within this dispatcher.
+  /// The device that has the batch, counted from 0 within this dispatcher.
   [[nodiscard]] std::int64_t device() const noexcept { return device_; }
-  /// Counted over all processes.
+  /// Its rank, counted over all processes.
   [[nodiscard]] std::int64_t rank() const noexcept { return rank_; }
   /// The step's `number()`, or its place in the range if it has none.
   [[nodiscard]] std::int64_t step() const noexcept { return step_; }
@@ -65,12 +65,15 @@ class dispatch_context {
   std::int64_t position_;
 };
 
+/// Where a callback stopped a run.
 struct dispatch_stop {
+  /// The step at which it asked to stop.
   std::int64_t step = 0;
   /// The rank that asked; none if it was `after_step`.
   std::optional<std::int64_t> rank = std::nullopt;
 };
 
+/// How a run ended, if nothing threw.
 struct dispatch_result {
   /// How many of this run's steps every device finished. Steps that were only loaded do not count.
   std::int64_t steps = 0;
@@ -88,7 +91,9 @@ class dispatch_error : public std::runtime_error, public std::nested_exception {
         step_{where.step()},
         rank_{where.rank()} {}
 
+  /// The step whose callback threw.
   [[nodiscard]] std::int64_t step() const noexcept { return step_; }
+  /// The rank whose callback threw.
   [[nodiscard]] std::int64_t rank() const noexcept { return rank_; }
 
  private:

@@ -60,6 +60,7 @@ class for_rank_view : public std::ranges::view_interface<for_rank_view<Steps>> {
   for_rank_view()
     requires std::default_initializable<Steps>
   = default;
+  /// The same as `steps | views::for_rank(rank)`.
   for_rank_view(Steps steps, std::int64_t rank) : steps_{std::move(steps)}, rank_{rank} {
     if constexpr (indexed<Steps>) {
       size_ = std::ranges::ssize(steps_);
@@ -67,6 +68,7 @@ class for_rank_view : public std::ranges::view_interface<for_rank_view<Steps>> {
     }
   }
 
+  /// `begin()` and `end()` go over the rank's batches.
   [[nodiscard]] auto begin() { return iterator<Steps>{steps_, rank_}; }
   [[nodiscard]] auto end() {
     if constexpr (indexed<Steps>) {
@@ -76,6 +78,7 @@ class for_rank_view : public std::ranges::view_interface<for_rank_view<Steps>> {
     }
   }
 
+  /// Over a sized, random-access range, `begin()` and `end()` also work on a const view.
   [[nodiscard]] auto begin() const
     requires indexed<const Steps>
   {
@@ -87,6 +90,7 @@ class for_rank_view : public std::ranges::view_interface<for_rank_view<Steps>> {
     return begin() + size_;
   }
 
+  /// The number of batches that the rank has.
   [[nodiscard]] std::size_t size() const noexcept
     requires indexed<Steps>
   {
@@ -253,8 +257,11 @@ struct take_rank {
 
 namespace views {
 
-/// `steps | views::for_rank(rank)` gives the batches of one rank, for one process per GPU. It joins with the
-/// adaptors of range-v3 and of the standard library, on either side.
+/// `steps | views::for_rank(rank)` gives the batches of one rank, for one process per GPU. `steps` is an epoch, or any
+/// other range of ranges of batches. A rank outside the world size is an error.
+///
+/// It joins with the adaptors of range-v3 and of the standard library, on either side, though range-v3's own cannot
+/// directly follow a standard one.
 [[nodiscard]] inline detail::closure<detail::take_rank> for_rank(std::int64_t rank) {
   if (rank < 0) detail::throw_invalid_argument("for_rank: `rank` counts from 0, got ", rank);
   return {{rank}};

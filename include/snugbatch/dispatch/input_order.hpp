@@ -13,10 +13,12 @@
 
 namespace snugbatch {
 
+/// What `in_input_order` returns.
 template <class Result>
 struct ordered_results {
   /// The sample behind each value, ascending: 0, 1, 2 and so on, unless samples were skipped or dropped.
   std::vector<std::int64_t> indices;
+  /// One result for each of `indices`.
   std::vector<Result> values;
 };
 

@@ -52,7 +52,7 @@ struct feed {
   std::int64_t position = 0;
 };
 
-/// Moves the jobs of one run from the calling thread through each device's loader to its trainer. One mutex guards
+/// Moves the jobs of one run from the reader through each device's loaders to its trainer. One mutex guards
 /// everything, and no callback runs under it.
 ///
 /// In lockstep a step starts only once all its batches are loaded, and then on every device, whatever fails meanwhile:
@@ -62,20 +62,35 @@ class traffic final : public stoppable {
   traffic(std::size_t devices, std::int64_t prefetch, bool lockstep)
       : lanes_(devices), prefetch_{prefetch}, lockstep_{lockstep} {}
 
-  /// The calling thread's part: reads the steps, and runs the callbacks between them.
-  void direct(std::vector<feed>& feeds) {
+  /// The calling thread's part: runs the callbacks between the steps, and `reads` the steps unless `read_ahead` does.
+  void direct(std::vector<feed>& feeds, bool reads) {
     std::unique_lock lock{mutex_};
     while (current_ < limit_) {
       if (lockstep_ && !open_.empty() && open_.front().untrained == 0) {
         close_step(lock);
-      } else if (feed* hungry = hungriest(feeds)) {
+      } else if (feed* hungry = reads ? hungriest(feeds) : nullptr) {
         read_step(*hungry, lock);
-      } else if (open_.empty() && std::all_of(lanes_.begin(), lanes_.end(), [](auto& way) { return way.held == 0; })) {
+      } else if (is_idle() && (reads || all_read_)) {
         return;
       } else {
         director_wake_.wait(lock);
       }
     }
+  }
+
+  void read_ahead(std::vector<feed>& feeds) noexcept {
+    std::unique_lock lock{mutex_};
+    const auto has_more = [&](const feed& each) { return each.next && each.position < limit_; };
+    while (!over_ && std::ranges::any_of(feeds, has_more)) {
+      if (feed* hungry = hungriest(feeds)) {
+        read_step(*hungry, lock);
+        director_wake_.notify_one();  // A step with no batch for these devices is over already.
+      } else {
+        reader_wake_.wait(lock);
+      }
+    }
+    all_read_ = true;
+    director_wake_.notify_one();
   }
 
   void load_for(std::size_t device) noexcept {
@@ -85,13 +100,14 @@ class traffic final : public stoppable {
       way.loader_wake.wait(lock, [&] { return over_ || (!way.unloaded.empty() && wanted(*way.unloaded.front())); });
       if (over_) return;
       std::unique_ptr<job> next = pop(way.unloaded);
+      std::unique_ptr<job>& place = way.loaded.emplace_back();  // Several loaders may finish in any order.
       lock.unlock();
       const bool loaded = attempt("loading", *next, &job::load, 0);
       if (!loaded) next.reset();
       lock.lock();
       if (!loaded) return;
       const std::int64_t position = next->position();
-      way.loaded.push_back(std::move(next));
+      place = std::move(next);
       if (!lockstep_) {
         way.trainer_wake.notify_one();
       } else if (--open_[static_cast<std::size_t>(position - current_)].unloaded == 0) {
@@ -104,7 +120,8 @@ class traffic final : public stoppable {
     lane& way = lanes_[device];
     std::unique_lock lock{mutex_};
     while (true) {
-      way.trainer_wake.wait(lock, [&] { return over_ || (!way.loaded.empty() && startable(*way.loaded.front())); });
+      way.trainer_wake.wait(
+          lock, [&] { return over_ || (!way.loaded.empty() && way.loaded.front() && startable(*way.loaded.front())); });
       if (over_) return;
       std::unique_ptr<job> next = pop(way.loaded);
       const std::int64_t position = next->position();
@@ -114,6 +131,7 @@ class traffic final : public stoppable {
       lock.lock();
       --way.held;
       way.finished = position + 1;
+      if (!lockstep_) reader_wake_.notify_one();
       if (lockstep_ && --open_.front().untrained > 0) continue;
       // With nothing to run between the steps, the next need not wait for the calling thread to wake.
       if (lockstep_ && !open_.front().after) next_step(lock);
@@ -123,13 +141,14 @@ class traffic final : public stoppable {
     }
   }
 
-  /// Sends every loader and trainer home, once it has finished the job that it is on.
+  /// Sends every worker home, once it has finished the job that it is on.
   void close() {
     const std::scoped_lock lock{mutex_};
     over_ = true;
     flagged_from_ = 0;
+    reader_wake_.notify_one();
     for (lane& way : lanes_) {
-      way.loader_wake.notify_one();
+      way.loader_wake.notify_all();
       way.trainer_wake.notify_one();
     }
   }
@@ -158,7 +177,7 @@ class traffic final : public stoppable {
 
   struct lane {
     job_queue unloaded;
-    job_queue loaded;
+    job_queue loaded;           ///< Null for a job that is being loaded.
     std::int64_t held = 0;      ///< Jobs that were read and are not yet trained.
     std::int64_t offered = 0;   ///< Steps read, with or without a batch for this device.
     std::int64_t finished = 0;  ///< Steps up to the last one trained.
@@ -179,6 +198,9 @@ class traffic final : public stoppable {
     return first;
   }
 
+  [[nodiscard]] bool is_idle() const {
+    return open_.empty() && std::ranges::all_of(lanes_, [](const lane& way) { return way.held == 0; });
+  }
   [[nodiscard]] bool wanted(const job& next) const { return next.position() < limit_; }
   [[nodiscard]] bool startable(const job& next) const {
     return wanted(next) && (!lockstep_ || next.position() < released_);
@@ -242,6 +264,7 @@ class traffic final : public stoppable {
   void next_step(std::unique_lock<std::mutex>& lock) {
     open_.pop_front();
     ++current_;
+    reader_wake_.notify_one();
     release_step(lock);
   }
 
@@ -286,15 +309,18 @@ class traffic final : public stoppable {
     limit_ = lockstep_ ? std::min(limit_, position + steps_left) : 0;
     flagged_from_ = lockstep_ ? std::min(flagged_from_.load(), position) : 0;
     director_wake_.notify_one();
+    reader_wake_.notify_one();
   }
 
   std::mutex mutex_;
   std::condition_variable director_wake_;
+  std::condition_variable reader_wake_;
   std::vector<lane> lanes_;
   std::deque<open_step> open_;  ///< In lockstep: the current step and those read ahead.
   std::int64_t prefetch_;
   bool lockstep_;
   bool over_ = false;
+  bool all_read_ = false;
   std::int64_t current_ = 0;    ///< In lockstep: the steps closed.
   std::int64_t released_ = 0;   ///< In lockstep: the steps allowed to start.
   std::int64_t limit_ = never;  ///< No job from this position on is started.

@@ -4,8 +4,10 @@
 
 #include <snugbatch/core/errors.hpp>
 #include <snugbatch/io/detail/byte_source.hpp>
+#include <snugbatch/io/detail/doubts.hpp>
 #include <snugbatch/io/detail/field_names.hpp>
 #include <snugbatch/io/detail/open_source.hpp>
+#include <snugbatch/io/detail/paths.hpp>
 #include <snugbatch/io/detail/sample_source.hpp>
 #include <snugbatch/io/detail/text.hpp>
 #include <snugbatch/io/detail/text_input.hpp>
@@ -28,18 +30,21 @@
 
 namespace snugbatch::io {
 
-/// Reads manifests one sample at a time, in memory that does not grow with them. Faults throw `read_error`.
+/// Reads manifests one sample at a time, in memory that does not grow with them; only JSON that is laid out by
+/// columns has the needed columns held whole. Faults throw `read_error`.
 ///
 ///     for (io::length_reader reader{{"cuts.jsonl.gz"}}; reader.next();) use(reader.lengths()[0]);
 class length_reader {
  public:
-  /// Reads the files in order; "-" is standard input. It reads up to the first sample, to know the format.
+  /// Reads the files in order; "-" is standard input. A path may also be a pattern such as `shard_{0..7}.json`, or a
+  /// Lhotse Shar folder. It reads up to the first sample, to know the format.
   explicit length_reader(std::vector<std::string> paths, read_options options = {})
       : paths_{std::move(paths)}, options_{checked(std::move(options))} {
     if (paths_.empty())
       snugbatch::detail::throw_invalid_argument("there is no file to read; name one, or - for standard input");
     if (std::ranges::count(paths_, "-") > 1)
       snugbatch::detail::throw_invalid_argument("standard input (-) can be read only once");
+    paths_ = detail::expand_paths(paths_);
     progress_->total_bytes = total_bytes(paths_);
     sample_waits_ = advance();
   }
@@ -63,15 +68,20 @@ class length_reader {
 
   /// The current sample: a length for each axis, finite and not negative. Valid until `next`.
   [[nodiscard]] std::span<const double> lengths() const noexcept { return {sample_.lengths.data(), axes_}; }
-  /// With `weight_field`, else 0.
+  /// The current sample's loss weight with `weight_field`, else 0.
   [[nodiscard]] double weight() const noexcept { return sample_.weight; }
-  /// With `keep_ids`; empty if the file has none. Valid until `next`.
+  /// The current sample's id, with `keep_ids`; empty if the file has none. Valid until `next`.
   [[nodiscard]] std::string_view id() const noexcept { return sample_.id; }
+  /// The current sample's labels, one for each of `label_fields`. Valid until `next`.
+  [[nodiscard]] std::span<const std::string> labels() const noexcept { return sample_.labels; }
+  /// The file that the current sample is in.
   [[nodiscard]] const std::string& file() const noexcept { return file_; }
+  /// The line on which the current sample starts, from 1.
   [[nodiscard]] std::int64_t line() const noexcept { return sample_.line; }
-  /// "FILE:LINE".
+  /// "FILE:LINE" of the current sample.
   [[nodiscard]] std::string where() const { return detail::concat(file_, ':', sample_.line); }
 
+  /// The number of lengths that each sample has.
   [[nodiscard]] int axes() const noexcept { return static_cast<int>(axes_); }
   /// For reports, such as "Lhotse cuts"; "empty" if there is no sample. Lists each kind met so far.
   [[nodiscard]] const std::string& format() const noexcept { return format_; }
@@ -103,7 +113,6 @@ class length_reader {
       if (error == std::errc::no_such_file_or_directory || detail::contains(path, {"\0", 1})) {
         throw read_error{path, 0, "there is no such file; check the path"};
       }
-      if (error == std::errc::is_a_directory) throw read_error{path, 0, "this is a folder; name the manifest in it"};
       known = known && !error && path != "-";
       total += known ? static_cast<std::int64_t>(size) : 0;
     }
@@ -116,6 +125,7 @@ class length_reader {
       if (report) report({name, totals->samples, totals->bytes + stored, totals->total_bytes});
     };
     input_ = std::make_unique<detail::text_input>(name, std::move(bytes), std::move(on_progress));
+    input_->doubts() = doubts_;
     source_ = detail::open_source(*input_, options_);
     first_in_file_ = true;
     sample_.id.clear();
@@ -136,19 +146,23 @@ class length_reader {
     while (source_ || next_path_ < paths_.size()) {
       if (!source_) open_next_path();
       const bool found = source_->next(sample_);
-      if (!input_->warnings().empty()) {
-        for (std::string& warning : std::exchange(input_->warnings(), {})) warnings_.push_back(std::move(warning));
-      }
+      if (input_->doubts().waits() || !input_->warnings().empty()) take_warnings();
       if (found) {
         if (std::exchange(first_in_file_, false)) describe_file(source_->description());
         ++progress_->samples;
         return true;
       }
       progress_->bytes += input_->stored_bytes();
+      doubts_ = input_->doubts();
       source_.reset();
       input_.reset();
     }
     return false;
+  }
+
+  void take_warnings() {
+    for (const std::string& doubt : input_->doubts().take()) input_->warn(sample_.line, doubt);
+    for (std::string& warning : std::exchange(input_->warnings(), {})) warnings_.push_back(std::move(warning));
   }
 
   void describe_file(const detail::source_description& description) {
@@ -184,6 +198,7 @@ class length_reader {
   std::string format_ = "empty";
   std::vector<std::string> fields_ = options_.fields;
   std::vector<std::string> warnings_;
+  detail::doubt_log doubts_;  // Of the files before this one.
   std::exception_ptr fault_;
   bool sample_waits_ = false;
   bool first_in_file_ = false;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <snugbatch/core/errors.hpp>
+#include <snugbatch/core/labels.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -53,15 +54,17 @@ class line_index {
 
 /// The lengths in one or more files, in order. `length_table{values, axes, weights}` takes them without a copy.
 struct manifest {
-  std::vector<double> values{};  ///< Row-major: `axes` numbers for each sample, finite and not negative.
-  int axes = 1;
+  std::vector<double> values{};         ///< Row-major: `axes` numbers for each sample, finite and not negative.
+  int axes = 1;                         ///< The number of lengths that each sample has.
   std::vector<double> weights{};        ///< One for each sample with `weight_field`, else empty.
   std::vector<std::string> ids{};       ///< Valid UTF-8, one for each sample with `keep_ids`. Empty if no file has ids.
   std::string format{};                 ///< For reports, such as "Lhotse cuts".
   std::vector<std::string> fields{};    ///< What was read for each axis, such as "duration" or "column 2".
   std::vector<std::string> warnings{};  ///< Lines not taken as samples, and doubts. Show them to the user.
-  detail::line_index lines{};
+  detail::line_index lines{};           ///< For the library's own use; `where` reads it.
+  std::vector<sample_labels> labels{};  ///< One column for each of `label_fields`.
 
+  /// The number of samples.
   [[nodiscard]] std::size_t size() const noexcept { return values.size() / static_cast<std::size_t>(axes); }
 
   /// "FILE:LINE" of a sample. Still works after `values` has been moved away.

@@ -13,8 +13,8 @@ enum class accumulation {
   safe,   ///< 16-bit floats in float, float in double, double with compensation, integers in 64 checked bits.
 };
 
-/// What the environment variable SNUGBATCH_SAFE_ACCUMULATION says now: 0 is plain, 1 or unset is safe.
-/// Any other value throws std::invalid_argument.
+/// What the environment variable SNUGBATCH_SAFE_ACCUMULATION says now: 0 is plain, 1 or unset is safe. Any other value
+/// throws std::invalid_argument. It is read each time that a sum starts, and never changes a plan.
 [[nodiscard]] inline accumulation default_accumulation() {
   const char* const value = std::getenv("SNUGBATCH_SAFE_ACCUMULATION");
   if (value == nullptr || std::string_view{value} == "1") {

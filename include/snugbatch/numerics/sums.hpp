@@ -24,11 +24,16 @@ template <summable T>
 using sum_type = typename detail::safe_adder<T>::value_type;
 
 /// A sum over batches. It is trivially copyable, so ranks can gather one another's as bytes and merge them.
+///
+/// In the safe mode, a sum of 16-bit floats still stops growing at 2^24 times its terms, and the compensation of
+/// doubles survives `-ffast-math`.
 template <summable T>
 class running_sum {
  public:
+  /// Starts at 0.
   explicit running_sum(accumulation mode = default_accumulation()) noexcept : mode_{mode} {}
 
+  /// Adds one value.
   void add(T value) noexcept {
     if (mode_ == accumulation::safe) {
       safe_.add(detail::widen<sum_type<T>>(value));
@@ -48,7 +53,8 @@ class running_sum {
     plain_ = detail::plain_add(plain_, other.plain_);
   }
 
-  /// Throws std::overflow_error if a safe sum of integers needs more than 64 bits.
+  /// The sum so far. Throws `std::overflow_error` if a safe sum of integers needs more than 64 bits. Only the total
+  /// counts, so the order of the terms does not matter.
   [[nodiscard]] sum_type<T> sum() const {
     return mode_ == accumulation::safe ? safe_.sum() : detail::widen<sum_type<T>>(plain_);
   }
@@ -82,15 +88,17 @@ class running_sum {
 template <summable T>
 class running_mean {
  public:
+  /// Starts with no values.
   explicit running_mean(accumulation mode = default_accumulation()) noexcept : values_{mode} {}
 
+  /// Counts `value` once.
   void add(T value) noexcept {
     values_.add(value);
     ++unweighted_;
   }
 
-  /// Counts `value` `weight` times. A weight of 0 leaves it out, even if it is NaN, as a filler's loss may be.
-  /// Throws std::invalid_argument if the weight is negative or not finite.
+  /// Counts `value` `weight` times. A weight of 0 leaves it out, even if it is NaN, as a filler's loss may be. Throws
+  /// std::invalid_argument if the weight is negative or not finite. Only floating-point values take weights.
   void add(T value, double weight)
     requires(!std::integral<T>)
   {
@@ -104,6 +112,8 @@ class running_mean {
     }
   }
 
+  /// Takes in all that `other` holds. Merge in the order of the ranks, so that all get the same result. Throws
+  /// `std::invalid_argument` if it adds up in the other mode.
   void merge(const running_mean& other) {
     values_.merge(other.values_);
     weights_.merge(other.weights_);
@@ -113,7 +123,7 @@ class running_mean {
   /// The sum of the weights; a value added without one counts 1.
   [[nodiscard]] double weight() const noexcept { return weights_.sum() + static_cast<double>(unweighted_); }
 
-  /// NaN while the weight is 0.
+  /// The mean so far. It is NaN while the weight is 0.
   [[nodiscard]] double mean() const noexcept {
     return weight() > 0 ? values_.approximate_sum() / weight() : std::numeric_limits<double>::quiet_NaN();
   }
@@ -124,6 +134,7 @@ class running_mean {
   std::int64_t unweighted_ = 0;
 };
 
+/// The sum of a range, added up as `running_sum` does, and returned as its `sum_type`.
 template <std::ranges::input_range Values>
   requires summable<std::ranges::range_value_t<Values>>
 [[nodiscard]] auto sum_of(Values&& values, accumulation mode = default_accumulation()) {
@@ -134,7 +145,7 @@ template <std::ranges::input_range Values>
   return total.sum();
 }
 
-/// NaN for no values.
+/// The mean of a range, added up as `running_mean` does. It is NaN for no values.
 template <std::ranges::input_range Values>
   requires summable<std::ranges::range_value_t<Values>>
 [[nodiscard]] double mean_of(Values&& values, accumulation mode = default_accumulation()) {

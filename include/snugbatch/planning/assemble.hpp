@@ -26,6 +26,7 @@ namespace snugbatch::detail {
   made.tops = std::vector<float>{};
   data->slots.reserve(schedule.size());
   for (const std::uint32_t batch : schedule) data->slots.push_back(made.batches[batch]);
+  data->update_ends = std::move(made.update_ends);
   data->shapes = std::move(made.shapes);
   for (const std::uint32_t sample : samples.alone) data->alone.push_back(samples.origin(sample));
   data->world_size = options.world_size;

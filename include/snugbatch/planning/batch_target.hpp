@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <numeric>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 
@@ -40,10 +41,20 @@ namespace snugbatch::detail {
 class batch_target {
  public:
   /// If it `carries`, more samples follow, so the newest wait for them and only full updates are made.
-  batch_target(const former& forms, const settings& chosen, const length_table& table, std::uint64_t seed, bool carries)
-      : forms_{&forms}, table_{&table}, settings_{&chosen}, count_{table.size()}, seed_{seed}, carries_{carries} {
-    const std::int64_t update = chosen.batches_per_update();
+  /// With a `unit`, the samples are only a part of the epoch, and come to a certain multiple of so many batches.
+  batch_target(const former& forms, const settings& chosen, const length_table& table, std::uint64_t seed, bool carries,
+               std::optional<std::int64_t> unit = std::nullopt)
+      : forms_{&forms},
+        table_{&table},
+        settings_{&chosen},
+        count_{table.size()},
+        seed_{seed},
+        carries_{carries},
+        is_part_{unit.has_value()},
+        unit_{unit.value_or(chosen.batches_per_update())} {
+    const std::int64_t update = unit_;
     const tally all = try_out(is_free() ? mix(mix(seed_, 0), 0) : trial_seed(0), 0);
+    all_batches_ = all.batches;
     full_batches_ = all.batches - (all.last_is_full ? 0 : 1);
     const bool leaves_out = carries_ ? full_batches_ >= update : chosen.options.tail == tail_policy::drop;
     const bool by_chance = !is_free() && (varies() || (leaves_out && !carries_));
@@ -56,6 +67,13 @@ class batch_target {
     leave_out_for(full_batches_ / update * update, all.batches);
     // Holding back an update's worth of samples spares the end of a stream its fillers.
     if (carries_ && std::cmp_less(left_out_, update) && target_ > update) leave_out_for(target_ - update, all.batches);
+  }
+
+  /// Spreads the samples over more batches, or leaves more of them out.
+  void change_to(std::int64_t batches) {
+    const bool may_take_back = batches > target_ && left_out_ > 0;
+    if (batches < target_ || may_take_back) return leave_out_for(batches, std::max(all_batches_, batches));
+    target_ = batches;
   }
 
   [[nodiscard]] std::int64_t batches() const noexcept { return target_; }
@@ -101,11 +119,13 @@ class batch_target {
 
   [[nodiscard]] const sampler_options& options() const noexcept { return settings_->options; }
   [[nodiscard]] bool varies() const { return options().shuffle && forms_->varies(); }
-  [[nodiscard]] bool is_free() const { return can(settings_->kind, free_steps) && options().tail != tail_policy::drop; }
+  [[nodiscard]] bool is_free() const {
+    return !is_part_ && can(settings_->kind, free_steps) && options().tail != tail_policy::drop;
+  }
 
   [[nodiscard]] std::int64_t whole_updates(std::int64_t batches) const noexcept {
     if (options().tail == tail_policy::uneven && !carries_) return batches;
-    return divide_up(batches, settings_->batches_per_update()) * settings_->batches_per_update();
+    return divide_up(batches, unit_) * unit_;
   }
 
   [[nodiscard]] std::uint64_t trial_seed(std::uint64_t trial) const noexcept {
@@ -196,6 +216,9 @@ class batch_target {
   std::size_t count_;
   std::uint64_t seed_;
   bool carries_;
+  bool is_part_;
+  std::int64_t unit_;
+  std::int64_t all_batches_ = 0;
   std::uint64_t trials_ = 1;
   std::int64_t full_batches_ = 0;
   std::int64_t target_ = 0;

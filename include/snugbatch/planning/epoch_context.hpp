@@ -27,6 +27,7 @@ struct epoch_context {
 
   /// They take a pass over the samples, so they are made on first use.
   [[nodiscard]] const std::vector<batch_outline>& outlines() const {
+    if (!made.outlines.empty()) return made.outlines;
     if (known_outlines.empty()) known_outlines = outlines_of(made, table, chosen.limits->unpadded());
     return known_outlines;
   }

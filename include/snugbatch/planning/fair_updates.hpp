@@ -102,18 +102,29 @@ inline void mend_updates(index_vector& steps, const std::vector<double>& pulls, 
   }
 }
 
-/// For ranks that plan apart: as `follow_shared_draws`, with each update's draws spread evenly over the range.
+/// For each step of the update that starts at `first_step`, a place in the range of lengths, from 0 to 1. An update's
+/// places are spread evenly, and those of later updates fall in the gaps.
+[[nodiscard]] inline std::vector<double> fair_draws(std::uint64_t seed, std::int64_t first_step,
+                                                    std::size_t accumulate) {
+  const std::uint64_t update = static_cast<std::uint64_t>(first_step) / accumulate;
+  const double offset = product(static_cast<double>((seed + update * golden_step) >> 11U), 0x1p-53);
+  std::vector<double> draws(accumulate);
+  for (std::size_t stratum = 0; stratum < accumulate; ++stratum) {
+    // Mirrored in every other stratum, so that a long step within one is offset by a short one within the next.
+    const double within = stratum % 2 == 0 ? offset : 1 - offset;
+    draws[stratum] = (static_cast<double>(stratum) + within) / static_cast<double>(accumulate);
+  }
+  random_engine random{mix(seed, update)};
+  shuffle(std::span{draws}, random);
+  return draws;
+}
+
+/// For ranks that plan apart: as `follow_shared_draws`, with the draws that a sliding buffer makes.
 inline void follow_fair_draws(index_vector& schedule, const epoch_context& epoch) {
-  const std::size_t accumulate = epoch.accumulate();
-  std::vector<double> draws(schedule.size());
-  for (std::size_t first = 0; first < draws.size(); first += accumulate) {
-    random_engine random{mix(epoch.shared_seed, static_cast<std::uint64_t>(epoch.first_step) + first)};
-    const double offset = random.unit();
-    for (std::size_t stratum = 0; stratum < accumulate; ++stratum) {
-      // Mirrored in every other stratum, so that a long step within one is offset by a short one within the next.
-      draws[first + stratum] = static_cast<double>(stratum) + (stratum % 2 == 0 ? offset : 1 - offset);
-    }
-    shuffle(std::span{draws}.subspan(first, accumulate), random);
+  std::vector<double> draws;
+  while (draws.size() < schedule.size()) {
+    const std::vector update = fair_draws(epoch.shared_seed, epoch.first_step + std::ssize(draws), epoch.accumulate());
+    draws.insert(draws.end(), update.begin(), update.end());
   }
   match_to_draws(schedule, draws, epoch);
 }
@@ -122,7 +133,7 @@ inline void follow_fair_draws(index_vector& schedule, const epoch_context& epoch
 inline void order_in_fair_updates(index_vector& schedule, const epoch_context& epoch) {
   const sampler_options& options = epoch.options();
   const bool deals = options.shuffle && options.accumulate > 1 && !schedule.empty();
-  deals&& options.sharded ? follow_fair_draws(schedule, epoch) : order_at_random(schedule, epoch);
+  options.shuffle&& options.sharded ? follow_fair_draws(schedule, epoch) : order_at_random(schedule, epoch);
   const std::size_t pinned = put_worst_first(schedule, epoch);
   if (!deals || options.sharded) return;
 

@@ -49,16 +49,6 @@ namespace snugbatch::detail {
   return times;
 }
 
-/// `batches` by `key(batch)`, largest first.
-template <class Key>
-[[nodiscard]] index_vector sorted_by(index_span batches, const Key& key) {
-  std::vector<double> keys(batches.size());
-  for (std::size_t i = 0; i < keys.size(); ++i) keys[i] = key(batches[i]);
-  index_vector sorted = largest_first(keys);
-  for (std::uint32_t& batch : sorted) batch = batches[batch];
-  return sorted;
-}
-
 /// Whether batches that are priced at their top edges make level steps as they were formed, as very many do. No model
 /// parts two batches by more than their times and their lengths do together.
 [[nodiscard]] inline bool level_as_formed(const draft& made, std::size_t ranks) {

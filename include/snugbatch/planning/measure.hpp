@@ -24,7 +24,37 @@ struct measured_samples {
   [[nodiscard]] std::uint32_t origin(std::size_t sample) const noexcept {
     return origins ? (*origins)[sample] : static_cast<std::uint32_t>(sample);
   }
+
+  /// The stretch of `table` that stands for a sample of the input.
+  [[nodiscard]] std::pair<std::uint32_t, std::uint32_t> copies_of(std::uint32_t origin) const {
+    if (!origins) return {origin, origin + 1};
+    const auto [first, last] = std::equal_range(origins->begin(), origins->end(), origin);
+    return {first - origins->begin(), last - origins->begin()};
+  }
 };
+
+/// Those of `whole` at `members`. Their origins are positions in `whole.table`.
+[[nodiscard]] inline measured_samples part_of(const measured_samples& whole, index_vector members) {
+  constexpr std::size_t ahead = 48;
+  const length_table& table = *whole.table;
+  measured_samples part;
+  const auto axes = static_cast<std::size_t>(table.axes());
+  std::vector<double> values;
+  reserve_large(values, members.size() * axes);
+  values.resize(members.size() * axes);
+  for (std::size_t axis = 0; axis < axes; ++axis) {
+    for (std::size_t at = 0; at < members.size(); ++at) {
+      prefetch(&table.values()[members[std::min(at + ahead, members.size() - 1)] * axes]);
+      values[at * axes + axis] = table.values()[members[at] * axes + axis];
+    }
+  }
+  for (std::uint32_t at = 0; !whole.alone.empty() && at < members.size(); ++at) {
+    if (std::binary_search(whole.alone.begin(), whole.alone.end(), members[at])) part.alone.push_back(at);
+  }
+  part.table = std::make_shared<const length_table>(std::move(values), table.axes());
+  part.origins = std::move(members);
+  return part;
+}
 
 /// Tells which samples fit in no batch. It remembers a box that fits, and so asks about few of them.
 class oversize_test {
@@ -32,8 +62,12 @@ class oversize_test {
   oversize_test(const limit_set& limits, const std::vector<padded_shape>& shapes)
       : limits_{&limits}, shapes_{&shapes} {}
 
+  [[nodiscard]] bool is_known_to_fit(const sample_lengths& lengths) const noexcept {
+    return known_to_fit_ && holds(*known_to_fit_, lengths);
+  }
+
   [[nodiscard]] bool refuses(const sample_lengths& lengths) {
-    if (known_to_fit_ && holds(*known_to_fit_, lengths)) return false;
+    if (is_known_to_fit(lengths)) return false;
     if (!fits(lengths)) return true;
     const sample_lengths grown = longer_of(lengths, known_to_fit_.value_or(lengths));
     if (grown == lengths || fits(grown)) known_to_fit_ = grown;
@@ -68,46 +102,72 @@ class oversize_test {
   std::optional<sample_lengths> known_to_fit_;
 };
 
-/// Measures the samples of `input` at `subset` (ascending), or all of them. If there are `shapes`, one must hold each.
+/// Prices samples one by one. If there are `shapes`, one must hold each.
+class sample_pricer {
+ public:
+  struct verdict {
+    sample_lengths priced;
+    bool oversize = false;
+  };
+
+  sample_pricer(const settings& chosen, const std::vector<padded_shape>& shapes)
+      : test_{*chosen.limits, shapes},
+        unit_{chosen.options.length_multiple.value_or(0)},
+        floats_are_exact_{chosen.rules().floats_are_exact},
+        throws_{chosen.options.oversize == oversize_policy::error} {}
+
+  [[nodiscard]] bool changes_none_of(const length_table& table) {
+    return unit_ == 0 && (table.empty() || !test_.refuses(table.longest()));
+  }
+
+  /// A quick test, which may miss.
+  [[nodiscard]] bool leaves_as_it_is(const sample_lengths& real) const noexcept {
+    return unit_ == 0 && test_.is_known_to_fit(real);
+  }
+
+  [[nodiscard]] verdict operator()(const sample_lengths& real, std::int64_t index) {
+    const sample_lengths priced = rounded_lengths(real, unit_, floats_are_exact_);
+    if (!test_.refuses(priced)) return {priced};
+    if (!floats_are_exact_ && !test_.refuses(as_written(priced))) return {as_written(priced)};
+    if (throws_) throw sample_error{index, test_.problem(real, priced)};
+    return {priced, true};
+  }
+
+ private:
+  oversize_test test_;
+  double unit_;
+  bool floats_are_exact_;
+  bool throws_;
+};
+
+/// Measures the samples of `input` at `subset` (ascending, perhaps with repeats), or all of them.
 [[nodiscard]] inline measured_samples measure_samples(const std::shared_ptr<const length_table>& input,
-                                                      const std::optional<index_vector>& subset, const settings& chosen,
+                                                      const index_vector* subset, const settings& chosen,
                                                       const std::vector<padded_shape>& shapes) {
-  const double unit = chosen.options.length_multiple.value_or(0);
-  oversize_test test{*chosen.limits, shapes};
+  sample_pricer price{chosen, shapes};
   measured_samples samples;
   samples.table = input;
-  if (!subset && unit == 0 && (input->empty() || !test.refuses(input->longest()))) return samples;
+  const bool as_given = price.changes_none_of(*input);
+  if (as_given) return subset != nullptr ? part_of(samples, *subset) : samples;
 
   std::vector<double> values;
   index_vector origins;
-  const bool floats_are_exact = chosen.rules().floats_are_exact;
-  bool repriced = unit != 0;
-  const std::size_t count = subset ? subset->size() : input->size();
+  const std::size_t count = subset != nullptr ? subset->size() : input->size();
   for (std::size_t i = 0; i < count; ++i) {
-    const auto origin = subset ? (*subset)[i] : static_cast<std::uint32_t>(i);
-    sample_lengths priced = rounded_lengths(input->row(origin), unit, floats_are_exact);
-    bool refused = test.refuses(priced);
-    if (refused && !floats_are_exact && !test.refuses(as_written(priced))) {
-      priced = as_written(priced);
-      repriced = true;
-      refused = false;
+    const auto origin = subset != nullptr ? (*subset)[i] : static_cast<std::uint32_t>(i);
+    const auto [priced, oversize] = price(input->row(origin), origin);
+    if (oversize && chosen.options.oversize == oversize_policy::skip) {
+      samples.skipped.push_back(origin);
+      continue;
     }
-    if (refused) {
-      if (chosen.options.oversize == oversize_policy::error) {
-        throw sample_error{origin, test.problem(input->row(origin), priced)};
-      }
-      if (chosen.options.oversize == oversize_policy::skip) {
-        samples.skipped.push_back(origin);
-        continue;
-      }
-      samples.alone.push_back(static_cast<std::uint32_t>(origins.size()));
-    }
+    if (oversize) samples.alone.push_back(static_cast<std::uint32_t>(origins.size()));
     origins.push_back(origin);
     for (int axis = 0; axis < priced.axes(); ++axis) values.push_back(priced[axis]);
   }
-  const bool whole = origins.size() == input->size();
-  if (!whole) samples.origins = std::move(origins);
-  if (!whole || repriced) samples.table = std::make_shared<const length_table>(std::move(values), input->axes());
+  if (subset != nullptr || origins.size() != input->size()) samples.origins = std::move(origins);
+  if (!std::ranges::equal(values, input->values())) {
+    samples.table = std::make_shared<const length_table>(std::move(values), input->axes());
+  }
   return samples;
 }
 

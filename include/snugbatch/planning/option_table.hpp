@@ -18,6 +18,7 @@ enum class option_group : std::uint8_t {
   limits,
   sampling,
   shapes,
+  labels,
   buffer,   ///< For streams; the other samplers overlook it, so that one set of options can serve to compare them.
   streams,  ///< The other samplers refuse it.
 };
@@ -47,6 +48,8 @@ void for_each_limit(const Visit& visit) {
   visit({"max_count", limits, "N", "The number of samples"}, &fields::max_count);
   visit({"max_padded_per_axis", limits, "A,B", "Count x longest on each axis; leave one empty for no limit"},
         &fields::max_padded_per_axis);
+  visit({"max_total_per_axis", limits, "A,B", "The sum of the lengths on each axis; leave one empty for no limit"},
+        &fields::max_total_per_axis);
   visit({"quadratic", limits, "Q", "Price a length d on the first axis as d + d*d/Q"}, &fields::quadratic);
   visit({"overhead", limits, "X", "Add X to each length on the first axis"}, &fields::overhead);
   visit({"cost", limits}, &fields::cost);
@@ -55,7 +58,7 @@ void for_each_limit(const Visit& visit) {
          "What to balance: linear, or Q,X for a row that takes X + d + d*d/Q (default: hedge over several)"}, &fields::time_model);
 }
 
-/// Calls `visit(entry, member)` for each field of `sampler_options`, in their order.
+/// Calls `visit(entry, member)` for each field of `sampler_options`, in their order, but for the columns of labels.
 template <class Visit>
 void for_each_option(const Visit& visit) {
   using enum option_group;
@@ -73,8 +76,7 @@ void for_each_option(const Visit& visit) {
          balances, "does not balance ranks"}, &fields::accumulate);
   visit({"size_multiple", shapes, "M", "Make batch sizes multiples of M",
          pads, "makes one row of any number of samples"}, &fields::size_multiple);
-  visit({"length_multiple", shapes, "L", "Round padded lengths up to a multiple of L",
-         pads, "pads nothing"}, &fields::length_multiple);
+  visit({"length_multiple", shapes, "L", "Round padded lengths, or each packed sample's, up to a multiple of L"}, &fields::length_multiple);
   visit({"max_shapes", shapes, "K", "Pad to at most K distinct shapes",
          has_buckets, "has no buckets to take shapes from"}, &fields::max_shapes);
   visit({"worst_first", sampling, "", "Start with the steps most likely to run out of memory",
@@ -95,6 +97,17 @@ void for_each_option(const Visit& visit) {
   visit({.name = "scale_by", .group = shapes, .value_name = "MEAN",
          .help = "Scale losses by the weight of each update (default), or of the epoch's mean update: update or epoch",
          .replayed = false}, &fields::scale_by);
+  visit({"sync_seed", streams}, &fields::sync_seed);
+  visit({.name = "inexact_resume", .group = streams, .replayed = false}, &fields::inexact_resume);
+  visit({"partition_by", labels, "UNIT", "What holds one label of the partition: a batch (default) or a whole step"},
+        &fields::partition_by);
+  visit({"proportions", labels, "A=P,B=Q", "Each source's share of an epoch"}, &fields::proportions);
+  visit({"temperature", labels, "T", "Make the sources' shares proportional to size^(1/T)"}, &fields::temperature);
+  visit({"proportions_by", labels, "UNIT", "What shares count: samples (default) or length"}, &fields::proportions_by);
+  visit({"epoch_samples", labels, "N", "The samples that an epoch draws (default: as many as there are)"},
+        &fields::epoch_samples);
+  visit({"update_samples", labels, "N", "Make each update N samples of a plain shuffle, in as many steps as they need",
+         splits, "forms its batches from the whole epoch"}, &fields::update_samples);
 }
 
 // clang-format on
@@ -117,6 +130,10 @@ template <class Value>
     return value.to_string();
   } else if constexpr (requires { value.has_value(); }) {
     return value ? text_of(*value) : std::string{};
+  } else if constexpr (requires { typename Value::mapped_type; }) {
+    std::string text;
+    for (const auto& [name, each] : value) text += concat(text.empty() ? "" : ",", name, '=', each);
+    return text;
   } else if constexpr (requires { value.front(); }) {
     std::string text;
     for (const auto& each : value) text += concat(&each == &value.front() ? "" : ",", text_of(each));

@@ -87,6 +87,12 @@ inline void order_at_random(index_vector& schedule, const epoch_context& epoch) 
   return worst;
 }
 
+/// How many updates the steps may fill that `worst_first` brings to the front.
+[[nodiscard]] inline std::size_t most_worst_updates(const settings& chosen, int axes) {
+  const std::int64_t steps = std::ssize(chosen.limits->limits()) + axes + 1;
+  return static_cast<std::size_t>(divide_up(steps, chosen.options.accumulate));
+}
+
 /// Under `worst_first`, brings the steps that hold the worst batches to the front. Returns how many they are.
 inline std::size_t put_worst_first(index_vector& schedule, const epoch_context& epoch) {
   if (!epoch.options().worst_first || !epoch.opens) return 0;

@@ -16,9 +16,11 @@
 namespace snugbatch {
 
 /// Random numbers that are the same with every compiler and standard library. `std::shuffle` and the standard's
-/// distributions are not, so on purpose they do not take it.
+/// distributions are not, so on purpose they do not take it. Python's `order` gets NumPy's generator instead, and so
+/// other numbers.
 class random_source {
  public:
+  /// A sampler makes one for your order, from its seed and the epoch. Make your own to test an order.
   explicit random_source(std::uint64_t seed) noexcept : engine_{seed} {}
 
   /// 64 random bits.
@@ -69,10 +71,14 @@ consteval bool require_ordering() {
 /// A sampler of your own: any function `(const length_table&, random_source&)` that returns each sample's index once.
 /// Neighbours in that order share a batch. It may be called several times an epoch and from several threads, always on
 /// all the samples, and must depend on nothing but its arguments.
+///
+/// The sampler draws orders until one fits the epoch's known number of steps, and itself leaves out the samples that
+/// are skipped, or were seen before a resume. An order that gives two results for one seed is refused.
 class order_function {
  public:
   order_function() = default;
 
+  /// Wraps the function, which may return any range of integers.
   template <class Order>
     requires(!std::same_as<Order, order_function>)
   order_function(Order order) {  // NOLINT(google-explicit-constructor): like std::function.
@@ -89,8 +95,10 @@ class order_function {
     }
   }
 
+  /// Whether it holds a function.
   explicit operator bool() const noexcept { return static_cast<bool>(call_); }
 
+  /// Calls the function, and collects the indices that it returns.
   [[nodiscard]] std::vector<std::int64_t> operator()(const length_table& lengths, random_source& random) const {
     return call_(lengths, random);
   }

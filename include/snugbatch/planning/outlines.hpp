@@ -8,14 +8,6 @@
 
 namespace snugbatch::detail {
 
-/// Enough of a batch to say how long it takes under any likely model. Lengths are shares of the longest sample's, so
-/// that floats can hold them.
-struct batch_outline {
-  float rows = 0;
-  float total = 0;   ///< With padding, unless the batch is unpadded.
-  float length = 0;  ///< Of the row that a unit of `total` lies in, on average.
-};
-
 [[nodiscard]] inline batch_outline unpadded_outline(const length_table& table, index_span samples, double unit) {
   double total = 0;
   double squares = 0;
@@ -39,6 +31,9 @@ struct batch_outline {
   outlines.reserve(made.batches.size());
   for (std::size_t i = 0; i < made.batches.size(); ++i) {
     const index_span samples = made.batches[i].of(made.order);
+    if (constexpr std::size_t lead = 8; made.tops.empty() && i + lead < made.batches.size()) {
+      prefetch_lengths(table, made.batches[i + lead].of(made.order));
+    }
     if (!made.tops.empty()) {
       outlines.push_back(padded(std::ssize(samples), made.tops[i]));
     } else if (unpadded && made.shapes.empty()) {

@@ -11,7 +11,14 @@
 namespace snugbatch {
 
 /// How batches are formed from known lengths.
-enum class sampler_kind : std::uint8_t { bucketing, packing, sorted, random, sequential, custom };
+enum class sampler_kind : std::uint8_t {
+  bucketing,   ///< As `bucketing_sampler` does: at random among samples of similar length.
+  packing,     ///< As `packing_sampler` does: end to end, with no padding.
+  sorted,      ///< A baseline: longest first.
+  random,      ///< A baseline: shuffled.
+  sequential,  ///< A baseline: in the order given.
+  custom,      ///< Along an order of your own. Only `custom_sampler` can be given one.
+};
 
 namespace detail {
 
@@ -23,6 +30,7 @@ enum ability : std::uint8_t {
   can_stream = 1U << 3U,   ///< It can also plan a stream.
   free_steps = 1U << 4U,   ///< Each epoch takes as many steps as it happens to need.
   takes_order = 1U << 5U,  ///< It is nothing without the caller's `order`, so no list of samplers offers it.
+  splits = 1U << 6U,       ///< It can split given samples into steps.
 };
 
 struct sampler_entry {
@@ -33,8 +41,8 @@ struct sampler_entry {
 
 /// The table of samplers, in the order of the enumerators. planning/parts.hpp says how each one plans.
 inline constexpr std::array sampler_table{
-    sampler_entry{sampler_kind::bucketing, "bucketing", has_buckets | balances | pads | can_stream},
-    sampler_entry{sampler_kind::packing, "packing", balances | can_stream},
+    sampler_entry{sampler_kind::bucketing, "bucketing", has_buckets | balances | pads | can_stream | splits},
+    sampler_entry{sampler_kind::packing, "packing", balances | can_stream | splits},
     sampler_entry{sampler_kind::sorted, "sorted", pads},
     sampler_entry{sampler_kind::random, "random", pads | free_steps},
     sampler_entry{sampler_kind::sequential, "sequential", pads},
@@ -57,9 +65,11 @@ struct choice_names<sampler_kind> {
 
 }  // namespace detail
 
+/// Reads an enumerator's name, such as "packing". Other text throws `std::invalid_argument`.
 [[nodiscard]] inline sampler_kind parse_sampler_kind(std::string_view text) {
   return detail::parse_choice<sampler_kind>(text);
 }
+/// The enumerator's name, as `parse_sampler_kind` reads it.
 [[nodiscard]] inline std::string to_string(sampler_kind kind) { return detail::name_of(kind); }
 
 }  // namespace snugbatch

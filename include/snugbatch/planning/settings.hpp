@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <memory>
@@ -25,7 +26,13 @@ struct settings {
 
   [[nodiscard]] std::int64_t planner() const noexcept { return options.planner.value_or(newest_planner); }
   [[nodiscard]] const planner_rules& rules() const { return rules_of(planner()); }
+  [[nodiscard]] bool mixes() const noexcept { return options.source_labels || options.epoch_samples; }
   [[nodiscard]] std::int64_t batches_per_update() const noexcept { return options.world_size * options.accumulate; }
+
+  /// The seed of the lengths that an epoch's steps draw.
+  [[nodiscard]] std::uint64_t draws_seed(std::uint64_t epoch) const {
+    return mix(options.sharded && !rules().streams_in_windows ? options.sync_seed : options.seed, epoch);
+  }
 
   [[nodiscard]] batch_sizer sizer(std::size_t samples) const noexcept {
     return {limits.get(), static_cast<std::int64_t>(samples) + options.size_multiple, options.size_multiple};
@@ -48,6 +55,15 @@ inline void check_ranges(const sampler_options& options) {
   if (options.max_shapes) check_count(*options.max_shapes, "max_shapes", 4096);
   if (options.steps) check_count(*options.steps, "steps", std::int64_t{1} << 62U);
   if (options.planner) check_count(*options.planner, "planner", newest_planner);
+  if (options.epoch_samples) check_count(*options.epoch_samples, "epoch_samples", most_samples);
+  if (options.update_samples) check_count(*options.update_samples, "update_samples", most_samples);
+  if (options.temperature)
+    checked_positive(*options.temperature, "temperature", "1 keeps the sizes, and more evens them out");
+  for (const auto& [label, share] : options.proportions) {
+    if (is_finite(share) && share >= 0) continue;
+    throw_invalid_argument("`proportions` gives ", quoted_label(label), " the share ", share,
+                           "; it must be a finite number of at least 0");
+  }
   if (options.length_multiple) {
     const double unit = checked_positive(*options.length_multiple, "length_multiple", "leave it out for no rounding");
     if (unit < 1e-9 || unit > 1e15) {
@@ -58,6 +74,27 @@ inline void check_ranges(const sampler_options& options) {
   if (const auto rate = options.max_repeat; rate && (!is_finite(*rate) || *rate < 0 || *rate > 1)) {
     throw_invalid_argument("`max_repeat` is a fraction from 0 to 1, got ", *rate, "; write 5% as 0.05");
   }
+}
+
+inline void require_planner_2(const settings& chosen, const char* name) {
+  if (chosen.planner() < 2) throw_invalid_argument("`planner` 1 has no `", name, "`; leave `planner` out");
+}
+
+inline void check_update_samples(const settings& chosen) {
+  const sampler_options& options = chosen.options;
+  if (!options.update_samples) return;
+  require_planner_2(chosen, "update_samples");
+  const auto refuse = [](bool given, const char* name, const char* reason) {
+    if (given) throw_invalid_argument(name, " does not work with `update_samples`, ", reason, "; leave one out");
+  };
+  refuse(options.accumulate != 1, "`accumulate`", "whose updates take as many steps as they need");
+  refuse(options.tail == tail_policy::uneven, "`tail` uneven", "which gives every rank a batch in each step");
+  refuse(options.worst_first, "`worst_first`", "whose order is a plain shuffle");
+  refuse(!options.buckets.optimised(), "`buckets`", "which sorts each update");
+  refuse(options.max_repeat.has_value(), "`max_repeat`", "whose updates are drawn at random");
+  refuse(options.max_shapes.has_value(), "`max_shapes`", "which cannot choose a batch's samples to suit a shape");
+  refuse(options.size_multiple != 1, "`size_multiple`", "which cannot choose a batch's samples to suit a size");
+  refuse(static_cast<bool>(options.partition), "`partition`", "whose updates mix all samples");
 }
 
 /// Refuses, with the reason, each option that the chosen sampler could only ignore.
@@ -78,14 +115,54 @@ inline void check_combination(const settings& chosen) {
     int totals = 0;
     for (const limit_term& limit : chosen.limits->limits()) {
       totals += limit.kind == term_kind::total ? 1 : 0;
-      refuse(!limit.suits_packing(), limit.setting().c_str(), "takes only `max_total` and `max_count`");
+      refuse(!limit.suits_packing(), limit.setting().c_str(),
+             "takes only `max_total`, `max_total_per_axis` and `max_count`");
     }
-    if (totals != 1)
-      throw_invalid_argument("packing needs one `max_total`, got ", totals, "; set it to a batch's room");
+    if (totals == 0 || totals > (chosen.planner() == 1 ? 1 : max_axes)) {
+      throw_invalid_argument("packing needs one `max_total`, or from planner 2 on one for each axis, got ", totals,
+                             "; set it to a batch's room");
+    }
   }
+  check_update_samples(chosen);
   if (options.tail == tail_policy::uneven && options.accumulate > 1) {
     throw_invalid_argument("`tail` uneven is for evaluation and cannot give every update ", options.accumulate,
                            " batches on each rank; leave out `accumulate`, or set `tail` to split");
+  }
+}
+
+/// For samples that are `labelled`, or are not.
+inline void check_partition(const settings& chosen, bool labelled) {
+  const sampler_options& options = chosen.options;
+  const bool by_step = options.partition_by == partition_unit::step;
+  if (!labelled) {
+    if (by_step) throw_invalid_argument("`partition_by` needs labels; give `partition`, or leave it out");
+    return;
+  }
+  require_planner_2(chosen, "partition");
+  if (options.max_shapes) {
+    throw_invalid_argument(
+        "`max_shapes` cannot be shared among the labels of `partition`; leave it out, and bound the shapes with "
+        "`length_multiple` and `size_multiple`");
+  }
+  if (by_step && options.tail == tail_policy::uneven) {
+    throw_invalid_argument(
+        "`partition_by` step would leave each label a ragged step, and `tail` uneven allows only one; set `tail` to "
+        "split, or partition by batch");
+  }
+}
+
+inline void check_mixture(const settings& chosen) {
+  const sampler_options& options = chosen.options;
+  if (chosen.mixes()) require_planner_2(chosen, options.source_labels ? "source_labels" : "epoch_samples");
+  if (!options.proportions.empty() && options.temperature) {
+    throw_invalid_argument("`proportions` and `temperature` both set the sources' shares; give only one");
+  }
+  const char* unlabelled = !options.proportions.empty()                         ? "proportions"
+                           : options.temperature                                ? "temperature"
+                           : options.proportions_by != proportion_unit::samples ? "proportions_by"
+                                                                                : nullptr;
+  if (unlabelled != nullptr && !options.source_labels) {
+    throw_invalid_argument('`', unlabelled, "` needs to know each sample's source; give `source_labels`");
   }
 }
 
@@ -109,9 +186,11 @@ inline void check_samples(const settings& chosen, const length_table& samples) {
   check_axis(options.weight_axis, "weight_axis");
   for (const limit_term& limit : chosen.limits->limits()) check_axis(limit.options.axis.value_or(0), limit.setting());
   check_units(*chosen.limits, options, samples);
-  if (!can(chosen.kind, pads) && axes > 1) {
+  const auto adds_axes = [](const limit_term& limit) { return limit.kind == term_kind::total && !limit.options.axis; };
+  if (!can(chosen.kind, pads) && axes > 1 &&
+      (chosen.planner() == 1 || std::ranges::any_of(chosen.limits->limits(), adds_axes))) {
     throw_invalid_argument("packing lays samples end to end on one axis, but they have ", axes,
-                           "; give one length a sample, or use the bucketing sampler");
+                           "; give one length a sample, or a budget for each axis in `max_total_per_axis`");
   }
   if (weighted && (options.weight == weight_by::samples || options.weight_axis != 0)) {
     throw_invalid_argument(
@@ -145,10 +224,21 @@ inline void check_samples(const settings& chosen, const length_table& samples) {
   return chosen;
 }
 
-[[nodiscard]] inline settings with_planner(const settings& chosen, std::int64_t version) {
-  sampler_options options = chosen.options;
+[[nodiscard]] inline settings known_length_settings(sampler_kind kind, const limit_set& limits, sampler_options options,
+                                                    order_function order = {}) {
+  refuse_stream_options(options);
+  return checked_settings(kind, limits, std::move(options), std::move(order));
+}
+
+/// The options as that version would have had them. One that matches shards by `seed` has no `sync_seed`.
+[[nodiscard]] inline sampler_options under_planner(sampler_options options, std::int64_t version) {
   options.planner = version;
-  return checked_settings(chosen.kind, *chosen.limits, std::move(options), chosen.order);
+  if (rules_of(version).streams_in_windows) options.sync_seed = 0;
+  return options;
+}
+
+[[nodiscard]] inline settings with_planner(const settings& chosen, std::int64_t version) {
+  return checked_settings(chosen.kind, *chosen.limits, under_planner(chosen.options, version), chosen.order);
 }
 
 }  // namespace snugbatch::detail

@@ -17,10 +17,16 @@ struct planner_rules {
   bool chases_remainder = false;
   /// A `float` counts to its last bit, so that 16.7f is over a budget of 16.7, and 0.3f is padded to 0.4.
   bool floats_are_exact = false;
+  /// A stream plans its whole buffer and then refills it, where later planners keep it full.
+  bool streams_in_windows = false;
 };
 
 inline constexpr std::array rules_by_version{
-    planner_rules{.cost_is_time = true, .drops_always_vary = true, .chases_remainder = true, .floats_are_exact = true},
+    planner_rules{.cost_is_time = true,
+                  .drops_always_vary = true,
+                  .chases_remainder = true,
+                  .floats_are_exact = true,
+                  .streams_in_windows = true},
     planner_rules{},
 };
 

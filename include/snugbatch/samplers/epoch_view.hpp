@@ -37,6 +37,8 @@ class sampler_identity {
     position found{.samples = std::ssize(*lengths_), .axes = lengths_->axes()};
     std::uint64_t at = 0;
     for (const double length : lengths_->values()) found.fingerprint += fingerprint_of(at++, length);
+    found.fingerprint +=
+        fingerprint_of(settings_.options.partition, 1) + fingerprint_of(settings_.options.source_labels, 2);
     found.records.push_back({save_settings(settings_, probe())});
     const std::scoped_lock lock{mutex_};
     if (known_.records.empty()) known_ = std::move(found);
@@ -67,6 +69,7 @@ class epoch_view : public plan {
   epoch_view(plan steps, detail::epoch_history history)
       : plan{std::move(steps)}, history_{std::make_shared<const detail::epoch_history>(std::move(history))} {}
 
+  /// Which epoch this is, counted from 0.
   [[nodiscard]] std::int64_t number() const noexcept { return history_->epoch; }
 
   /// Whether `resume` found other settings than the checkpoint's, and planned the rest of the epoch afresh.
@@ -81,7 +84,7 @@ class epoch_view : public plan {
     if (!history_->identity) detail::throw_invalid_argument("this epoch_view is not from a sampler and has no state");
     const detail::plan_data& data = data_of(*this);
     detail::check_consumed(consumed, data.first_step, data.first_step + data.steps());
-    const std::int64_t steps = (consumed - data.first_step) / data.accumulate * data.accumulate;
+    const std::int64_t steps = data.update_start(consumed - data.first_step);
     detail::position saved = history_->identity->start_of(number());
     saved.step = data.first_step + steps;
     saved.records = history_->earlier;

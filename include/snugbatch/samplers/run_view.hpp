@@ -12,16 +12,17 @@
 
 namespace snugbatch::detail {
 
-/// A step that knows its epoch.
+/// An element of `epochs()`: a step with all its usual members, which also knows its epoch.
 template <class Epoch>
 class run_step : public std::ranges::range_value_t<Epoch> {
   using base = std::ranges::range_value_t<Epoch>;
 
  public:
   run_step() = default;
+  /// For the library's own use.
   run_step(base batches, Epoch whole) noexcept : base{std::move(batches)}, epoch_{std::move(whole)} {}
 
-  /// It has the epoch's `number()`, and the `warnings()` of a resume.
+  /// The epoch that the step is in. It has the epoch's `number()`, and the `warnings()` of a resume.
   [[nodiscard]] const Epoch& epoch() const noexcept { return epoch_; }
 
   /// The position once this step has been trained on. Inside an update, it is that update's start.
@@ -31,13 +32,15 @@ class run_step : public std::ranges::range_value_t<Epoch> {
   Epoch epoch_;
 };
 
-/// The steps of several epochs in turn. Each `begin()` starts afresh, and plans an epoch only when it is reached.
+/// What `epochs()` returns: the steps of several epochs in turn. Each `begin()` starts afresh, and plans an epoch only
+/// when it is reached.
 template <class Sampler>
 class run_view : public ranges::view_facade<run_view<Sampler>, ranges::unknown> {
   using epoch_type = decltype(std::declval<const Sampler&>().epoch(0));
 
  public:
   run_view() = default;
+  /// For the library's own use.
   run_view(const Sampler& planned, std::int64_t count, std::optional<checkpoint> from)
       : run_{std::make_shared<const run>(run{planned, count, std::move(from)})} {
     if (count < 0) throw_invalid_argument("the number of `epochs` must be at least 0, got ", count);
@@ -47,7 +50,9 @@ class run_view : public ranges::view_facade<run_view<Sampler>, ranges::unknown> 
     }
   }
 
+  /// The number of ranks.
   [[nodiscard]] std::int64_t world_size() const noexcept { return run_->planned.options().world_size; }
+  /// The sampler's option `accumulate`.
   [[nodiscard]] std::int64_t accumulate() const noexcept { return run_->planned.options().accumulate; }
 
  private:

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <ranges>
@@ -12,8 +14,8 @@
 #include <vector>
 
 #include <snugbatch/core/range_v3.hpp>
+#include <snugbatch/streams/stream_planner.hpp>
 #include <snugbatch/streams/stream_step.hpp>
-#include <snugbatch/streams/window_planner.hpp>
 
 namespace snugbatch {
 namespace detail {
@@ -53,28 +55,33 @@ class stream_pass {
 
   /// Reads up to a checkpoint's position, so that one that does not fit the source is refused at once.
   void catch_up() {
-    if (planner_.replaying()) open_window();
+    while (planner_.replaying()) open_window();
   }
 
-  [[nodiscard]] const window_planner& planner() const noexcept { return planner_; }
+  [[nodiscard]] const stream_planner& planner() const noexcept { return planner_; }
+
+  /// For a pass that only makes figures.
+  void measure(std::size_t recorded_samples) noexcept {
+    planner_.record(recorded_samples);
+    measured_ = true;
+  }
+  [[nodiscard]] bool is_measured() const noexcept { return measured_; }
   [[nodiscard]] const window& current_window() const noexcept { return window_; }
+
+ protected:
+  using buffer_type = std::vector<std::optional<Sample>>;
 
  private:
   using contents = std::shared_ptr<batch_contents<Sample>>;
 
-  /// Steps 1 and 2 of `window_planner`.
-  virtual void read(window_planner& planner, std::vector<Sample>& buffer) = 0;
+  /// Steps 1 and 2 of `stream_planner`.
+  virtual void read(stream_planner& planner, buffer_type& buffer) = 0;
 
   void open_window() {
-    if (!window_.positions.empty()) {
-      std::vector<Sample> kept;
-      kept.reserve(buffer_.size());
-      for (const std::uint32_t sample : window_.kept) kept.push_back(std::move(buffer_[sample]));
-      buffer_ = std::move(kept);
-    }
-    window_ = {};
-    taken_ = 0;
-    repeated_.reset();
+    for (const std::uint32_t slot : window_.released) buffer_[slot].reset();
+    window_.released.clear();
+    window_.step_count = taken_ = 0;
+    repeated_.clear();
     read(planner_, buffer_);
     window_ = planner_.next_window();
   }
@@ -84,7 +91,7 @@ class stream_pass {
     taken->samples.reserve(planned.size());
     taken->positions.reserve(planned.size());
     for (const std::uint32_t sample : planned) {
-      taken->samples.push_back(std::move(buffer_[sample]));
+      taken->samples.push_back(std::move(buffer_[window_.slots[sample]].value()));
       taken->positions.push_back(window_.positions[sample]);
     }
     return taken;
@@ -92,17 +99,20 @@ class stream_pass {
 
   [[nodiscard]] contents contents_of(const batch& planned) {
     const plan_data& data = data_of(planned);
-    if (data.counts.fillers == 0 || planned[0] != data.order.back()) return take(planned);
-    if (!repeated_) repeated_ = take(planned);  // All fillers of a plan repeat this one sample.
-    if constexpr (std::copy_constructible<Sample>) return std::make_shared<batch_contents<Sample>>(*repeated_);
-    return repeated_;
+    const index_span of_fillers = index_span{data.order}.last(static_cast<std::size_t>(data.counts.fillers));
+    if (std::ranges::find(of_fillers, planned[0]) == of_fillers.end()) return take(planned);
+    contents& repeated = repeated_[planned[0]];  // A filler repeats a batch of one sample.
+    if (!repeated) repeated = take(planned);
+    if constexpr (std::copy_constructible<Sample>) return std::make_shared<batch_contents<Sample>>(*repeated);
+    return repeated;
   }
 
-  window_planner planner_;
-  std::vector<Sample> buffer_;
+  stream_planner planner_;
+  buffer_type buffer_;
   window window_;
   std::int64_t taken_ = 0;
-  contents repeated_;
+  bool measured_ = false;
+  std::map<std::uint32_t, contents> repeated_;
   std::optional<stream_step<Sample>> current_;
 };
 
@@ -116,22 +126,27 @@ class stream_epoch : public ranges::view_facade<stream_epoch<Sample>, ranges::un
   stream_epoch() = default;
   explicit stream_epoch(std::shared_ptr<detail::stream_pass<Sample>> pass) noexcept : pass_{std::move(pass)} {}
 
+  /// Which epoch this is, counted from 0.
   [[nodiscard]] std::int64_t number() const noexcept { return pass_->planner().epoch(); }
+  /// The number of ranks.
   [[nodiscard]] std::int64_t world_size() const noexcept { return pass_->planner().chosen().options.world_size; }
+  /// The steps in one optimiser update.
   [[nodiscard]] std::int64_t accumulate() const noexcept { return pass_->planner().chosen().options.accumulate; }
 
   /// The position after `consumed` steps, counted from the start of the epoch, also after a resume. Give the steps
-  /// really trained on, which may be up to 1,000 windows behind the reader. An unfinished update does not count.
+  /// really trained on, which may be up to 1,000 buffers behind the reader. An unfinished update does not count.
   [[nodiscard]] checkpoint state(std::int64_t consumed) const { return pass_->planner().log().state(consumed); }
 
-  /// These cover the windows planned so far.
+  /// What the tail and oversize policies have done in the steps planned so far.
   [[nodiscard]] policy_counts counts() const { return pass_->planner().log().counts(); }
+  /// What there is to tell of the steps planned so far, such as that the source is too well sorted for the buffer to
+  /// mix.
   [[nodiscard]] std::vector<std::string> warnings() const { return pass_->planner().log().warnings(); }
 
   /// Whether `resume` found other settings than the checkpoint's.
   [[nodiscard]] bool replanned() const { return pass_->planner().log().replanned(); }
 
-  friend const detail::stream_pass<Sample>& pass_of(const stream_epoch& steps) noexcept { return *steps.pass_; }
+  friend detail::stream_pass<Sample>& pass_of(const stream_epoch& steps) noexcept { return *steps.pass_; }
 
  private:
   friend ranges::range_access;

@@ -12,25 +12,39 @@
 
 #include <snugbatch/checkpoint/checkpoint.hpp>
 #include <snugbatch/core/plan.hpp>
-#include <snugbatch/streams/order_watch.hpp>
+#include <snugbatch/streams/watches.hpp>
 
 namespace snugbatch::detail {
 
 /// What a stream has planned so far. Another thread may ask while a loader reads ahead.
 class stream_log {
  public:
-  explicit stream_log(position start) : counts_{start.window ? start.window->counts_before : policy_counts{}} {
-    windows_.push_back({std::move(start), 0});
+  explicit stream_log(position start)
+      : counts_{start.window ? start.window->counts_before : policy_counts{}}, shapes_{start.shapes} {
+    add_round(std::move(start), 0);
   }
 
-  /// `start` is the position at the first step that is yet to be taken of a window, and `steps` is how many those are.
-  void add_window(position start, std::int64_t steps) {
+  /// `start` is the position at the first step that is yet to be taken of a round, and `steps` is how many are planned.
+  void add_round(position start, std::int64_t steps, bool ends_epoch = false) {
     const std::scoped_lock lock{mutex_};
-    if (windows_.size() == most_windows) windows_.pop_front();
-    windows_.push_back({std::move(start), steps});
+    if (!rounds_.empty()) words_ += rounds_.back().words();
+    while (rounds_.size() >= most_rounds || (words_ > most_words && rounds_.size() > least_rounds)) {
+      words_ -= rounds_.front().words();
+      rounds_.pop_front();
+    }
+    shapes_ = start.shapes;
+    rounds_.push_back({std::move(start), steps, ends_epoch});
+  }
+
+  /// One more update of a round that slides, and the digest of the round up to its end.
+  void add_update(std::int64_t steps, std::uint64_t digest) {
+    const std::scoped_lock lock{mutex_};
+    rounds_.back().steps += steps;
+    rounds_.back().digests.push_back(digest);
   }
 
   void add_counts(const policy_counts& more) {
+    if (more == policy_counts{}) return;
     const std::scoped_lock lock{mutex_};
     counts_ = {counts_.fillers + more.fillers, counts_.skipped + more.skipped, counts_.dropped + more.dropped,
                counts_.alone + more.alone};
@@ -45,29 +59,37 @@ class stream_log {
     }
   }
 
-  void add_lengths(const length_table& window, std::size_t samples, bool underfilled) {
+  void add_watches(const order_watch& order, const shape_watch& fit, bool underfilled) {
     const std::scoped_lock lock{mutex_};
-    order_.add(window, samples);
+    order_ = order;
+    fit_ = fit;
     underfilled_ += underfilled ? 1 : 0;
   }
 
-  void add_change(std::vector<std::string> warnings) {
+  /// What a resume has to tell.
+  void add_news(const std::vector<std::string>& warnings, bool replanned) {
     const std::scoped_lock lock{mutex_};
-    replanned_ = true;
-    change_ = std::move(warnings);
+    replanned_ = replanned_ || replanned;
+    news_.insert(news_.end(), warnings.begin(), warnings.end());
   }
 
   [[nodiscard]] checkpoint state(std::int64_t consumed) const {
     const std::scoped_lock lock{mutex_};
-    check_consumed(consumed, windows_.front().start.step, windows_.back().start.step + windows_.back().steps);
-    position saved = std::find_if(windows_.rbegin(), windows_.rend(), [&](const planned& window) {
-                       return window.start.step <= consumed;
-                     })->start;
+    const std::int64_t earliest = rounds_.front().start.step;
+    check_consumed(consumed, earliest, std::max(earliest, rounds_.back().start.step + rounds_.back().steps));
+    const round& found =
+        *std::find_if(rounds_.rbegin(), rounds_.rend(), [&](const round& each) { return each.start.step <= consumed; });
+    position saved = found.start;
     if (!saved.records.empty()) {
-      const std::int64_t accumulate = saved.records.front().settings.options.accumulate;
-      const std::int64_t more = (consumed - saved.step) / accumulate * accumulate;
-      saved.step += more;
-      saved.records.front().steps += more;
+      record& taken = saved.records.front();
+      const std::int64_t updates = std::min(consumed - saved.step, found.steps) / taken.settings.options.accumulate;
+      saved.step += updates * taken.settings.options.accumulate;
+      taken.steps += updates * taken.settings.options.accumulate;
+      if (updates > 0 && !found.digests.empty()) taken.digest = found.digests[static_cast<std::size_t>(updates - 1)];
+    }
+    if (found.ends_epoch && saved.window && consumed == found.start.step + found.steps) {
+      saved.window->over = true;
+      saved.window->counts_before = counts_;
     }
     return checkpoint{std::move(saved)};
   }
@@ -77,6 +99,11 @@ class stream_log {
     return counts_;
   }
 
+  [[nodiscard]] std::vector<padded_shape> shapes() const {
+    const std::scoped_lock lock{mutex_};
+    return shapes_;
+  }
+
   [[nodiscard]] bool replanned() const {
     const std::scoped_lock lock{mutex_};
     return replanned_;
@@ -84,36 +111,53 @@ class stream_log {
 
   [[nodiscard]] std::vector<std::string> warnings() const {
     const std::scoped_lock lock{mutex_};
-    std::vector<std::string> found = change_;
+    std::vector<std::string> found = news_;
     if (order_.share() > 0.05) {
       found.push_back(concat("the source is too ordered for the buffer: ", std::round(100 * order_.share()),
-                             "% of the variation in length lies between windows, so length drifts along the epoch; "
+                             "% of the variation in length lies between buffers, so length drifts along the epoch; "
                              "shuffle the source or raise `buffer_size`"));
     }
     if (underfilled_ > 0) {
-      found.push_back(concat(underfilled_,
-                             " updates were under-filled, because a whole buffer of short samples did not "
-                             "fill one; raise `buffer_size`"));
+      found.push_back(
+          concat(underfilled_,
+                 " updates were under-filled, because a whole buffer of short samples, or those of one label, did not "
+                 "fill one; raise `buffer_size`"));
+    }
+    if (const auto padding = fit_.grown_to()) {
+      found.push_back(concat("the shapes that `max_shapes` chose do not suit all of the stream: in places ",
+                             std::round(100 * *padding),
+                             "% of a batch is padding; shuffle the source, so that its first buffer is a fair sample"));
     }
     return found;
   }
 
  private:
-  /// How far behind the reader a caller's `consumed` may be.
-  static constexpr std::size_t most_windows = 1024;
+  /// How far behind the reader a caller's `consumed` may be: 1,000 buffers, or what 24 MB can hold.
+  static constexpr std::size_t most_rounds = 2048;
+  static constexpr std::size_t most_words = 3U << 20U;
+  static constexpr std::size_t least_rounds = 16;
 
-  struct planned {
+  struct round {
     position start;
     std::int64_t steps = 0;
+    bool ends_epoch = false;
+    std::vector<std::uint64_t> digests{};
+
+    [[nodiscard]] std::size_t words() const noexcept {
+      return digests.capacity() + (start.window ? start.window->seen.size() : 0);
+    }
   };
 
   mutable std::mutex mutex_;
-  std::deque<planned> windows_;
+  std::deque<round> rounds_;
+  std::size_t words_ = 0;  ///< Of all but the last.
   policy_counts counts_;
+  std::vector<padded_shape> shapes_;
   order_watch order_;
+  shape_watch fit_;
   std::int64_t underfilled_ = 0;
   bool replanned_ = false;
-  std::vector<std::string> change_;
+  std::vector<std::string> news_;
 };
 
 }  // namespace snugbatch::detail

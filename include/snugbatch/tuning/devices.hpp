@@ -20,12 +20,13 @@ class model_too_large_error : public std::invalid_argument {
 
 /// A place to train. The name "cpu" stands for the host.
 struct device_memory {
-  std::string name{};
-  double memory = 0;  ///< In bytes.
+  std::string name{};  ///< Any name, such as "cuda:0".
+  double memory = 0;   ///< What it has, in bytes.
 };
 
+/// What `pick_device` chose.
 struct device_choice {
-  std::string name;
+  std::string name;        ///< The device's name, or "cpu".
   bool fell_back = false;  ///< The CPU was chosen because the devices before it are too small.
   std::string message;     ///< What was chosen and why, with the numbers.
 };

@@ -85,7 +85,8 @@ namespace detail {
 /// A term that the measurements do not call for is 0. Made by fit_time(), and as a memory_fit by fit_memory().
 class model_fit {
  public:
-  /// The best guess, which is too low half of the time.
+  /// The best guess, which is too low half of the time. It leaves out any term that does not stand two standard errors
+  /// clear of the noise.
   [[nodiscard]] const batch_model& estimate() const noexcept { return models_.estimate(); }
 
   /// For a fit of time: the estimate in the form that a checkpoint can store, for `balance_by`.
@@ -93,10 +94,12 @@ class model_fit {
     return detail::as_rows(estimate(), std::ranges::max(rows_, {}, &measurement::longest).longest);
   }
 
-  /// The root mean square of the estimate's relative errors, and the largest of them.
+  /// The root mean square of the estimate's relative errors.
   [[nodiscard]] double error() const noexcept { return error_; }
+  /// The largest of the estimate's relative errors.
   [[nodiscard]] double worst_error() const noexcept { return worst_error_; }
 
+  /// The measurements that were fitted.
   [[nodiscard]] const std::vector<measurement>& measurements() const noexcept { return rows_; }
 
   /// What the measurements leave in doubt, whatever the data.

@@ -62,10 +62,15 @@ class length_profile {
     mean_square_ = (low * low + low * high + high * high) / 3;
   }
 
+  /// The shortest length.
   [[nodiscard]] double shortest() const noexcept { return shortest_; }
+  /// The shortest length above 0.
   [[nodiscard]] double shortest_positive() const noexcept { return shortest_positive_; }
+  /// The longest length.
   [[nodiscard]] double longest() const noexcept { return longest_; }
+  /// The mean of the lengths.
   [[nodiscard]] double mean() const noexcept { return mean_; }
+  /// The mean of their squares.
   [[nodiscard]] double mean_square() const noexcept { return mean_square_; }
 
   /// Whether every length is an integer. Probing then tries only such lengths.

@@ -22,6 +22,7 @@
 
 namespace snugbatch {
 
+/// The settings of `probe`.
 struct probe_options {
   /// The bytes that a batch may use. Needed if the function returns bytes, and unused otherwise.
   std::optional<double> memory = std::nullopt;
@@ -31,9 +32,10 @@ struct probe_options {
   std::int64_t max_count = 65536;
 };
 
+/// What `probe` found.
 struct probe_result {
-  tuned_limits limits;
-  std::vector<trial> trials;  ///< In the order that they ran; never more than 60.
+  tuned_limits limits;        ///< The limits to give a sampler.
+  std::vector<trial> trials;  ///< The batches that it tried, in the order that they ran; never more than 60.
 };
 
 namespace detail {
@@ -176,8 +178,13 @@ template <probe_answer Answer>
 
 /// Finds limits for these lengths in at most 60 trials. `run(count, longest)` trains on one padded batch of that shape
 /// and returns whether it fitted, or the bytes that it used, or an optional of those that is empty if memory ran out.
-/// The trials are timed too, for `limits.time_model`, so `run` should wait for its device.
-/// What `run` throws reaches the caller. Throws model_too_large_error if not even the shortest sample fits.
+/// The trials are timed too, for `limits.time_model`, so `run` should wait for its device. What `run` throws reaches
+/// the caller. Throws model_too_large_error if not even the shortest sample fits.
+///
+/// Given bytes, it aims each batch by the fit so far. Given only whether batches fit, it finds one that just fits at
+/// each of five lengths, and fits the model through those. Either way it ends by running the fullest batches that the
+/// limits allow, and lowers the budget if one fails. If batches run out of memory below `options.memory`, it warns and
+/// goes by what fitted.
 template <std::invocable<std::int64_t, double> Run>
   requires detail::probe_answer<std::invoke_result_t<Run&, std::int64_t, double>>
 [[nodiscard]] probe_result probe(Run&& run, const length_profile& lengths, const probe_options& options = {}) {

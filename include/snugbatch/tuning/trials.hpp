@@ -16,9 +16,9 @@ namespace snugbatch {
 
 /// One batch shape that probing ran, and what came of it.
 struct trial {
-  std::int64_t count = 0;
-  double longest = 0;
-  bool fitted = false;
+  std::int64_t count = 0;        ///< The number of samples.
+  double longest = 0;            ///< The length that they were padded to.
+  bool fitted = false;           ///< Whether the batch fitted in memory.
   std::optional<double> memory;  ///< The bytes used, if the function told.
   double seconds = 0;            ///< How long it ran.
 };

@@ -20,18 +20,28 @@ inline constexpr double default_headroom = 0.03;
 /// Limits found by measuring, under the names of the samplers' settings. They are a constraint, to hand to a sampler
 /// or to join with `&&`, and hold for the lengths that they were tuned for.
 struct tuned_limits {
+  /// The budget for count x (overhead + longest + longest * longest / quadratic).
   double max_padded = 0;
+  /// The length at which attention needs as much memory as the rest. It is unset if no such term was found.
   std::optional<double> quadratic{};
+  /// What a sample needs whatever its length, in units of length.
   double overhead = 0;
-  std::optional<std::int64_t> max_count{};  ///< Set by probing, for samples shorter than any it tried.
-  std::vector<std::string> warnings{};      ///< Why these limits may be less safe or less tight than they could be.
-  /// Set by probing, where the trials' times allow it. It is no part of the limits: pass it to `balance_by`.
+  /// The most samples in a batch. Probing sets it, for samples shorter than any that it tried.
+  std::optional<std::int64_t> max_count{};
+  /// Why these limits may be less safe or less tight than they could be. For example, the measurements cannot tell the
+  /// terms apart, do not reach the longest sample, say little about full batches, or are missed by over 15%; or some
+  /// samples do not fit even alone.
+  std::vector<std::string> warnings{};
+  /// A time model from probing. It is unset if most trials took under a millisecond, or if the fit misses them by over
+  /// 20%. It is no part of the limits, since a wrong one would be trusted: pass it to `balance_by` yourself.
   std::optional<row_time> time_model{};
 
+  /// The same limits as plain data, without the time model.
   [[nodiscard]] runtime_limits as_runtime_limits() const {
     return {.max_padded = max_padded, .max_count = max_count, .quadratic = quadratic, .overhead = overhead};
   }
 
+  /// Whether a batch of this shape is within the limits.
   [[nodiscard]] bool fits(const batch_shape& shape) const { return as_runtime_limits().fits(shape); }
 
   friend void append_terms(const tuned_limits& self, detail::term_list& terms) {

@@ -1,3 +1,4 @@
 """The compiled extension: one submodule for each file in python/bindings."""
 
+#: The release, as its three numbers with dots between them.
 __version__: str

@@ -12,7 +12,8 @@ _Limits: TypeAlias = tuple[float, float | None, float, int | None, list[str], _T
 DEFAULT_HEADROOM: float
 DEFAULT_MAX_COUNT: int
 
-class ModelTooLargeError(ValueError): ...
+class ModelTooLargeError(ValueError):
+    """The model is too big for the memory before any batch is added. The message lists what can help."""
 
 def fit_memory(rows: _Rows, /) -> _Fit: ...
 def fit_time(rows: _Rows, /) -> _Fit: ...

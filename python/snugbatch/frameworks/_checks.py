@@ -21,7 +21,14 @@ def training_sampler(name: str, sampler: object) -> TrainingSampler:
     return sampler
 
 
+def has_free_updates(sampler: object) -> bool:
+    """Whether an update takes as many steps as it needs."""
+    return isinstance(sampler, BatchSampler) and "update_samples" in sampler._settings
+
+
 def check_accumulation(sampler: TrainingSampler, setting: str, steps: int) -> None:
+    if has_free_updates(sampler) and steps != 1:
+        raise ValueError(f"`update_samples` sets the size of an update, so `{setting}` must be 1, got {steps}")
     planned = sampler._settings.get("accumulate", 1)
     if planned != steps:
         raise ValueError(

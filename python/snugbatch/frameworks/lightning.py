@@ -19,7 +19,7 @@ from snugbatch._packing_check import is_sharded
 from snugbatch._rank_check import compare_ranks
 from snugbatch._streaming_dataset import StreamingDataset
 from snugbatch.frameworks import _lightning_loop
-from snugbatch.frameworks._checks import check_accumulation, training_sampler
+from snugbatch.frameworks._checks import check_accumulation, has_free_updates, training_sampler
 from snugbatch.frameworks._versions import check_version
 
 __all__ = ["SamplerCallback"]
@@ -39,6 +39,9 @@ class SamplerCallback(Callback):  # type: ignore[misc]
     number of workers. The world size, the limits and the accumulation may have changed. Each of several training
     loaders takes a callback of its own, in the same order in every run. Before training, the ranks' samplers are
     compared as by `check_ranks`.
+
+    A run that ``max_steps`` stopped goes on in the same epoch. For a stream that is ``sharded``, it saves a state for
+    each rank. Lightning calls the methods; you need not.
 
     Args:
         sampler: The training loader's `BatchSampler`, `StreamingDataset` or Lhotse sampler of snugbatch.
@@ -66,11 +69,17 @@ class SamplerCallback(Callback):  # type: ignore[misc]
         self._own_reload: int | None = None
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """Checks that the sampler suits the trainer's accumulation, and that the ranks' samplers agree."""
         sampler, cursor = self._sampler, self._sampler._cursor
+        if pl_module.automatic_optimization and has_free_updates(sampler):
+            raise ValueError(
+                "`update_samples` gives updates of any number of steps, but Lightning's have a fixed number; use "
+                "`accumulate`, or set automatic_optimization = False and step the optimiser where batch.ends_update"
+            )
         if pl_module.automatic_optimization and not self._is_of_cuts:
             check_accumulation(sampler, "accumulate_grad_batches", trainer.accumulate_grad_batches)
-        # This baseline's epochs differ in length, which Lightning reads only when it loads the loader.
-        if isinstance(sampler, BatchSampler) and sampler._kind == "random":
+        # These epochs differ in length, which Lightning reads only when it loads the loader.
+        if has_free_updates(sampler) or (isinstance(sampler, BatchSampler) and sampler._kind == "random"):
             trainer.reload_dataloaders_every_n_epochs = 1
         if not self._was_loaded and cursor.origin is not None:  # The user has loaded a state by hand.
             self._uncounted = cursor.origin.step
@@ -95,6 +104,7 @@ class SamplerCallback(Callback):  # type: ignore[misc]
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
+        """Notes the position after each update."""
         accumulate = (
             trainer.accumulate_grad_batches if self._is_of_cuts else self._sampler._settings.get("accumulate", 1)
         )
@@ -109,6 +119,7 @@ class SamplerCallback(Callback):  # type: ignore[misc]
             self._trained = self._state_of(batch) or self._trained
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """Moves the sampler on to the next epoch."""
         # Lightning reads the length of a reloaded loader, and starts its workers, before it sets the epoch.
         self._sampler.set_epoch(self._sampler.epoch + 1)
         self._uncounted = 0
@@ -116,6 +127,7 @@ class SamplerCallback(Callback):  # type: ignore[misc]
             trainer.limit_train_batches, self._own_limit = self._own_limit, None
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """Puts back the trainer's setting for reloading loaders, if a resume had to change it."""
         if self._own_reload is not None:
             trainer.reload_dataloaders_every_n_epochs, self._own_reload = self._own_reload, None
 
@@ -124,6 +136,7 @@ class SamplerCallback(Callback):  # type: ignore[misc]
         return f"{_KEY}_{number}" if number else _KEY
 
     def on_save_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
+        """Adds the position after the last update to the checkpoint."""
         saved: Any = self._trained
         if self._reads_own_shard:  # Lightning keeps only the first process's checkpoint.
             saved = [None] * trainer.world_size
@@ -132,7 +145,7 @@ class SamplerCallback(Callback):  # type: ignore[misc]
         checkpoint[_PROGRESS_KEY] = self._progress
 
     def on_load_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
-        """The first callback does it for all, as they share Lightning's counters."""
+        """Restores the position. The first callback does it for all, as they share Lightning's counters."""
         callbacks, loop = _callbacks_of(trainer), checkpoint["loops"]["fit_loop"]
         if self is not callbacks[0]:
             return

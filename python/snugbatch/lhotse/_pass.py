@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import pickle
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -19,16 +20,27 @@ from snugbatch._core import samplers as _samplers
 from snugbatch._lengths import as_table
 from snugbatch._streaming_sampler import StreamingSampler
 from snugbatch.lhotse._limits import Limits, name_of
+from snugbatch.lhotse._randomness import shuffles_of
 from snugbatch.lhotse._reading import Reader
 from snugbatch.lhotse._state import Position
 
 #: How many steps behind the latest a saved position may be.
 _HISTORY = 1000
-_NOT_KEYWORDS = ("rank", "world_size", "sharded")
+_NOT_KEYWORDS = ("rank", "world_size", "sharded", "sync_seed", "inexact_resume")
 
 
-class _ShardEnded(Exception):
-    """A sharded stream asks for its source again, where Lhotse's epoch ends."""
+class _EagerPlanner(BatchSampler):
+    """Also takes a stream's keywords: cuts in memory may be a shard too, whose lengths must match the other ranks'."""
+
+    def __init__(
+        self, lengths: Any, sharded: bool = False, sync_seed: int = 0, inexact_resume: bool = False, **settings: Any
+    ) -> None:
+        self._as_shard = {"sharded": sharded, "sync_seed": sync_seed}
+        super().__init__(lengths, **settings)
+
+    def _plan_for(self, world_size: int, table: Any, weights: Any) -> None:
+        self._settings |= self._as_shard
+        super()._plan_for(world_size, table, weights)
 
 
 class Pass:
@@ -47,11 +59,17 @@ class Pass:
         num_buckets: int | None,
     ) -> None:
         self.reader = reader
+        if not reader.in_memory:
+            reader.shuffles = origin.shuffles or shuffles_of(reader.cut_sets)
         self.origin = origin
         self.step = origin.step
         self.ended = False
         #: For each recent step, the cuts given out up to its end: to all ranks, and to this one.
-        self.totals = deque([(origin.dealt, origin.kept)], maxlen=_HISTORY + 1)
+        #: A growing number of pairs would set off the garbage collector, which then goes through the whole buffer.
+        self.dealt = deque([origin.dealt], maxlen=_HISTORY + 1)
+        self.kept = deque([origin.kept], maxlen=_HISTORY + 1)
+        #: For each recent step, the state of the transforms after it, pickled.
+        self.transforms: deque[bytes] = deque(maxlen=_HISTORY + 1)
         self._limits = limits
         self._rank = rank
         self._world_size: int = settings["world_size"]
@@ -62,7 +80,8 @@ class Pass:
         self._buffer_size = buffer_size
         self._grown_buffer = origin.grown_buffer
         self._max_repeat = origin.max_repeat
-        self._num_buckets = num_buckets if settings["max_repeat"] is None and "buckets" not in settings else None
+        chooses_buckets = settings["max_repeat"] is None and "buckets" not in settings and not limits.bucket_of
+        self._num_buckets = num_buckets if chooses_buckets else None
         self._planner: BatchSampler | StreamingSampler[Any] | None = None
         self._items = list(reader) if reader.in_memory else None
         try:
@@ -74,6 +93,10 @@ class Pass:
     def _measure(self) -> Callable[[Any], Any]:
         measure = self._limits.measure
         return (lambda cuts: measure(cuts[0])) if self.reader.zipped else measure
+
+    def _bucket_of(self) -> Callable[[Any], int] | None:
+        bucket_of, first_of = self._limits.bucket_of, self.reader.first_of
+        return None if bucket_of is None else lambda item: bucket_of(first_of(item))
 
     def _start(self, planner: BatchSampler | StreamingSampler[Any]) -> None:
         if self.origin.planner is None:
@@ -99,30 +122,27 @@ class Pass:
             self._max_repeat = _samplers.repeat_rate_like(self._num_buckets, lengths, self._for_extension())
         # Without a cut there is no telling the axes that the limits refer to.
         settings = self._planner_settings() if items else {"max_count": 1, "rank": 0, "world_size": 1}
-        planner = BatchSampler(lengths, **settings)
+        bucket_of = self._bucket_of()
+        planner = _EagerPlanner(lengths, partition=list(map(bucket_of, items)) if bucket_of else None, **settings)
         self._start(planner)
         return planner
 
-    def _open_stream(
-        self, items: Iterator[Any], measure: Callable[[Any], Any], buffer_size: int
-    ) -> Iterator[Batch[Any]]:
-        unread = [items]
-
-        def source(epoch: int) -> Iterator[Any]:
-            if not unread:
-                raise _ShardEnded
-            return unread.pop()
-
-        planner = StreamingSampler(source, measure, buffer_size=buffer_size, **self._planner_settings())
+    def _open_stream(self, measure: Callable[[Any], Any], buffer_size: int) -> Iterator[Batch[Any]]:
+        settings = {**self._planner_settings(), "buffer_size": buffer_size, "partition": self._bucket_of()}
+        planner = StreamingSampler(self.reader, measure, **settings)
+        planner._restarts = False  # Lhotse's epoch ends with the shard.
         self._start(planner)
         return iter(planner)
 
     def _stream(self) -> Iterator[Batch[Any]]:
         """Checks a restored state at once, but reads no cut until the first batch is asked for."""
         size = max(self._buffer_size, self._grown_buffer, self._world_size)
+        if self.origin.finished:  # There is nothing to check, and the cuts may be the next epoch's by now.
+            self.reader.count = self.origin.read or self.origin.dealt
+            return iter(())
         if self.origin.planner is None:
             return self._until_end(self._from_start(size))
-        return self._until_end(self._open_stream(iter(self.reader), self._measure(), size))
+        return self._until_end(self._open_stream(self._measure(), size))
 
     def _from_start(self, size: int) -> Iterator[Batch[Any]]:
         items, measure = iter(self.reader), self._measure()
@@ -146,15 +166,12 @@ class Pass:
                 stacklevel=2,
             )
         # A constraint's measure is slow, so the first cuts are not measured again.
-        yield from self._open_stream(
-            chain(_drain(head), items), lambda item: lengths.popleft() if lengths else measure(item), size
-        )
+        self.reader.put_back(head, items)
+        yield from self._open_stream(lambda item: lengths.popleft() if lengths else measure(item), size)
 
     def _until_end(self, batches: Iterator[Batch[Any]]) -> Iterator[Batch[Any]]:
         try:
             yield from batches
-        except _ShardEnded:
-            pass
         except ValueError as error:
             self._accept_empty_epoch(error)
 
@@ -169,14 +186,16 @@ class Pass:
         elif reason != _samplers.Reason.EMPTY_SHARD:
             raise error
 
-    def __iter__(self) -> Iterator[tuple[list[Any], bool]]:
-        """Yields this rank's items, and whether they are a filler."""
+    def steps(self) -> int:
+        """Of the whole epoch, for cuts that are in memory."""
+        return len(self._planner) // self._world_size if isinstance(self._planner, BatchSampler) else 0
+
+    def __iter__(self) -> Iterator[tuple[list[Any], Batch[Any]]]:
+        """Yields this rank's items, and the batch that they are."""
         warned = False
         while step := list(islice(self._batches, self._world_size)):
             batch = step[self._rank]
             items = batch if self._items is None else list(map(self._items.__getitem__, batch))
-            # Asking a batch for its facts is slow, and only a batch of one can be a filler or over budget.
-            filler = len(batch) == 1 and batch.filler
             if not warned and len(batch) == 1 and batch.alone:
                 warned = True
                 warnings.warn(
@@ -188,15 +207,14 @@ class Pass:
                 for each in step:  # Every rank must fail at the same step, or the others would wait for ever.
                     members = each if self._items is None else map(self._items.__getitem__, each)
                     self._limits.check(list(map(self.reader.first_of, members)))
-            dealt, kept = self.totals[-1]
-            dealt += sum(len(each) for each in step if len(each) > 1 or not each.filler)
-            self.totals.append((dealt, kept + len(batch)))
+            self.dealt.append(self.dealt[-1] + sum(len(each) for each in step if len(each) > 1 or not each.filler))
+            self.kept.append(self.kept[-1] + len(batch))
             self.step += 1
-            yield items, filler
+            yield items, batch
         self.ended = True
 
     def position(self, step: int) -> Position:
-        earliest = self.step + 1 - len(self.totals)
+        earliest = self.step + 1 - len(self.dealt)
         if not earliest <= step <= self.step:
             raise ValueError(
                 f"`consumed` counts batches from the start of the epoch, so it must be from {earliest} to {self.step} "
@@ -208,7 +226,11 @@ class Pass:
         else:
             planner = self._planner.state_dict(consumed=step * self._world_size)
         finished = ended or bool(planner and planner["finished"])
-        dealt, kept = self.totals[step - earliest]
+        step = planner["step"] if planner else step  # Inside an update, that update's start.
+        behind = self.step - step
+        transforms = pickle.loads(self.transforms[-1 - behind]) if behind < len(self.transforms) else None
+        ends_lazy_cuts = finished and not self.reader.in_memory and not self.origin.finished
+        dealt, kept = (totals[max(step - earliest, 0)] for totals in (self.dealt, self.kept))
         return replace(
             self.origin,
             step=step,
@@ -218,10 +240,7 @@ class Pass:
             dealt=dealt,
             kept=kept,
             max_repeat=self._max_repeat,
+            shuffles=shuffles_of(self.reader.cut_sets) if ends_lazy_cuts else self.reader.shuffles,
+            transforms=transforms,
+            read=self.reader.count if ends_lazy_cuts else self.origin.read,
         )
-
-
-def _drain(items: deque[Any]) -> Iterator[Any]:
-    """Lets go of each item as it is yielded, since a cut may hold its audio."""
-    while items:
-        yield items.popleft()

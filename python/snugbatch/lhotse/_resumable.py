@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Iterator, Mapping
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 from lhotse import CutSet
 from lhotse.dataset.sampling.base import CutSampler, EpochDiagnostics, attach_dataloading_info
 
+from snugbatch._batch import Batch
 from snugbatch._cursor import Cursor, Run
 from snugbatch._placement import Placement
 from snugbatch._rank_check import LENGTHS, Identity, digest_of
 from snugbatch._second_sharding import check_sharding
 from snugbatch.lhotse import _state
 from snugbatch.lhotse._pass import Pass
+from snugbatch.lhotse._randomness import restore_shuffles, restore_transforms, shuffles_of, transform_states
+from snugbatch.lhotse._reading import in_memory
 from snugbatch.lhotse._state import Position
 
 
 class ResumableCutSampler(CutSampler):  # type: ignore[misc]
     """As in Lhotse, the sampler is its own iterator. A pass begins at the first ``next`` after an ``iter``."""
+
+    _failure: BaseException | None = None
 
     def __init__(self, **keywords: Any) -> None:
         self._cursor: Cursor[Position, Pass] = Cursor()
@@ -29,7 +36,7 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
         self._told_world_size = keywords.get("world_size") is not None
         self._iter_resets = False
         self._run: Run[Pass] | None = None
-        self._steps: Iterator[tuple[list[Any], bool]] = iter(())
+        self._steps: Iterator[tuple[list[Any], Batch[Any]]] = iter(())
 
     def _open(self, origin: Position) -> Pass:
         """Prepares a pass, and raises CheckpointError if ``origin`` is seen not to be of these cuts."""
@@ -38,8 +45,13 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
     def _start_of(self, epoch: int) -> Position:
         return Position(epoch)
 
+    def _as_it_stands(self, start: Position) -> Position:
+        shuffles = None if all(map(in_memory, self.cuts)) else shuffles_of(self.cuts)
+        return replace(start, shuffles=shuffles, transforms=transform_states(self._transforms))
+
     @property
     def epoch(self) -> int:
+        """The epoch of the next pass, counted from 0."""
         return self._cursor.epoch
 
     @epoch.setter
@@ -60,9 +72,12 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
         """The position after ``consumed`` batches of this epoch, as plain JSON data that any rank can load.
 
         By default that is after the batches yielded so far, less those that a DataLoader or a trainer has read ahead.
+
+        To know what was read ahead, it looks at private fields of PyTorch's and Lightning's loaders. The state has the
+        keys "epoch" and "snugbatch", and Lhotse's own class cannot load it.
         """
         walk, consumed = self._cursor.to_save(consumed)
-        position = self._cursor.origin or self._start_of(self.epoch)
+        position = self._cursor.origin or self._as_it_stands(self._start_of(self.epoch))
         if walk is not None:
             position = walk.position(walk.step if consumed is None else consumed)
         elif consumed not in (None, position.step):
@@ -74,10 +89,17 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
 
         A state that is damaged, of other cuts, or written by Lhotse inside an epoch raises CheckpointError and leaves
         the sampler as it was. Lazy cuts are compared only when the pass reads them.
+
+        Unlike Lhotse, it leaves the dict alone. Lhotse 2.0's indexed manifests go straight to the position, and other
+        lazy cuts are read again up to it. Transforms given to ``map`` get their ``state_dict`` or their own random
+        generators back, which is exact for the rank that saved the state. The global ``random`` is not restored.
         """
         position, statistics = _state.read(state_dict)
         if position.planner is not None:
             self._open(position)
+        # Now as well as when a pass begins, since the next pass may be the next epoch's.
+        restore_transforms(self._transforms, position.transforms)
+        restore_shuffles(self.cuts, position.shuffles)
         if not self._cursor.load(position):
             return
         self.diagnostics.stats_per_epoch = {each.epoch: each for each in statistics}
@@ -88,12 +110,11 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
     def _identity(self) -> Identity:
         """Lazy cuts are not compared, since reading them may change them."""
         cuts = self.cuts[0]
-        in_memory = isinstance(cuts, list | tuple) or not getattr(cuts, "is_lazy", True)
         if self.world_size == 1 and self._told_world_size:  # How recipes say that each process reads its own shard.
             return Identity(0, 1, True, {})
         keywords = {name: value for name, value in vars(self).items() if not name.startswith("_") and name != "rank"}
         shared = {f"`{name}`": value for name, value in keywords.items() if isinstance(value, str | int | float)}
-        if in_memory:
+        if in_memory(cuts):
             shared[LENGTHS] = digest_of([getattr(cut, "duration", 0) for cut in cuts])
         shared |= self._cursor.shared_by_ranks(lambda origin: origin.step)
         return Identity(self.rank, self.world_size, False, shared)
@@ -107,7 +128,7 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
             self._cursor.forget_load()
             self._cursor.origin = None
         self._cursor.rewind()
-        self._run, self._steps = None, iter(())
+        self._run, self._steps, self._failure = None, iter(()), None
         return self
 
     def _begin_pass(self) -> Run[Pass]:
@@ -115,25 +136,52 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
         cursor.warn_once(self._placement.doubts(self.world_size))
         origin = cursor.next_origin(epochs_differ=self.shuffle and isinstance(self.seed, int))
         walk = self._open(origin or self._start_of(self.epoch))
+        restore_transforms(self._transforms, origin.transforms if origin else None)
+        self._note_transforms(walk)
+        self._failure = None
         self._run, self._steps = cursor.begin(walk, lambda: walk.step), iter(walk)
         return self._run
 
+    def _note_transforms(self, walk: Pass) -> None:
+        if self._transforms:
+            walk.transforms.append(pickle.dumps(transform_states(self._transforms)))
+
+    def _next_step(self) -> tuple[list[Any], Batch[Any]] | None:
+        """A pass that has failed fails again: its end would pass for that of the epoch."""
+        if self._failure is not None:
+            raise RuntimeError(
+                f"this pass has failed with {self._failure!r}, and cannot go on; load_state_dict(state_dict()) and "
+                "iterate again to go on from its last batch"
+            ) from self._failure
+        try:
+            return next(self._steps, None)
+        except BaseException as error:
+            self._failure = error
+            raise
+
     def __next__(self) -> Any:
         run = self._run or self._begin_pass()
-        walk, step = run.walk, next(self._steps, None)
+        walk, step = run.walk, self._next_step()
         if step is not None:
             self._cursor.advance(run)
         if run is self._cursor.running:
-            dealt, kept = walk.totals[-1]
+            dealt, kept = walk.dealt[-1], walk.kept[-1]
             self._record(walk.step, kept, walk.reader.count - dealt if walk.ended else walk.reader.filtered)
         if step is None:
             raise StopIteration
-        items, filler = step
+        items, planned = step
+        filler = planned.filler
         columns = zip(*items, strict=True) if walk.reader.zipped else [items]
         cut_sets = [CutSet.from_cuts(map(self._as_filler, cuts) if filler else cuts) for cuts in columns]
         batch = tuple(cut_sets) if walk.reader.zipped else cut_sets[0]
-        for transform in self._transforms:
-            batch = transform(batch)
+        try:
+            for transform in self._transforms:
+                batch = transform(batch)
+        finally:
+            self._note_transforms(walk)
+        for cuts in batch if isinstance(batch, tuple) else [batch]:
+            if isinstance(cuts, CutSet):
+                cuts.loss_scale, cuts.ends_update = planned.loss_scale, planned.ends_update
         attach_dataloading_info(batch, rank=self.rank, world_size=self.world_size)
         for cuts in batch if isinstance(batch, tuple) else ():
             attach_dataloading_info(cuts, rank=self.rank, world_size=self.world_size)
@@ -145,5 +193,11 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
 
     def __getstate__(self) -> Any:
         idle = object.__new__(type(self))
-        idle.__dict__ = {**vars(self), "_cursor": copy(self._cursor), "_run": None, "_steps": iter(())}
+        idle.__dict__ = {
+            **vars(self),
+            "_cursor": copy(self._cursor),
+            "_run": None,
+            "_steps": iter(()),
+            "_failure": None,
+        }
         return CutSampler.__getstate__(idle)

@@ -13,6 +13,8 @@ from snugbatch import _arguments
 from snugbatch._core.samplers import NEWEST_PLANNER, CheckpointError
 from snugbatch._resumable import State
 
+_OPTIONAL = ("seed", "read", "shuffles", "transforms")
+
 
 @dataclass(frozen=True)
 class Position:
@@ -28,14 +30,20 @@ class Position:
     kept: int = 0
     #: The repeat rate that ``num_buckets`` led to at the start of the epoch, if any.
     max_repeat: float | None = None
-    #: The planner that is to begin the epoch, if not the sampler's own. After a step, ``planner`` says it instead.
+    #: The planner that began the epoch, or is to, if not the sampler's own. It decides how the keywords are read.
     planner_version: int | None = None
+    #: What "trng" or "randomized" came to.
+    seed: int | None = None
+    #: How many lazy cuts there were, once the epoch is finished.
+    read: int | None = None
+    #: From _randomness.py: of the cuts at the start of the epoch, or once it is finished; of the transforms, here.
+    shuffles: list[list[Any]] | None = None
+    transforms: list[dict[str, Any]] | None = None
 
 
 def write(position: Position, statistics: Mapping[int, Any]) -> dict[str, Any]:
-    own = asdict(position)
-    if position.planner is not None:
-        del own["planner_version"]
+    own = {name: value for name, value in vars(position).items() if value is not None or name not in _OPTIONAL}
+    own["planner"] = position.planner and dict(position.planner)
     own["statistics"] = [asdict(each) for epoch, each in statistics.items() if epoch != position.epoch]
     return {"epoch": own.pop("epoch"), "snugbatch": own}
 
@@ -59,7 +67,8 @@ def _from_own(state: Mapping[str, Any]) -> tuple[Position, list[Any]]:
     planner = None if own["planner"] is None else State.read(own["planner"])
     if counts["step"] != (planner.step if planner else 0):
         raise ValueError(f"its step {counts['step']} is not that of its checkpoint")
-    version = own.get("planner_version", 1)  # Release 0.1 named none.
+    is_from_release_1 = planner is None or " format=1 " in planner.checkpoint
+    version = own.get("planner_version", 1) if is_from_release_1 else own["planner_version"]
     if version is not None and _arguments.integer("planner_version", version, 1) > NEWEST_PLANNER:
         raise CheckpointError(f"`state` is from a newer snugbatch, with planner {version}; upgrade snugbatch")
     position = Position(
@@ -68,6 +77,10 @@ def _from_own(state: Mapping[str, Any]) -> tuple[Position, list[Any]]:
         planner=planner.as_dict() if planner else None,
         max_repeat=None if own["max_repeat"] is None else _arguments.number("max_repeat", own["max_repeat"]),
         planner_version=version,
+        seed=None if own.get("seed") is None else _arguments.integer("seed", own["seed"], 0, 2**64),
+        read=None if own.get("read") is None else _arguments.integer("read", own["read"], 0),
+        shuffles=[[int(place), kind, dict(fields)] for place, kind, fields in own.get("shuffles") or ()] or None,
+        transforms=list(map(dict, own.get("transforms") or ())) or None,
         **counts,
     )
     return position, [EpochDiagnostics(**each) for each in own["statistics"]]

@@ -12,7 +12,8 @@
 
 namespace snugbatch::cluster {
 
-/// How lengths relate to the samples that a model was profiled on.
+/// How lengths relate to the samples that a model was profiled on. With L and Q for the two fields, a length l costs
+/// (1 - Q) l/L + Q (l/L)^2 profiled samples, and sends l/L of them between stages.
 struct length_scale {
   double sample_length = 0;    ///< The length that one profiled sample stands for.
   double quadratic_share = 0;  ///< The share of such a sample's cost that grows with the square of its length.

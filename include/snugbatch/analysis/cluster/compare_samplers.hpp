@@ -6,6 +6,7 @@
 #include <cmath>
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <ranges>
 #include <stdexcept>
@@ -16,6 +17,7 @@
 #include <snugbatch/analysis/cluster/comparison.hpp>
 #include <snugbatch/analysis/cluster/predict_epoch.hpp>
 #include <snugbatch/analysis/variants.hpp>
+#include <snugbatch/core/collect.hpp>
 #include <snugbatch/samplers/sampler.hpp>
 #include <snugbatch/samplers/streaming_sampler.hpp>
 
@@ -26,6 +28,11 @@ namespace detail {
 [[nodiscard]] inline bool has_limits(const runtime_limits& limits) noexcept {
   return limits.max_padded || limits.max_total || limits.max_count || limits.max_cost || limits.quadratic ||
          limits.overhead != 0 || !limits.max_padded_per_axis.empty();
+}
+
+/// On huge pages: plans read lengths in random order, and with small ones each read of a large table misses the TLB.
+[[nodiscard]] inline length_table copy_to_plan(const length_table& lengths) {
+  return snugbatch::detail::collect_lengths(lengths, std::identity{});
 }
 
 /// What the model takes at once, as a length. Data parallel spreads a given global batch evenly over its passes.
@@ -51,7 +58,7 @@ namespace detail {
   sampler_options one_rank = settings.options;
   one_rank.world_size = one_rank.accumulate = 1;
   const auto batches =
-      static_cast<double>(sampler{sampler_kind::bucketing, length_table{lengths}, settings.limits, one_rank}.steps());
+      static_cast<double>(sampler{sampler_kind::bucketing, copy_to_plan(lengths), settings.limits, one_rank}.steps());
   const double steps = batches / static_cast<double>(placed.replicas);
   const double wanted = settings.global_batch ? steps * ratio(static_cast<double>(*settings.global_batch),
                                                               static_cast<double>(lengths.size()))
@@ -65,7 +72,7 @@ template <class Table>
                                             const configuration& config, const Table& lengths,
                                             const comparison_settings& settings) {
   if (!variant.streams) {
-    const sampler known{variant.kind, length_table{lengths}, variant.limits, variant.options};
+    const sampler known{variant.kind, copy_to_plan(lengths), variant.limits, variant.options};
     return predict_epoch(config, known.epoch(settings.epoch), settings.timing);
   }
   streaming_sampler stream{std::views::iota(std::uint32_t{0}, static_cast<std::uint32_t>(lengths.size())),
@@ -77,9 +84,9 @@ template <class Table>
 }  // namespace detail
 
 /// Plans `lengths` with every sampler, under the same budget and with as many steps to an update, and times each plan.
-/// Packing takes a padded budget as its total, and options for buckets go only to the samplers that have them.
-/// Settings that bucketing refuses throw; another sampler's refusal is
-/// recorded in its place.
+/// So samplers that pad more take more updates. Packing takes a padded budget as its total, and options for buckets go
+/// only to the samplers that have them. Settings that bucketing refuses throw; another sampler's refusal is recorded in
+/// its place.
 template <std::same_as<length_table> Table>  // A template, so that only its callers compile a streaming sampler.
 [[nodiscard]] sampler_comparison compare_samplers(const configuration& config, const Table& lengths,
                                                   comparison_settings settings = {}) {

@@ -14,31 +14,38 @@
 
 namespace snugbatch::cluster {
 
-enum class strategy_kind { data_parallel, pipeline };
+/// How the GPUs share the work of training.
+enum class strategy_kind {
+  data_parallel,  ///< Each GPU holds the whole model, and takes its own batches.
+  pipeline        ///< The model is cut into stages on different GPUs, and micro-batches pass through them in turn.
+};
 
+/// "data_parallel" or "pipeline".
 [[nodiscard]] inline std::string_view to_string(strategy_kind strategy) noexcept {
   return strategy == strategy_kind::pipeline ? "pipeline" : "data_parallel";
 }
 
+/// The inverse of `to_string`. Any other name throws std::invalid_argument.
 [[nodiscard]] inline strategy_kind parse_strategy_kind(std::string_view name) {
   return detail::parse_named(std::array{strategy_kind::data_parallel, strategy_kind::pipeline}, name, "`strategy`");
 }
 
-/// Every function that takes a configuration checks it, and throws std::invalid_argument for a bad one.
+/// What is trained, on which cluster, and how. Every function that takes a configuration checks it, and throws
+/// std::invalid_argument for a bad one.
 struct configuration {
-  strategy_kind strategy = strategy_kind::data_parallel;
-  model_profile model{};
-  std::optional<stage_plan> plan{};  ///< Pipeline only. Unset: the model's first.
-  server_profile server{};
-  std::int64_t nodes = 1;
-  std::int64_t gpus_per_node = 0;  ///< GPUs used on each node. It must be set.
-  bool overlap = true;             ///< Data parallel only: the all-reduce runs during the last backward pass.
+  strategy_kind strategy = strategy_kind::data_parallel;  ///< How the GPUs share the work.
+  model_profile model{};                                  ///< From `find_model`, or your own.
+  std::optional<stage_plan> plan{};                       ///< Pipeline only. Unset: the model's first.
+  server_profile server{};                                ///< What each node is: from `find_server`, or your own.
+  std::int64_t nodes = 1;                                 ///< The servers in the cluster.
+  std::int64_t gpus_per_node = 0;                         ///< GPUs used on each node. It must be set.
+  bool overlap = true;  ///< Data parallel only: the all-reduce runs during the last backward pass.
 };
 
 /// The time to sum the gradients once.
 struct allreduce_time {
-  double total_ms = 0;
-  double tail_ms = 0;  ///< The part that no backward pass can hide.
+  double total_ms = 0;  ///< From start to end, if nothing overlaps it.
+  double tail_ms = 0;   ///< The part that no backward pass can hide.
 };
 
 /// What each of `gpus` GPUs sends to sum `size_mb` in a ring. MB over GB/s is ms.

@@ -10,18 +10,21 @@
 
 namespace snugbatch::cluster {
 
+/// What one batch takes on one GPU at normal speed.
 struct batch_time {
   double cost_ms = 0;    ///< Forward and backward.
   double window_ms = 0;  ///< The backward pass, which can hide communication.
 };
 
+/// What one rank computes in a step.
 struct rank_work {
   std::vector<batch_time> batches{};  ///< In order; several mean accumulation. A rank with none stays in the ring.
   double slowdown = 1;                ///< Above 1 for a slow GPU.
 };
 
+/// The result of `simulate_data_parallel`.
 struct data_parallel_step {
-  double step_ms = 0;
+  double step_ms = 0;             ///< When the gradients have been summed.
   std::vector<double> finish_ms;  ///< When each rank's last backward pass ends.
   std::vector<double> wait_ms;    ///< How long each rank then waits for the straggler.
   std::size_t straggler = 0;      ///< The first of the ranks that finish last.
@@ -55,6 +58,8 @@ class ring_clock {
 
 }  // namespace detail
 
+/// Times one step. With `overlap`, the all-reduce starts once every rank is in its last backward pass, and its tail
+/// follows the last rank to finish. Without it, all of it does.
 /// Throws std::invalid_argument for no ranks, a negative or non-finite time, or a slowdown that is not above 0.
 [[nodiscard]] inline data_parallel_step simulate_data_parallel(const std::vector<rank_work>& ranks,
                                                                allreduce_time allreduce, bool overlap = true) {

@@ -183,7 +183,7 @@ inline void add_plan(const plan& steps, epoch_meter& meter) {
       }
       meter.add(at - first, data, data.slots[at].of(data.order), data.is_filler(data.slots[at]));
     }
-    meter.end_step((step + 1) % data.accumulate == 0);
+    meter.end_step(data.ends_update(step));
   }
 }
 

@@ -15,21 +15,23 @@ namespace snugbatch::cluster {
 
 /// One stage's times, one for each micro-batch.
 struct stage_work {
-  std::vector<double> forward_ms{};
-  std::vector<double> backward_ms{};
+  std::vector<double> forward_ms{};   ///< Each micro-batch's forward pass.
+  std::vector<double> backward_ms{};  ///< Each micro-batch's backward pass.
   std::vector<double> transfer_ms{};  ///< To or from the next stage. Empty if that is free, or there is none.
-  std::int64_t gpus = 1;
-  double slowdown = 1;  ///< Multiplies the forward and backward times.
+  std::int64_t gpus = 1;              ///< GPUs that share the stage; the times allow for that already.
+  double slowdown = 1;                ///< Multiplies the forward and backward times.
 };
 
+/// One stage's forward or backward pass over one micro-batch.
 struct pipeline_task {
-  std::size_t stage = 0;
-  std::size_t micro_batch = 0;
-  bool backward = false;
-  double start_ms = 0;
-  double end_ms = 0;
+  std::size_t stage = 0;        ///< Counted from 0.
+  std::size_t micro_batch = 0;  ///< Counted from 0.
+  bool backward = false;        ///< False for a forward pass.
+  double start_ms = 0;          ///< From the start of the step.
+  double end_ms = 0;            ///< From the start of the step; any transfer follows.
 };
 
+/// The result of `simulate_pipeline`.
 struct pipeline_run {
   double compute_ms = 0;                    ///< When the last task ends.
   double utilization = 0;                   ///< The share of that time that the GPUs are busy.
@@ -37,11 +39,12 @@ struct pipeline_run {
   std::vector<pipeline_task> tasks;         ///< The timeline; each stage's tasks are in order.
 };
 
+/// The result of `simulate_pipelines`.
 struct pipeline_step {
-  double step_ms = 0;
-  std::vector<pipeline_run> replicas;
-  double speedup = 0;     ///< The GPU time of all tasks, without slowdowns, over `step_ms`.
-  double efficiency = 0;  ///< Speed-up for each GPU.
+  double step_ms = 0;                  ///< The slowest replica's time, plus the all-reduce.
+  std::vector<pipeline_run> replicas;  ///< In the order given.
+  double speedup = 0;                  ///< The GPU time of all tasks, without slowdowns, over `step_ms`.
+  double efficiency = 0;               ///< Speed-up for each GPU.
 };
 
 namespace detail {

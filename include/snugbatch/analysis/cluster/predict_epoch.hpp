@@ -16,6 +16,7 @@ namespace snugbatch::cluster {
 
 /// Times `steps`, an epoch of any sampler, in one pass. It must have been planned with `replicas_of(config)` ranks.
 /// Each update is one step of the model: a rank's batches in it are accumulated, or are a pipeline's micro-batches.
+/// Only a packed batch is timed without padding, whatever the limit.
 /// One GPU, tiny batches and few micro-batches are all legal here; a pipeline that does not fit the cluster throws.
 template <std::ranges::input_range Steps>
 [[nodiscard]] epoch_prediction predict_epoch(const configuration& config, Steps&& steps,

@@ -14,7 +14,7 @@ namespace snugbatch::cluster {
 
 /// One kind of node, and its bandwidths.
 struct server_profile {
-  std::string name{};
+  std::string name{};     ///< For reports and messages.
   std::int64_t gpus = 0;  ///< GPUs fitted.
   double net_p2p = 0;     ///< Between nodes, point to point.
   double net_ring = 0;    ///< Between nodes, in a ring.
@@ -23,25 +23,26 @@ struct server_profile {
   double local_pair = 0;  ///< In a node, when fewer are, and between two GPUs.
 };
 
+/// One part of a model that is cut into a pipeline.
 struct pipeline_stage {
   double time_ms = 0;      ///< Forward and backward of one micro-batch, already shared among the stage's GPUs.
   std::int64_t gpus = 1;   ///< GPUs that share the stage.
   double gradient_mb = 0;  ///< The stage's part of the gradient.
 };
 
-/// How a model is cut into a pipeline.
+/// How a model is cut into a pipeline. Stages that add up to over 20% more or less than the model draw a warning.
 struct stage_plan {
-  std::string name{};
-  std::vector<pipeline_stage> stages{};
-  double activation_mb = 0;  ///< What one micro-batch sends across each boundary.
-  bool scaled = false;       ///< Cut K = max(1, nodes / 2) times finer: the stages repeat K times, each 1/K as large.
-  bool test_only = false;    ///< Its times are known not to match the model's, so it never wins a sweep.
+  std::string name{};                    ///< What `find_plan` knows it by.
+  std::vector<pipeline_stage> stages{};  ///< In the order of the forward pass; at least one.
+  double activation_mb = 0;              ///< What one micro-batch sends across each boundary.
+  bool scaled = false;     ///< Cut K = max(1, nodes / 2) times finer: the stages repeat K times, each 1/K as large.
+  bool test_only = false;  ///< Its times are known not to match the model's, so it never wins a sweep.
 };
 
 /// A model as profiled on one GPU. Its cost is linear in the number of samples.
 struct model_profile {
-  std::string name{};
-  double gradient_mb = 0;
+  std::string name{};                 ///< For reports and messages.
+  double gradient_mb = 0;             ///< The size of all gradients, which the replicas sum in each step.
   double tail_mb = 0;                 ///< The last gradients to be ready, which no backward pass can hide.
   std::int64_t profiled_samples = 1;  ///< The batch that `time_ms` and `backward_ms` were taken on.
   double time_ms = 0;                 ///< Forward and backward.
@@ -66,6 +67,7 @@ namespace detail {
 
 }  // namespace detail
 
+/// The built-in servers. The p3 types are AWS machines with V100 GPUs.
 [[nodiscard]] inline const std::vector<server_profile>& servers() {
   static const std::vector<server_profile> known{
       {"pipe-torch", 2, 1.25, 1.25, 1.25, 1.25, 1.25},  //
@@ -77,6 +79,8 @@ namespace detail {
   return known;
 }
 
+/// The built-in models. Some of their plans are `test_only`: split15 and split7 of vgg19, the default of resnet50, and
+/// both of megatron.
 [[nodiscard]] inline const std::vector<model_profile>& models() {
   using detail::equal_stages;
   using detail::with_end_gradients;
@@ -114,16 +118,17 @@ namespace detail {
   return known;
 }
 
-// An unknown name throws std::invalid_argument, listing the known ones.
-
+/// One of `servers()`. An unknown name throws std::invalid_argument, listing the known ones.
 [[nodiscard]] inline server_profile find_server(std::string_view name) {
   return detail::find_named(servers(), name, "`server`");
 }
 
+/// One of `models()`. An unknown name throws std::invalid_argument, listing the known ones.
 [[nodiscard]] inline model_profile find_model(std::string_view name) {
   return detail::find_named(models(), name, "`model`");
 }
 
+/// One of the model's plans. An unknown name throws std::invalid_argument, listing the known ones.
 [[nodiscard]] inline stage_plan find_plan(const model_profile& model, std::string_view name) {
   return detail::find_named(model.plans, name, detail::concat(model.name, " `plan`"));
 }

@@ -12,15 +12,19 @@
 
 namespace snugbatch::cluster {
 
+/// The order in which a stage takes its forward and backward passes. Under 1F1B, stage s of S holds at most S - s
+/// micro-batches at once, but more transfers can stay exposed than under GPipe.
 enum class schedule_kind {
   gpipe,       ///< Every forward, then every backward, the last micro-batch first.
   one_f_one_b  ///< A few forwards to fill the stages ahead, then a forward and a backward by turns. Spelt "1f1b".
 };
 
+/// "gpipe" or "1f1b".
 [[nodiscard]] inline std::string_view to_string(schedule_kind schedule) noexcept {
   return schedule == schedule_kind::gpipe ? "gpipe" : "1f1b";
 }
 
+/// The inverse of `to_string`. Any other name throws std::invalid_argument.
 [[nodiscard]] inline schedule_kind parse_schedule_kind(std::string_view name) {
   return detail::parse_named(std::array{schedule_kind::gpipe, schedule_kind::one_f_one_b}, name, "`schedule`");
 }

@@ -14,8 +14,9 @@
 
 namespace snugbatch::cluster {
 
+/// Every candidate at one global batch.
 struct sweep_point {
-  std::int64_t global_batch = 0;
+  std::int64_t global_batch = 0;      ///< The samples in a step, on all GPUs together.
   std::vector<step_prediction> rows;  ///< One for each candidate, in their order.
   std::optional<std::size_t> winner;  ///< The fastest row that runs and is not test data; the first of equals.
   std::string reason;                 ///< What it and the best of the other strategy lose most time to.

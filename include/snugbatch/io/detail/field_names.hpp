@@ -6,7 +6,10 @@
 #include <snugbatch/io/read_options.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
+#include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -57,6 +60,81 @@ enum class name_rank : int { duration, seconds, frames, count, token_list, unkno
          plain.ends_with("ms]") || plain.ends_with("ms)");
 }
 
+/// Whether the name, or the last step of a path, promises one number, so that [3] under it is 3 and not a list of one.
+[[nodiscard]] inline bool names_a_number(std::string_view name) {
+  name = name.substr(name.rfind('.') + 1);
+  const std::string whole = folded(name);
+  const std::string_view stem = without_unit(whole);
+  const auto ends_with = [stem](std::string_view word) { return stem.ends_with(word); };
+  constexpr std::array<std::string_view, 7> endings{"length", "lengths", "len", "lens", "duration", "seconds", "count"};
+  return rank_of(name) <= name_rank::count || std::ranges::any_of(endings, ends_with) || name.starts_with("num_") ||
+         name.starts_with("n_");
+}
+
+/// The first of `names` that is one of the folded `choices`, or `none`.
+[[nodiscard]] inline std::size_t find_one_of(const std::vector<std::string_view>& names,
+                                             std::initializer_list<std::string_view> choices) {
+  std::vector<std::string> plain(names.size());
+  std::ranges::transform(names, plain.begin(), folded);
+  for (const std::string_view wanted : choices) {
+    const auto found = std::ranges::find(plain, wanted);
+    if (found != plain.end()) return static_cast<std::size_t>(found - plain.begin());
+  }
+  return none;
+}
+
+/// The mask whose zeros mark the padding among a sample's token ids, or `none`.
+[[nodiscard]] inline std::size_t find_mask(const std::vector<std::string_view>& names) {
+  return find_one_of(names, {"attentionmask", "attnmask"});
+}
+
+/// The token ids that `names[length]` is a stored count of, or `none`. Beside audio, "length" is that of the audio.
+[[nodiscard]] inline std::size_t find_counted_ids(const std::vector<std::string_view>& names, std::size_t length) {
+  const std::string name = folded(names[length]);
+  const bool audio = find_one_of(names, {"audio", "audiofilepath", "audiopath", "wav", "wavpath", "speech", "video",
+                                         "inputvalues", "inputfeatures", "samplingrate", "samplerate"}) != none;
+  const bool counts_tokens = is_one_of(name, {"numtokens", "ntokens", "tokencount"}) ||
+                             (!audio && is_one_of(name, {"length", "lengths", "len", "seqlen"}));
+  return counts_tokens ? find_one_of(names, {"inputids", "tokenids", "tokens"}) : none;
+}
+
+/// The positions of a start and an end whose difference is the length.
+struct span_fields {
+  std::size_t start;
+  std::size_t end;
+};
+
+/// Whether the name could be one of those that `find_span` looks for.
+[[nodiscard]] inline bool may_bound_span(std::string_view name) {
+  const std::string plain = folded(name);
+  const auto is_part = [&](std::string_view word) { return contains(plain, word); };
+  constexpr std::array<std::string_view, 6> words{"start", "begin", "onset", "end", "stop", "offset"};
+  return std::ranges::any_of(words, is_part);
+}
+
+/// Names such as "start" and "end", or "begin_ms" and "end_ms". They count only where no name is a length.
+[[nodiscard]] inline std::optional<span_fields> find_span(const std::vector<std::string_view>& names) {
+  constexpr std::array<std::array<std::string_view, 2>, 4> pairs{
+      {{"start", "end"}, {"begin", "end"}, {"start", "stop"}, {"onset", "offset"}}};
+  for (std::size_t start = 0; start < names.size(); ++start) {
+    const std::string name = folded(names[start]);
+    for (const auto& [opening, closing] : pairs) {
+      const std::size_t at = name.find(opening);
+      if (at == none) continue;
+      const std::string_view before = std::string_view{name}.substr(0, at);
+      const std::string_view after = std::string_view{name}.substr(at + opening.size());
+      if (!is_one_of(before, {"", "t", "time", "segment", "seg", "audio", "clip", "utt", "frame", "sample"}) ||
+          !is_one_of(without_unit(after), {"", "time", "s", "sec", "secs", "second", "seconds", "ms", "times", "timems",
+                                           "timesec", "timeseconds", "frame", "sample"})) {
+        continue;
+      }
+      const std::size_t end = find_one_of(names, {concat(before, closing, after)});
+      if (end != none) return span_fields{start, end};
+    }
+  }
+  return std::nullopt;
+}
+
 /// The one name that stands out as the length. `kind` is "column" or "key".
 [[nodiscard]] inline std::size_t find_length(const std::vector<std::string_view>& names, std::string_view kind) {
   name_rank best = name_rank::unknown;
@@ -77,6 +155,19 @@ enum class name_rank : int { duration, seconds, frames, count, token_list, unkno
   return found;
 }
 
+/// Like `find_length`, but speech synthesis keeps a duration for each phoneme beside the length of the whole. So a
+/// duration for which `holds_several(position)` is true yields to any other known name.
+template <class Test>
+[[nodiscard]] std::size_t find_whole_length(const std::vector<std::string_view>& names, std::string_view kind,
+                                            Test holds_several) {
+  std::vector<std::string_view> others = names;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (rank_of(names[i]) <= name_rank::seconds && holds_several(i)) others[i] = "";
+  }
+  const std::size_t found = find_length(others, kind);
+  return found != none ? found : find_length(names, kind);
+}
+
 [[noreturn]] inline void throw_no_length(const std::vector<std::string_view>& names, std::string_view kind) {
   throw_bad_input("no ", kind, " is known to be a length; choose with `field`",
                   names.empty() ? "" : " from " + quote_all(names));
@@ -84,14 +175,8 @@ enum class name_rank : int { duration, seconds, frames, count, token_list, unkno
 
 /// The id, else the audio path, else `none`.
 [[nodiscard]] inline std::size_t find_id(const std::vector<std::string_view>& names) {
-  std::vector<std::string> plain(names.size());
-  std::ranges::transform(names, plain.begin(), folded);
-  for (const std::string_view wanted : {"id", "uttid", "utt", "utteranceid", "cutid", "key", "clip", "audiofilepath",
-                                        "filepath", "path", "filename", "file", "audio", "wav"}) {
-    const auto found = std::ranges::find(plain, wanted);
-    if (found != plain.end()) return static_cast<std::size_t>(found - plain.begin());
-  }
-  return none;
+  return find_one_of(names, {"id", "uttid", "utt", "utteranceid", "cutid", "key", "clip", "audiofilepath", "filepath",
+                             "path", "filename", "file", "audio", "wav"});
 }
 
 /// The names that match `wanted` most closely: exactly, else folded, else without their unit.
@@ -110,6 +195,12 @@ enum class name_rank : int { duration, seconds, frames, count, token_list, unkno
   return found;
 }
 
+/// Whether `path` names the key, or something under it.
+[[nodiscard]] inline bool starts_path(std::string_view key, std::string_view path) {
+  const std::string step = folded(path.substr(0, path.find_first_of(".[")));
+  return path == key || step == folded(key) || !find_named({key}, path).empty();
+}
+
 /// The number that `text` spells, or `none`.
 [[nodiscard]] inline std::size_t parse_index(std::string_view text) {
   return is_digits(text) && text.size() < 10 ? std::stoul(std::string{text}) : none;
@@ -120,6 +211,7 @@ enum class name_rank : int { duration, seconds, frames, count, token_list, unkno
   std::vector<std::string> names = options.fields;
   if (!options.weight_field.empty()) names.push_back(options.weight_field);
   if (!options.id_field.empty()) names.push_back(options.id_field);
+  names.insert(names.end(), options.label_fields.begin(), options.label_fields.end());
   return names;
 }
 

@@ -49,6 +49,13 @@ class headless_layout {
       choose_plain();
     } else if (width == 2 && is_numeric(1)) {
       choose_id_and_length(shapes);
+    } else if (ends_in_tags()) {
+      const std::size_t column = outline_->numeric.front();
+      layout_.axes.push_back(numbered_field(column));
+      if (count_cells(column, is_digits) == rows_.size()) {
+        layout_.doubt = concat("took column ", column + 1, ", the only one with numbers, as the length; name it with ",
+                               "`field` if it is");
+      }
     } else if (holds_segments()) {
       layout_.format = "Kaldi segments";
       layout_.axes.push_back({3, "end - start", "the end time", cell_meaning::segment});
@@ -61,6 +68,12 @@ class headless_layout {
       }
       throw_bad_input("there is no header to tell which column is the length; set `field` to its number (these hold ",
                       "numbers: ", columns, ')', width == 4 || width == 5 ? ", or `format` to kaldi for segments" : "");
+    }
+    if (!layout_.plain && layout_.axes.front().meaning != cell_meaning::segment) {
+      allow_tags(layout_, *outline_, outline_->numeric.back() + 1, false);
+      if (ends_in_tags() && layout_.tags_after != none) {
+        layout_.fewest_cells = std::max(outline_->numeric.front(), layout_.tags_after) + 1;
+      }
     }
     layout_.any_space = outline_->delimiter == '\t' && (layout_.plain || layout_.format.starts_with("Kaldi"));
     return std::move(layout_);
@@ -112,6 +125,16 @@ class headless_layout {
     return outline_->width > 1 && (known_to_be_kaldi() || count_cells(0, no_length) > 0);
   }
 
+  /// Whether one column holds numbers, and rows differ in how many cells follow it.
+  [[nodiscard]] bool ends_in_tags() const {
+    if (!may_separate_tags(outline_->delimiter) || outline_->numeric.size() != 1) return false;
+    return std::ranges::any_of(outline_->rows, [&](const table_row& row) {
+      const bool wider = row.filled() > outline_->width;
+      const bool differs = outline_->delimiter == '\t' ? wider || row.cells.size() < outline_->width : wider;
+      return differs && is_number(row.cell(outline_->numeric.front()));
+    });
+  }
+
   [[nodiscard]] bool holds_segments() const {
     const std::size_t width = outline_->width;
     if (!spaced() || width < 4 || width > 5 || !is_numeric(2) || !is_numeric(3)) return false;
@@ -147,7 +170,8 @@ class headless_layout {
   void choose_plain() {
     constexpr std::size_t most_axes = 4;
     for (std::size_t column = 0; column < outline_->width; ++column) {
-      if (column != layout_.id && !(layout_.weight && layout_.weight->column == column)) {
+      const bool is_label = std::ranges::count(layout_.labels, column, &table_field::column) > 0;
+      if (column != layout_.id && !is_label && !(layout_.weight && layout_.weight->column == column)) {
         layout_.axes.push_back(numbered_field(column));
       }
     }
@@ -156,7 +180,7 @@ class headless_layout {
       throw_bad_input("this line has ", outline_->width, " numbers, but a sample has at most ", most_axes,
                       " axes; write one sample a line, or choose columns by number with `field`");
     }
-    layout_.all_axes = !layout_.weight && layout_.id == none && outline_->delimiter != ',';
+    layout_.all_axes = !layout_.weight && layout_.labels.empty() && layout_.id == none && outline_->delimiter != ',';
     if (outline_->width == 1) layout_.axes.front().label = "this line";
     if (options_->format != file_format::plain && layout_.axes.size() > 1 && layout_.id == none) doubt_first_column();
   }

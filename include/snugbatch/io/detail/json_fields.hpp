@@ -2,7 +2,12 @@
 
 // Takes a sample's lengths and id from one parsed JSON record.
 
+#include <snugbatch/io/detail/doubts.hpp>
 #include <snugbatch/io/detail/field_names.hpp>
+#include <snugbatch/io/detail/json_field.hpp>
+#include <snugbatch/io/detail/json_values.hpp>
+#include <snugbatch/io/detail/lhotse_cuts.hpp>
+#include <snugbatch/io/detail/list_rules.hpp>
 #include <snugbatch/io/detail/numbers.hpp>
 #include <snugbatch/io/detail/sample_source.hpp>
 #include <snugbatch/io/detail/text.hpp>
@@ -10,111 +15,30 @@
 
 #include <simdjson.h>
 
-#include <algorithm>
-#include <array>
+#include <cmath>
 #include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 namespace snugbatch::io::detail {
 
-using json_value = simdjson::dom::element;
-
-[[nodiscard]] inline std::vector<std::string_view> keys_of(json_value value) {
-  std::vector<std::string_view> keys;
-  if (simdjson::dom::object object; value.get(object) == simdjson::SUCCESS) {
-    for (const auto member : object) keys.push_back(member.key);
-  }
-  return keys;
-}
-
-/// Of a repeated key the last counts, as in Python.
-[[nodiscard]] inline std::optional<json_value> member_of(json_value value, std::string_view key) {
-  std::optional<json_value> found;
-  if (simdjson::dom::object object; value.get(object) == simdjson::SUCCESS) {
-    for (const auto member : object) {
-      if (member.key == key) found = member.value;
-    }
-  }
-  return found;
-}
-
-/// An array's element, counted from 0, or an object's member, whatever its letter case.
-[[nodiscard]] inline std::optional<json_value> child_of(json_value value, std::string_view name) {
-  if (simdjson::dom::array array; value.get(array) == simdjson::SUCCESS) {
-    json_value element;
-    return array.at(parse_index(name)).get(element) == simdjson::SUCCESS ? std::optional{element} : std::nullopt;
-  }
-  if (const auto exact = member_of(value, name)) return exact;
-  const std::vector<std::string_view> keys = keys_of(value);
-  const std::vector<std::size_t> found = find_named(keys, name);
-  return found.size() == 1 ? member_of(value, keys[found.front()]) : std::nullopt;
-}
-
-/// A key, or a path such as "features.num_frames" or "supervisions[0].duration". "." is the record itself.
-class json_path {
- public:
-  explicit json_path(std::string_view text) : text_{text}, label_{quote(text)} {
-    while (!text.empty()) {
-      const std::string_view step = text.substr(0, text.find_first_of(".[]"));
-      if (!step.empty()) steps_.emplace_back(step);
-      text.remove_prefix(std::min(step.size() + 1, text.size()));
-    }
-  }
-
-  [[nodiscard]] const std::string& text() const { return text_; }
-  [[nodiscard]] const std::string& label() const { return label_; }
-
-  [[nodiscard]] std::optional<json_value> find(json_value record) const {
-    if (record.is_array() && is_digits(text_)) {  // A record that is an array is a row, with columns from 1.
-      return child_of(record, std::to_string(parse_index(text_) - 1));
-    }
-    std::optional<json_value> found = member_of(record, text_);
-    if (found) return found;
-    found = record;
-    for (std::size_t i = 0; i < steps_.size() && found; ++i) found = child_of(*found, steps_[i]);
-    return found;
-  }
-
-  [[noreturn]] void throw_missing(json_value record, std::string_view setting) const {
-    const std::vector<std::string_view> keys = keys_of(record);
-    throw_bad_input("this record has no ", label_, keys.empty() ? "" : ", only " + quote_all(keys),
-                    "; add it, or choose another with `", setting, '`');
-  }
-
- private:
-  std::string text_;
-  std::string label_;
-  std::vector<std::string> steps_;
-};
-
-[[nodiscard]] inline std::size_t size_of(simdjson::dom::array array) {
-  constexpr std::size_t saturated = 0xFFFFFF;  // simdjson's own count stops here.
-  if (array.size() < saturated) return array.size();
-  std::size_t size = 0;
-  for (auto element = array.begin(); element != array.end(); ++element) ++size;
-  return size;
-}
-
 class json_fields {
  public:
   /// Chooses the fields from the file's first record.
-  json_fields(json_value first, bool keyed_by_id, const read_options& options)
-      : numbers_{options.decimal, {}}, named_id_{!options.id_field.empty()} {
+  json_fields(json_value first, bool keyed_by_id, const read_options& options, doubt_log& doubts)
+      : numbers_{options.decimal, {}}, doubts_{&doubts}, named_id_{!options.id_field.empty()} {
     const std::vector<std::string_view> keys = keys_of(first);
     description_.format = format_of(first, keyed_by_id);
-    for (const std::string& field : options.fields) axes_.emplace_back(field);
-    if (axes_.empty()) {
-      axes_.emplace_back(default_field(first, keys));
-      counts_arrays_ = !first.is_object() || rank_of(axes_.front().text()) == name_rank::token_list;
+    for (const std::string& field : options.fields) axes_.emplace_back(field, "field", true);
+    if (axes_.empty()) choose_default(first, keys);
+    for (const json_field& axis : axes_) {
+      description_.fields.push_back(axis.path().text() == "." ? "value" : printable(axis.path().text()));
     }
-    for (const json_path& axis : axes_) {
-      description_.fields.push_back(axis.text() == "." ? "value" : printable(axis.text()));
-    }
-    if (!options.weight_field.empty()) weight_.emplace(options.weight_field);
+    if (start_) description_.fields.front() += " - " + printable(start_->text());
+    if (!options.weight_field.empty()) weight_.emplace(options.weight_field, "weight_field", true);
+    for (const std::string& field : options.label_fields) labels_.emplace_back(field);
 
     const std::size_t id = options.keep_ids && !keyed_by_id ? find_id(keys) : none;
     if (named_id_) {
@@ -127,10 +51,22 @@ class json_fields {
   [[nodiscard]] source_description& description() { return description_; }
 
   void read(json_value record, sample_record& sample) {
-    for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
-      sample.lengths[axis] = length_at(record, axes_[axis], "field", counts_arrays_);
+    if (tokens_) {
+      sample.lengths[0] = token_length(record, *tokens_);
+    } else if (start_) {
+      sample.lengths[0] = span_length(time_at(record, *start_), time_at(record, axes_.front().path()));
+    } else {
+      for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
+        sample.lengths[axis] = axes_[axis].read(record, numbers_, *doubts_);
+      }
     }
-    if (weight_) sample.weight = length_at(record, *weight_, "weight_field", true);
+    if (row_width_ > 0) {
+      ++rows_;
+      if (sample.lengths[0] != row_width_) row_width_ = 0;
+    }
+    if (weight_) sample.weight = weight_->read(record, numbers_, *doubts_);
+    sample.labels.clear();
+    for (const json_path& label : labels_) sample.labels.push_back(label_at(record, label));
     if (!id_) return;
     const std::optional<json_value> id = id_->find(record);
     if (!id && named_id_) id_->throw_missing(record, "id_field");
@@ -141,12 +77,34 @@ class json_fields {
     }
   }
 
+  /// Raises the doubts that only the whole file shows.
+  void finish() {
+    if (row_width_ == 0 || rows_ < 2) return;
+    doubts_->add(doubt::row_or_list, "every record is an array of ", row_width_,
+                 " values; took that as the length. If ",
+                 "they are rows, set `field` to a column's number, from 1; if not, set it to .");
+  }
+
  private:
+  /// Token ids, with the keys of their mask and of their stored count, if any.
+  struct token_fields {
+    token_meter meter;
+    std::string mask;
+    std::optional<json_field> count;
+  };
+
+  static std::string label_at(json_value record, const json_path& path) {
+    const std::optional<json_value> label = path.find(record);
+    if (!label) path.throw_missing(record, "label_fields");
+    if (std::string_view text; label->get(text) == simdjson::SUCCESS && !text.empty()) return std::string{text};
+    if (label->is_int64() || label->is_uint64() || label->is_bool()) return simdjson::minify(*label);
+    throw_bad_input(quote(path.text()), " is ", quote(simdjson::minify(*label)),
+                    "; a label must be a whole number or some text");
+  }
+
   static std::string format_of(json_value record, bool keyed_by_id) {
     const auto has = [record](std::string_view key) { return member_of(record, key).has_value(); };
-    std::string_view type;
-    const bool typed = member_of(record, "type").value_or(record).get(type) == simdjson::SUCCESS;
-    if (typed && type.ends_with("Cut")) return "Lhotse cuts";
+    if (is_cut(record)) return "Lhotse cuts";
     if (has("sources") && has("sampling_rate")) return "Lhotse recordings";
     if (has("num_features") && has("storage_type")) return "Lhotse features";
     if (has("recording_id") && has("start") && has("duration")) return "Lhotse supervisions";
@@ -155,68 +113,101 @@ class json_fields {
     return keyed_by_id && record.is_object() ? "SpeechBrain JSON" : "";
   }
 
-  static std::string_view default_field(json_value record, const std::vector<std::string_view>& keys) {
-    if (simdjson::dom::array row; record.get(row) == simdjson::SUCCESS && row.size() <= max_fields) {
-      throw_bad_input("this record is a short array, which could be a row or a list of tokens; set `field` to a ",
-                      "column's number, from 1, or to . for the array's length");
+  void choose(std::string_view field) { axes_.emplace_back(field, "field", false); }
+
+  void choose_default(json_value record, std::vector<std::string_view> keys) {
+    if (simdjson::dom::array row; record.get(row) == simdjson::SUCCESS) return choose_in_array(row);
+    if (!record.is_object()) return choose(".");
+    if (is_mixed_cut(record)) return choose("duration");
+    const auto holds_several = [&](std::size_t key) {
+      const std::optional<json_list> list = json_list::of(member_of(record, keys[key]));
+      return list && list->size() > 1;
+    };
+    if (const std::size_t found = find_whole_length(keys, "key", holds_several); found != none) {
+      return choose_key(record, keys, found);
     }
-    if (!record.is_object()) return ".";
-    if (is_mixed_cut(record)) return "duration";
-    if (const std::size_t found = find_length(keys, "key"); found != none) return keys[found];
-    constexpr std::string_view espnet_frames = "input.0.shape.0";
-    if (!json_path{espnet_frames}.find(record)) throw_no_length(keys, "key");
-    return espnet_frames;
+    if (constexpr std::string_view espnet = "input.0.shape.0"; json_path{espnet}.find(record)) return choose(espnet);
+    const std::optional<span_fields> span = find_span(keys);
+    if (!span) throw_no_length(keys, "key");
+    start_.emplace(keys[span->start]);
+    choose(keys[span->end]);
   }
 
-  static bool is_mixed_cut(json_value record) {
-    const std::optional<json_value> tracks = member_of(record, "tracks");
-    return tracks && tracks->is_array() && !member_of(record, "duration");
+  void choose_key(json_value record, const std::vector<std::string_view>& keys, std::size_t length) {
+    std::size_t ids = rank_of(keys[length]) == name_rank::token_list ? length : find_counted_ids(keys, length);
+    if (ids != none && ids != length) {
+      double count = 0;
+      const bool fraction = member_of(record, keys[length]).value_or(record).get(count) == simdjson::SUCCESS &&
+                            count != std::floor(count);
+      if (fraction || !json_list::of(member_of(record, keys[ids]))) ids = none;
+    }
+    choose(keys[ids == none ? length : ids]);
+    if (ids == none) return;
+    const std::size_t found = find_mask(keys);
+    const std::string_view mask = found == none ? "attention_mask" : keys[found];
+    tokens_ = token_fields{token_meter{keys[ids], mask, keys[length]}, std::string{mask}, std::nullopt};
+    if (ids != length) tokens_->count.emplace(keys[length], "field", false);
   }
 
-  double length_at(json_value record, const json_path& path, std::string_view setting, bool counts_arrays) {
+  /// An array is a list of tokens, or a table's row as pandas' "values" layout has it.
+  void choose_in_array(simdjson::dom::array row) {
+    std::size_t texts = 0;
+    std::vector<std::size_t> numeric;
+    bool fraction = false;
+    std::size_t column = 0;
+    for (const json_value cell : row) {
+      ++column;
+      if (cell.is_string()) ++texts;
+      if (cell.is_number()) numeric.push_back(column);
+      fraction = fraction || cell.type() == simdjson::dom::element_type::DOUBLE;
+    }
+    if (numeric.size() == 1 && (texts > 0 || (fraction && column == 1))) {
+      if (!fraction) {
+        doubts_->add(doubt::row_or_list, "took column ", numeric[0], ", the only one with a number, as the length; ",
+                     "name it with `field` if it is");
+      }
+      return choose(std::to_string(numeric[0]));
+    }
+    if (column <= max_fields || (texts > 0 && !numeric.empty())) {
+      throw_bad_input("this record is a", column <= max_fields ? " short" : "n", " array, which could be a row or a ",
+                      "list of tokens; set `field` to a column's number, from 1, or to . for the array's length");
+    }
+    row_width_ = static_cast<double>(column);
+    choose(".");
+  }
+
+  double token_length(json_value record, token_fields& tokens) {
+    json_field& axis = axes_.front();
+    const std::optional<json_list> ids = json_list::of(axis.path().find(record));
+    if (!ids) return (tokens.count ? *tokens.count : axis).read(record, numbers_, *doubts_);
+    const std::optional<json_value> stored =
+        tokens.count ? member_of(record, tokens.count->path().text()) : std::nullopt;
+    std::optional<double> count;
+    if (double number = 0; stored && stored->get(number) == simdjson::SUCCESS) count = number;
+    if (std::string_view text; stored && stored->get(text) == simdjson::SUCCESS) count = parse_decimal(text, '.');
+    if (const auto list = json_list::of(stored); list && list->size() == 1) count = list->first_number();
+    return tokens.meter.length(*ids, json_list::of(member_of(record, tokens.mask)), count, *doubts_);
+  }
+
+  double time_at(json_value record, const json_path& path) {
     const std::optional<json_value> value = path.find(record);
-    if (!value && folded(path.text()) == "duration" && is_mixed_cut(record)) return cut_duration(record);
-    if (!value) path.throw_missing(record, setting);
-    if (simdjson::dom::array array; value->get(array) == simdjson::SUCCESS) {
-      if (counts_arrays) return static_cast<double>(size_of(array));
-      throw_bad_input(path.label(), " is an array; to count its elements as one sample's length, name it with `field`");
-    }
-    return length_of(*value, path.label());
-  }
-
-  double length_of(json_value value, std::string_view label) {
-    if (double number = 0; value.get(number) == simdjson::SUCCESS) return checked_length(number, label);
-    if (std::string_view text; value.get(text) == simdjson::SUCCESS) return numbers_.length(trim(text), label);
-    throw_bad_input(label, " is ", printable(simdjson::minify(value)),
-                    ", which is not a length; it must be a number or an array");
-  }
-
-  /// A Lhotse mixed cut stores no duration: it ends with its last track that is not muted. Tracks may be mixed cuts.
-  double cut_duration(json_value cut) {
-    if (const auto duration = member_of(cut, "duration")) return length_of(*duration, "a track's 'duration'");
-    simdjson::dom::array tracks;
-    if (member_of(cut, "tracks").value_or(cut).get(tracks) != simdjson::SUCCESS || tracks.size() == 0) {
-      throw_bad_input("a cut in this record has neither 'duration' nor 'tracks'; fix or remove this sample");
-    }
-    std::array<double, 2> ends{-1, -1};  // Audible, muted.
-    for (const json_value track : tracks) {
-      const std::optional<json_value> inner = member_of(track, "cut");
-      if (!inner) throw_bad_input("a track in this record has no 'cut'; fix or remove this sample");
-      const std::optional<json_value> offset = member_of(track, "offset");
-      const double end = (offset ? length_of(*offset, "a track's 'offset'") : 0.0) + cut_duration(*inner);
-      bool muted = false;
-      double& latest = ends[member_of(track, "mute").value_or(track).get(muted) == simdjson::SUCCESS && muted ? 1 : 0];
-      latest = std::max(latest, end);
-    }
-    return checked_length(round_seconds(ends[0] >= 0 ? ends[0] : ends[1]), "'duration'");
+    if (!value) path.throw_missing(record, "field");
+    std::string_view text;
+    return value->get(text) == simdjson::SUCCESS ? numbers_.time(trim(text), path.label())
+                                                 : length_of(*value, path.label(), numbers_);
   }
 
   number_reader numbers_;
-  std::vector<json_path> axes_;
-  std::optional<json_path> weight_;
+  doubt_log* doubts_;
+  std::vector<json_field> axes_;
+  std::optional<token_fields> tokens_;
+  std::optional<json_path> start_;  ///< If the one axis is an end, from which this is taken.
+  std::optional<json_field> weight_;
+  std::vector<json_path> labels_;
   std::optional<json_path> id_;
   bool named_id_;
-  bool counts_arrays_ = true;
+  double row_width_ = 0;  ///< The size of the bare arrays, while they all have the same.
+  std::size_t rows_ = 0;
   source_description description_;
 };
 

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace snugbatch::io::detail {
 
@@ -70,6 +71,55 @@ inline json_extent scan_value(text_input& input, std::size_t start) {
     }
   }
   return {input.window().size(), bare && at > start ? json_fault::sound : json_fault::cut_off};
+}
+
+struct json_member {
+  std::string key;
+  std::size_t start;     ///< Of the value.
+  char opening;          ///< The value's first byte.
+  char inner = 0;        ///< In an array, the first byte after the bracket.
+  bool several = false;  ///< It is an array of more than one element.
+};
+
+struct object_outline {
+  std::vector<json_member> members;
+  bool closed = false;    ///< These are all its members.
+  bool followed = false;  ///< The object ends, and more JSON comes after it.
+  bool too_long = false;  ///< The last member runs past the limit for a record.
+
+  [[nodiscard]] std::vector<std::string_view> keys() const {
+    std::vector<std::string_view> all(members.size());
+    for (std::size_t i = 0; i < all.size(); ++i) all[i] = members[i].key;
+    return all;
+  }
+};
+
+/// The first members of the object that starts at `start`.
+[[nodiscard]] inline object_outline outline_object(text_input& input, std::size_t start, std::size_t most_members) {
+  object_outline outline;
+  std::size_t at = skip_space(input, start + 1);
+  while (byte_at(input, at) == '"' && outline.members.size() < most_members) {
+    const json_extent key = scan_value(input, at);
+    const std::size_t colon = skip_space(input, key.end);
+    if (key.fault != json_fault::sound || byte_at(input, colon) != ':') return outline;
+    json_member member{std::string{input.window().substr(at + 1, key.end - at - 2)}, skip_space(input, colon + 1), 0};
+    member.opening = byte_at(input, member.start);
+    if (member.opening == '[') {
+      const std::size_t first = skip_space(input, member.start + 1);
+      member.inner = byte_at(input, first);
+      member.several = byte_at(input, skip_space(input, scan_value(input, first).end)) == ',';
+    }
+    outline.members.push_back(member);
+    const json_extent value = scan_value(input, member.start);
+    outline.too_long = value.fault == json_fault::too_long;
+    if (value.fault != json_fault::sound) return outline;
+    at = skip_space(input, value.end);
+    if (byte_at(input, at) != ',') break;
+    at = skip_space(input, at + 1);
+  }
+  outline.closed = byte_at(input, at) == '}';
+  outline.followed = outline.closed && input.reach(skip_space(input, at + 1));
+  return outline;
 }
 
 /// Copies the string that starts `text` to `repaired`, and returns its size. Half a surrogate pair becomes U+FFFD.

@@ -1,18 +1,16 @@
 #pragma once
 
+#include <snugbatch/io/detail/json_cursor.hpp>
 #include <snugbatch/io/detail/json_fields.hpp>
 #include <snugbatch/io/detail/json_layout.hpp>
-#include <snugbatch/io/detail/json_scan.hpp>
+#include <snugbatch/io/detail/json_values.hpp>
 #include <snugbatch/io/detail/sample_source.hpp>
 #include <snugbatch/io/detail/text.hpp>
 #include <snugbatch/io/detail/text_input.hpp>
 #include <snugbatch/io/read_options.hpp>
 
-#include <simdjson.h>
-
 #include <cstddef>
 #include <cstdint>
-#include <new>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,25 +22,19 @@ namespace snugbatch::io::detail {
 /// interfaces drop a cut-off line without an error, and its lazy one misses some cuts.
 class json_source final : public sample_source {
  public:
-  /// The JSON begins at `start`; anything before it is a title.
-  json_source(text_input& input, std::size_t start, read_options options)
-      : input_{&input}, options_{std::move(options)} {
-    static_assert(text_input::padding >= simdjson::SIMDJSON_PADDING);
-    if (parser_.allocate(4096, max_nesting + 1) != simdjson::SUCCESS) throw std::bad_alloc{};
-    if (const std::string_view title = trim(input.window().substr(0, start)); !title.empty()) {
-      input.warn(input.line(), "took ", quote(title), " as a title, not a sample");
-    }
-    input.consume(start);
-    layout_ = find_json_layout(input, options_);
-    input.consume(layout_.start);
-  }
+  /// The window must start at the first record.
+  json_source(text_input& input, json_layout layout, read_options options)
+      : input_{&input}, options_{std::move(options)}, cursor_{input}, layout_{std::move(layout)} {}
 
   bool next(sample_record& sample) override {
-    if (!advance_to_record()) return false;
+    if (!advance_to_record()) {
+      if (fields_) fields_->finish();
+      return false;
+    }
     sample.line = input_->line();
     try {
-      if (layout_.container == json_container::by_id) sample.id = take_key();
-      const json_value record = layout_.container == json_container::sequence ? take_line() : take_value();
+      if (layout_.container == json_container::by_id) sample.id = cursor_.take_key();
+      const json_value record = layout_.container == json_container::sequence ? take_line() : cursor_.take_value();
       if (!fields_) choose_fields(record);
       fields_->read(record, sample);
     } catch (const bad_input& fault) {
@@ -55,65 +47,39 @@ class json_source final : public sample_source {
 
  private:
   void choose_fields(json_value first) {
-    description_ = fields_.emplace(first, layout_.container == json_container::by_id, options_).description();
+    description_ =
+        fields_.emplace(first, layout_.container == json_container::by_id, options_, input_->doubts()).description();
     if (description_.format.empty()) {
       description_.format = layout_.container == json_container::sequence ? "JSON Lines" : "JSON";
     }
     if (!layout_.wrapper.empty()) description_.format += concat(" under ", quote(layout_.wrapper));
   }
 
-  /// Consumes space, and returns the byte after it, if any.
-  std::optional<char> peek() {
-    while (const std::size_t space = skip_space(*input_, 0)) input_->consume(space);
-    return input_->reach(0) ? std::optional{input_->window().front()} : std::nullopt;
-  }
-
-  bool accept(char wanted) {
-    if (peek() != wanted) return false;
-    input_->consume(1);
-    return true;
-  }
-
-  [[noreturn]] void fail_expecting(std::string_view wanted) {
-    const std::int64_t line = input_->line();
-    if (!peek()) input_->fail(line, "the JSON is cut off here; copy or write the file again");
-    input_->fail(input_->line(), "the JSON needs ", wanted, " before ", quote(first_line(input_->window())),
-                 "; fix it, or write the file again");
-  }
-
   bool advance_to_record() {
-    if (layout_.container == json_container::sequence) return peek().has_value();
+    if (layout_.container == json_container::sequence) return cursor_.peek().has_value();
     const char closing = layout_.container == json_container::array ? ']' : '}';
     while (!closed_) {
       const std::int64_t line = input_->line();
-      const bool separated = !std::exchange(after_record_, true) || accept(',');
-      if (!peek()) input_->fail(line, "the JSON is cut off here; copy or write the file again");
-      if (!accept(closing)) {
-        if (!separated) fail_expecting("a comma");
+      const bool separated = !std::exchange(after_record_, true) || cursor_.accept(',');
+      if (!cursor_.peek()) input_->fail(line, "the JSON is cut off here; copy or write the file again");
+      if (!cursor_.accept(closing)) {
+        if (!separated) cursor_.fail_expecting("a comma");
         return true;
       }
       if (!layout_.wrapper.empty()) skip_rest_of_wrapper();
       after_record_ = false;
-      closed_ = !layout_.wrapper.empty() || closing != ']' || !accept('[');  // Arrays may be joined by `cat`.
+      closed_ = !layout_.wrapper.empty() || closing != ']' || !cursor_.accept('[');  // Arrays may be joined by `cat`.
     }
-    if (peek()) fail_expecting("to end");
+    if (cursor_.peek()) cursor_.fail_expecting("to end");
     return false;
   }
 
   void skip_rest_of_wrapper() {
-    while (accept(',')) {
-      if (take_key() == layout_.wrapper) fail_expecting("to end");
-      take_value();
+    while (cursor_.accept(',')) {
+      if (cursor_.take_key() == layout_.wrapper) cursor_.fail_expecting("to end");
+      cursor_.take_value();
     }
-    if (!accept('}')) fail_expecting("a closing brace");
-  }
-
-  std::string take_key() {
-    std::string_view text;
-    if (peek() != '"' || take_value().get(text) != simdjson::SUCCESS) fail_expecting("a key in double quotes");
-    if (!accept(':')) fail_expecting("a colon");
-    peek();
-    return std::string{text};
+    if (!cursor_.accept('}')) cursor_.fail_expecting("a closing brace");
   }
 
   /// Nearly always a record is one line, and simdjson is quicker than any scan for its end.
@@ -121,53 +87,19 @@ class json_source final : public sample_source {
     if (one_a_line_) {
       const std::size_t size = input_->line_end(0);
       const std::string_view line = input_->window().substr(0, size);
-      if (const auto record = parse(line)) {
+      if (const auto record = cursor_.parse(line)) {
         input_->consume_line(size);
         return *record;
       }
-      if (fields_) fail_malformed(line);
+      if (fields_) cursor_.fail_malformed(line);
       one_a_line_ = false;
     }
-    return take_value();
-  }
-
-  json_value take_value() {
-    const json_extent extent = scan_value(*input_, 0);
-    if (extent.fault == json_fault::too_long) input_->fail_too_long(input_->line(), "record");
-    const std::string_view text = input_->window().substr(0, extent.end);
-    if (extent.fault == json_fault::too_deep) fail_too_deep();
-    const auto value = extent.fault == json_fault::sound ? parse(text) : std::nullopt;
-    if (!value) fail_malformed(text.empty() ? input_->window() : text);
-    input_->consume(extent.end);
-    return *value;
-  }
-
-  /// `text` must lie in the window, for its padding.
-  std::optional<json_value> parse(std::string_view text) {
-    json_value value;
-    simdjson::error_code error = parser_.parse(text.data(), text.size(), false).get(value);
-    if (error != simdjson::SUCCESS && error != simdjson::DEPTH_ERROR) {
-      const std::string repaired = repaired_json(text);
-      error = parser_.parse(repaired.data(), repaired.size(), true).get(value);
-    }
-    if (error == simdjson::MEMALLOC) throw std::bad_alloc{};
-    if (error == simdjson::DEPTH_ERROR) fail_too_deep();
-    return error == simdjson::SUCCESS ? std::optional{value} : std::nullopt;
-  }
-
-  [[noreturn]] void fail_too_deep() const {
-    input_->fail(input_->line(), "this record is nested past the limit of ", max_nesting,
-                 " levels; check that the file is a manifest, and is not cut off here");
-  }
-
-  [[noreturn]] void fail_malformed(std::string_view text) const {
-    input_->fail(input_->line(), "the record that starts with ", quote(trim(text)),
-                 " is cut off or is not valid JSON; fix it, or write the file again");
+    return cursor_.take_value();
   }
 
   text_input* input_;
   read_options options_;
-  simdjson::dom::parser parser_;
+  json_cursor cursor_;
   json_layout layout_;
   std::optional<json_fields> fields_;
   source_description description_;

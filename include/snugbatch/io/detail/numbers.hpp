@@ -70,6 +70,24 @@ inline double checked_length(double value, std::string_view field) {
   return value + 0.0;  // Turns -0 into 0.
 }
 
+[[nodiscard]] inline double span_length(double start, double end) {
+  if (end < start) throw_bad_input("the segment ends at ", end, ", before its start at ", start, "; fix or remove it");
+  return checked_length(round_seconds(end - start), "the end time");
+}
+
+/// The seconds in 1:02:03.5 or 02:03,5.
+[[nodiscard]] inline std::optional<double> parse_clock(std::string_view text) {
+  double minutes = 0;
+  for (int part = 0; part < 2 && contains(text, ":"); ++part) {
+    const std::string_view digits = text.substr(0, text.find(':'));
+    if (!is_digits(digits)) return std::nullopt;
+    minutes = (60 * minutes) + parse_decimal(digits, '.').value_or(0);
+    text.remove_prefix(digits.size() + 1);
+  }
+  const std::optional<double> seconds = parse_decimal(text, contains(text, ",") ? ',' : '.');
+  return seconds && *seconds >= 0 && *seconds < 60 ? std::optional{(60 * minutes) + *seconds} : std::nullopt;
+}
+
 /// Reads the numbers of one file, which must agree on their decimal mark.
 class number_reader {
  public:
@@ -106,6 +124,12 @@ class number_reader {
   }
 
   double length(std::string_view text, std::string_view field) { return checked_length(number(text, field), field); }
+
+  /// A start or an end, which may be written as on a clock.
+  double time(std::string_view text, std::string_view field) {
+    const std::optional<double> seconds = contains(text, ":") ? parse_clock(text) : std::nullopt;
+    return seconds ? *seconds : length(text, field);
+  }
 
  private:
   static constexpr char unknown = '0';  // Never taken for a mark, as it is taken for a digit first.

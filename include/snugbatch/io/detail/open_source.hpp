@@ -2,6 +2,7 @@
 
 // Tells a file's kind from its content.
 
+#include <snugbatch/io/detail/json_columns.hpp>
 #include <snugbatch/io/detail/json_layout.hpp>
 #include <snugbatch/io/detail/json_source.hpp>
 #include <snugbatch/io/detail/sample_source.hpp>
@@ -14,6 +15,7 @@
 #include <cstddef>
 #include <memory>
 #include <string_view>
+#include <utility>
 
 namespace snugbatch::io::detail {
 
@@ -25,7 +27,8 @@ inline void refuse_other_formats(const text_input& input) {
   };
   const auto controls = std::ranges::count_if(start, [](char c) { return c >= 0 && c < ' ' && !is_space(c); });
   if (controls > 0) {
-    refuse_if(start.starts_with("PAR1"), "a Parquet file", "read it in Python with snugbatch.read_lengths");
+    refuse_if(start.starts_with("PAR1"), "a Parquet file",
+              "use the snugbatch command of the Python package, or snugbatch.read_lengths");
     refuse_if(start.starts_with("ARROW1"), "an Arrow file", "load it in Python and pass it to snugbatch.read_lengths");
     refuse_if(start.starts_with("PK\x03\x04") || start.starts_with("\xD0\xCF\x11\xE0"),
               "a spreadsheet or a zip archive", "save it as CSV, or unpack it");
@@ -40,12 +43,29 @@ inline void refuse_other_formats(const text_input& input) {
   refuse_if(start.starts_with("version https://git-lfs"), "a Git LFS pointer", "fetch the file with git lfs pull");
 }
 
+/// The JSON begins at `start`; anything before it is a title.
+[[nodiscard]] inline std::unique_ptr<sample_source> open_json(text_input& input, std::size_t start,
+                                                              const read_options& options) {
+  if (const std::string_view title = trim(input.window().substr(0, start)); !title.empty()) {
+    input.warn(input.line(), "took ", quote(title), " as a title, not a sample");
+  }
+  input.consume(start);
+  json_layout layout = find_json_layout(input, options);
+  if (!layout.doubt.empty()) input.warn(input.line(), layout.doubt);
+  input.consume(layout.start);
+  if (layout.container == json_container::columns || layout.container == json_container::split) {
+    return std::make_unique<json_columns>(input, layout.container == json_container::split, options);
+  }
+  return std::make_unique<json_source>(input, std::move(layout), options);
+}
+
 [[nodiscard]] inline std::unique_ptr<sample_source> open_source(text_input& input, const read_options& options) {
   refuse_other_formats(input);
-  if (options.format == file_format::automatic || options.format == file_format::json) {
+  const bool json = options.format == file_format::json || options.format == file_format::columns ||
+                    options.format == file_format::records;
+  if (json || options.format == file_format::automatic) {
     const std::size_t start = find_json(input);
-    if (start != none) return std::make_unique<json_source>(input, start, options);
-    if (options.format == file_format::json) return std::make_unique<json_source>(input, 0, options);
+    if (start != none || json) return open_json(input, start == none ? 0 : start, options);
   }
   return std::make_unique<table_source>(input, options);
 }

@@ -46,8 +46,9 @@ struct table_row {
   }
 };
 
-/// Splits rows into cells. Quotes follow RFC 4180, except that with tabs or spaces they may also be plain text:
-/// fairseq and Common Voice write sentences as they are, so one may open a quote that it never closes.
+/// Splits rows into cells. Quotes follow RFC 4180, except that with tabs, bars or spaces they may also be plain text:
+/// fairseq, Common Voice and speech-synthesis file lists hold sentences as they are, and one may open a quote that it
+/// never closes.
 class row_splitter {
  public:
   /// As a delimiter, any run of spaces and tabs.
@@ -62,7 +63,7 @@ class row_splitter {
   void split(std::string_view text, std::size_t line_size, bool complete, table_row& row) const {
     const std::string_view line = text.substr(0, line_size);
     if (!split_literally(line, row) || delimiter_ == spaces) return;
-    const bool quotes_may_be_text = delimiter_ == '\t';
+    const bool quotes_may_be_text = delimiter_ == '\t' || delimiter_ == '|';
     if (quotes_may_be_text && row.cells.size() == width_ && !std::ranges::any_of(row.cells, opens_quote)) return;
     split_quoted(text, complete, row);
     if (!quotes_may_be_text || row.state == row_state::needs_more) return;
@@ -115,7 +116,7 @@ class row_splitter {
       std::size_t open = start;
       while (open < text.size() && text[open] == ' ') ++open;
       if (text.substr(open).starts_with(byte_order_mark)) open += byte_order_mark.size();
-      const std::size_t close = text.substr(open).starts_with('"') ? closing_quote(text, open, row) : none;
+      const std::size_t close = text.substr(open).starts_with('"') ? closing_quote(text, open, complete, row) : none;
       std::size_t end = close == none ? start : close;
       while (end < text.size() && text[end] != delimiter_ && text[end] != '\n') ++end;
       if (row.state == row_state::whole && end == text.size()) row.state = row_state::needs_more;
@@ -141,7 +142,7 @@ class row_splitter {
   }
 
   /// Sets the row's state if there is none.
-  std::size_t closing_quote(std::string_view text, std::size_t open, table_row& row) const {
+  std::size_t closing_quote(std::string_view text, std::size_t open, bool complete, table_row& row) const {
     std::size_t tabs = 0;
     bool several_lines = false;
     for (std::size_t at = open + 1; at < text.size(); ++at) {
@@ -157,9 +158,26 @@ class row_splitter {
         row.state = row_state::open_quote;  // It would swallow a whole row.
         return none;
       }
+      if (delimiter_ == '|' && text[at] == '\n') {
+        const std::string_view line = first_line(text.substr(at + 1));
+        if (at + 1 + line.size() == text.size() && !complete) break;
+        if (are_rows(first_line(text), line)) {
+          row.state = row_state::open_quote;
+          return none;
+        }
+      }
     }
     row.state = row_state::needs_more;
     return none;
+  }
+
+  /// Whether each line is a whole row without its quotes. Bars are common in text, so fewer or more prove nothing.
+  [[nodiscard]] bool are_rows(std::string_view first, std::string_view later) const {
+    const auto cells = [this](std::string_view line) {
+      return static_cast<std::size_t>(std::ranges::count(line, delimiter_)) + 1;
+    };
+    const std::size_t width = cells(later);
+    return width > 1 && (width_ == 0 || width == width_) && cells(first) == width;
   }
 
   char delimiter_;

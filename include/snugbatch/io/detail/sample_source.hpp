@@ -13,6 +13,7 @@ struct sample_record {
   std::array<double, max_fields> lengths{};
   double weight = 0;
   std::string id;
+  std::vector<std::string> labels;
   std::int64_t line = 0;
 };
 

@@ -4,6 +4,7 @@
 
 #include <snugbatch/io/detail/field_names.hpp>
 #include <snugbatch/io/detail/headless_layout.hpp>
+#include <snugbatch/io/detail/numbered_header.hpp>
 #include <snugbatch/io/detail/numbers.hpp>
 #include <snugbatch/io/detail/row_splitter.hpp>
 #include <snugbatch/io/detail/table_layout.hpp>
@@ -19,6 +20,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace snugbatch::io::detail {
@@ -81,7 +83,9 @@ struct table_dialect {
 [[nodiscard]] inline number_reader numbers_for(const table_outline& outline, const table_layout& layout,
                                                decimal_mark mark) {
   std::vector<table_field> fields = layout.axes;
-  if (layout.weight) fields.push_back(*layout.weight);
+  for (const std::optional<table_field>& other : {layout.weight, layout.start, layout.count}) {
+    if (other) fields.push_back(*other);
+  }
   const bool counts = layout.counts || std::ranges::any_of(fields, names_a_count, &table_field::name);
   const bool seconds = rank_of(fields.front().name) <= name_rank::seconds;
   const bool semicolons = outline.delimiter == ';';
@@ -103,28 +107,26 @@ struct table_dialect {
 
 class table_detector {
  public:
-  table_detector(text_input& input, const read_options& options)
-      : input_{&input}, options_{&options}, delimiters_{take_delimiters(input)}, head_{read_head(input)} {}
+  table_detector(text_input& input, read_options options)
+      : input_{&input}, options_{std::move(options)}, delimiters_{take_delimiters(input)}, head_{read_head(input)} {}
 
   /// Consumes the titles and the header. Nothing if the file is blank.
   [[nodiscard]] std::optional<table_dialect> detect() {
     if (head_.empty()) return std::nullopt;
-    const table_outline outline = find_outline();
+    table_outline outline = find_outline();
+    if (take_numbered_header(outline)) outline = find_outline();
     const table_row& first = outline.header ? *outline.header : outline.rows.front();
     table_layout layout;
     try {
-      const std::string_view name = input_->name();
-      layout = outline.header ? headed_layout(outline, *outline.header, *options_)
-                              : headless_layout{outline, name.substr(name.rfind('/') + 1), *options_}.choose();
+      layout = outline.header ? headed_layout(outline, *outline.header, options_)
+                              : headless_layout{outline, file_name(), options_}.choose();
     } catch (const bad_input& fault) {
       input_->fail(line_of(first), fault.what());
     }
     report_preamble(outline, layout);
 
-    table_dialect dialect{row_splitter{outline.delimiter, layout.most_cells},
-                          layout,
-                          numbers_for(outline, layout, options_->decimal),
-                          {}};
+    table_dialect dialect{
+        row_splitter{outline.delimiter, layout.most_cells}, layout, numbers_for(outline, layout, options_.decimal), {}};
     if (outline.header) dialect.header.assign(first.cells.begin(), first.cells.end());
     input_->consume(offset_of(first) + (outline.header ? first.text.size() : 0));
     return dialect;
@@ -137,8 +139,33 @@ class table_detector {
 
   [[nodiscard]] std::int64_t line_of(const table_row& row) const { return input_->line_at(offset_of(row)); }
 
+  [[nodiscard]] std::string_view file_name() const {
+    return std::string_view{input_->name()}.substr(input_->name().rfind('/') + 1);
+  }
+
+  /// Consumes the header that pandas writes for columns without names, if there is one. That spoils `outline`.
+  bool take_numbered_header(const table_outline& outline) {
+    if (options_.format != file_format::automatic) return false;
+    const numbered_header found = find_numbered_header(outline, file_name());
+    if (found == numbered_header::absent) return false;
+    const table_row& row = outline.rows.front();
+    if (found == numbered_header::possible) {
+      input_->warn(line_of(row), "took ", quote(trim(row.text)), " as a sample; if it is the header that pandas ",
+                   "writes, set `format` to table");
+      return false;
+    }
+    report_titles(outline, outline.titles.size());
+    input_->warn(line_of(row), "took ", quote(trim(row.text)), " as the header that pandas writes, not a sample",
+                 row.cells.front().empty() ? "" : "; if it is one, set `format` to plain");
+    if (row.cells.front().empty() && options_.id_field.empty()) options_.id_field = "1";  // The frame's index.
+    delimiters_ = std::string(1, outline.delimiter);
+    input_->consume(offset_of(row) + row.text.size());
+    head_ = read_head(*input_);
+    return true;
+  }
+
   [[nodiscard]] table_outline outline_with(std::string_view delimiters) const {
-    const table_outliner outliner{head_, delimiters, *options_};
+    const table_outliner outliner{head_, delimiters, options_};
     std::optional<table_outline> outline = outliner.outline();
     if (!outline || (!outline->header && outline->rows.empty())) {
       input_->fail(input_->line(), "found no lengths in the lines that start with ", quote_all(outliner.first_cells()),
@@ -153,7 +180,7 @@ class table_detector {
         delimiters_.size() == 1) {
       return outline;
     }
-    const std::optional<bool> joins = comma_joins(outline, *options_);
+    const std::optional<bool> joins = comma_joins(outline, options_);
     if (!joins) {
       const table_row& row = *std::ranges::find(outline.rows, 2U, &table_row::filled);
       input_->fail(line_of(row), quote(trim(row.text)), " could be two axes or a number with a decimal comma; set ",
@@ -162,25 +189,28 @@ class table_detector {
     return *joins ? outline_with(" ") : outline;
   }
 
+  void report_titles(const table_outline& outline, std::size_t titles) const {
+    if (titles == 0) return;
+    const table_row& title = outline.titles.front();
+    input_->warn(line_of(title), "took ", quote(trim(title.text)),
+                 titles > 1 ? concat(" and ", titles - 1, " more below it") : "", " as a title, not a sample");
+  }
+
   /// Says which lines above the samples were passed over, unless the format explains them.
   void report_preamble(const table_outline& outline, const table_layout& layout) const {
-    const std::size_t titles = outline.titles.size() - (layout.format == "fairseq audio list" ? 1 : 0);
-    if (titles > 0) {
-      const table_row& title = outline.titles.front();
-      input_->warn(line_of(title), "took ", quote(trim(title.text)),
-                   titles > 1 ? concat(" and ", titles - 1, " more below it") : "", " as a title, not a sample");
-    }
-    const bool named = !std::ranges::all_of(options_->fields, is_digits) || options_->format == file_format::table;
+    report_titles(outline, outline.titles.size() - (layout.format == "fairseq audio list" ? 1 : 0));
+    const bool named = !std::ranges::all_of(options_.fields, is_digits) || options_.format == file_format::table;
     const auto known = [](std::string_view name) { return rank_of(name) != name_rank::unknown; };
-    if (outline.header && !named && layout.axes.front().meaning != cell_meaning::clip &&
+    if (outline.header && !named && layout.axes.front().meaning != cell_meaning::clip && !layout.start &&
         std::ranges::none_of(outline.header->cells, known)) {
       input_->warn(line_of(*outline.header), "took ", quote(trim(outline.header->text)), " as a header, not a sample");
     }
-    if (!layout.doubt.empty()) input_->warn(line_of(outline.rows.front()), layout.doubt);
+    if (!layout.doubt.empty())
+      input_->warn(line_of(outline.header ? *outline.header : outline.rows.front()), layout.doubt);
   }
 
   text_input* input_;
-  const read_options* options_;
+  read_options options_;
   std::string delimiters_;
   std::string_view head_;
 };

@@ -2,16 +2,20 @@
 
 // Decides which columns of a table to read, and how.
 
+#include <snugbatch/io/detail/cell_list.hpp>
 #include <snugbatch/io/detail/field_names.hpp>
+#include <snugbatch/io/detail/numbers.hpp>
 #include <snugbatch/io/detail/row_splitter.hpp>
 #include <snugbatch/io/detail/table_outline.hpp>
 #include <snugbatch/io/detail/text.hpp>
 #include <snugbatch/io/read_options.hpp>
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +26,8 @@ enum class cell_meaning : std::uint8_t {
   length,
   shape,    ///< The first of several dimensions.
   segment,  ///< An end time, with the start and the recording in the two columns before it.
+  span,     ///< An end, from which the layout's `start` is taken.
+  tokens,   ///< Token ids, with the layout's `mask` and `count`.
   clip,     ///< A Common Voice clip, whose duration is in another file.
 };
 
@@ -36,14 +42,20 @@ struct table_layout {
   std::string format;
   std::vector<table_field> axes;
   std::optional<table_field> weight;
+  std::vector<table_field> labels;
+  std::optional<table_field> start;
+  std::optional<table_field> mask;
+  std::optional<table_field> count;
   std::size_t id = none;
   std::size_t fewest_cells = 0;
   std::size_t most_cells = 0;
-  bool plain = false;      ///< Numbers only.
-  bool all_axes = false;   ///< Every column is an axis, in order, and the delimiter cannot be a decimal mark.
-  bool any_space = false;  ///< Rows may use spaces where the first ones use tabs.
-  bool counts = false;     ///< The format holds whole numbers.
-  std::string doubt;       ///< A warning, if any.
+  std::size_t tags_after = none;  ///< A row may have any number of cells after this column, if none is a number.
+  bool any_tags = false;          ///< Even if some are.
+  bool plain = false;             ///< Numbers only.
+  bool all_axes = false;          ///< Every column is an axis, in order, and the delimiter cannot be a decimal mark.
+  bool any_space = false;         ///< Rows may use spaces where the first ones use tabs.
+  bool counts = false;            ///< The format holds whole numbers.
+  std::string doubt;              ///< A warning, if any.
 };
 
 [[nodiscard]] inline table_field numbered_field(std::size_t column) {
@@ -80,6 +92,8 @@ inline void add_named_fields(table_layout& layout, const std::vector<std::string
   for (const std::string& field : options.fields) layout.axes.push_back(find_field(names, width, field, "field"));
   if (!options.weight_field.empty()) layout.weight = find_field(names, width, options.weight_field, "weight_field");
   if (!options.id_field.empty()) layout.id = find_field(names, width, options.id_field, "id_field").column;
+  for (const std::string& field : options.label_fields)
+    layout.labels.push_back(find_field(names, width, field, "label_fields"));
 }
 
 [[nodiscard]] inline std::string delimited_format(char delimiter) {
@@ -98,6 +112,85 @@ inline void add_named_fields(table_layout& layout, const std::vector<std::string
   return repeated == short_sizes.end() ? width : *repeated;
 }
 
+[[nodiscard]] inline table_field headed_field(const std::vector<std::string_view>& names, std::size_t column) {
+  return {.column = column, .name = printable(names[column]), .label = quote(names[column])};
+}
+
+/// Lets rows end in any number of tags, where those cannot be mistaken for a sign that the cells have shifted.
+/// `first_tag` is the first column that may hold one, and `announced` says that the header calls it so.
+inline void allow_tags(table_layout& layout, const table_outline& outline, std::size_t first_tag, bool announced) {
+  if (!may_separate_tags(outline.delimiter)) return;
+  layout.tags_after = std::ranges::max(layout.axes, {}, &table_field::column).column;
+  std::set<std::size_t> sizes{layout.most_cells};
+  for (const table_row& row : outline.rows) {
+    if (row.filled() >= first_tag && !is_comment(row)) sizes.insert(row.filled());
+  }
+  const bool wider = *sizes.rbegin() > layout.most_cells;
+  layout.any_tags = (announced && first_tag > layout.tags_after) || (sizes.size() >= 3 && (wider || !outline.header));
+  if (layout.any_tags || wider) {
+    layout.fewest_cells = std::min(layout.fewest_cells, std::max(first_tag, layout.tags_after + 1));
+  }
+}
+
+/// Takes the column `length`, unless it only counts the token ids in another.
+inline void choose_column(table_layout& layout, const table_outline& outline,
+                          const std::vector<std::string_view>& names, std::size_t length) {
+  std::size_t ids = rank_of(names[length]) == name_rank::token_list ? length : find_counted_ids(names, length);
+  if (ids != none && ids != length) {
+    const std::string_view count = outline.rows.empty() ? "" : outline.rows.front().cell(length);
+    const double value = parse_decimal(count, '.').value_or(0);
+    if (outline.rows.empty() || value != std::floor(value) || !is_list(outline.rows.front().cell(ids))) ids = none;
+  }
+  layout.axes.push_back(headed_field(names, ids == none ? length : ids));
+  if (ids == none) return;
+  layout.axes.back().meaning = cell_meaning::tokens;
+  layout.counts = names_a_count(names[length]);
+  if (ids != length) layout.count = headed_field(names, length);
+  if (const std::size_t mask = find_mask(names); mask != none) layout.mask = headed_field(names, mask);
+}
+
+/// Whether a column of durations has one for each phoneme, as "3 5 2" or as a list, or was left empty.
+[[nodiscard]] inline bool holds_phoneme_durations(const table_outline& outline, std::size_t column, bool fairseq) {
+  const auto several = [&](const table_row& row) {
+    const std::string_view cell = row.cell(column);
+    if (is_list(cell)) return trim(cell.substr(1)).find_first_of(", ") != none;
+    return contains(cell, " ") && cell.find_first_not_of("0123456789. ") == none && (fairseq || !is_number(cell));
+  };
+  const auto empty = [&](const table_row& row) { return row.cell(column).empty(); };
+  return std::ranges::any_of(outline.rows, several) || (fairseq && std::ranges::all_of(outline.rows, empty));
+}
+
+inline void choose_headed_axis(table_layout& layout, const table_outline& outline, const table_row& header,
+                               bool common_voice) {
+  const std::vector<std::string_view>& names = header.cells;
+  const std::size_t frames = find_one_of(names, {"id"}) == none ? none : find_one_of(names, {"nframes", "srcnframes"});
+  const auto holds_several = [&](std::size_t at) { return holds_phoneme_durations(outline, at, frames != none); };
+  if (const std::size_t column = find_whole_length(names, "column", holds_several); column != none) {
+    choose_column(layout, outline, names, column);
+    if (layout.format == "fairseq TSV" && column != frames && frames != none) {
+      layout.doubt = concat("read ", quote(names[column]), ", though fairseq batches by ", quote(names[frames]),
+                            "; choose with `field`");
+    }
+  } else if (common_voice) {
+    layout.axes.push_back(find_field(names, names.size(), "path", "field"));
+    layout.axes.back().name = "duration[ms]";
+    layout.axes.back().meaning = cell_meaning::clip;
+  } else if (const std::optional<span_fields> span = find_span(names)) {
+    layout.start = headed_field(names, span->start);
+    layout.axes.push_back(headed_field(names, span->end));
+    layout.axes.back().name += " - " + layout.start->name;
+    layout.axes.back().meaning = cell_meaning::span;
+  } else if (header.filled() == 1) {
+    layout.axes.push_back(headed_field(names, 0));
+  } else if (header.filled() == 2 && outline.numeric == std::vector<std::size_t>{1}) {
+    throw_bad_input(
+        quote(names[1]),
+        " is neither a length nor a known name for one; fix it, or if this line is a header, set `field` to that name");
+  } else {
+    throw_no_length(names, "column");
+  }
+}
+
 [[nodiscard]] inline table_layout headed_layout(const table_outline& outline, const table_row& header,
                                                 const read_options& options) {
   const std::vector<std::string_view>& names = header.cells;
@@ -113,23 +206,9 @@ inline void add_named_fields(table_layout& layout, const std::vector<std::string
   layout.fewest_cells = fewest_cells(outline, header.filled());
   layout.id = find_id(names);
   add_named_fields(layout, names, options);
-  if (!layout.axes.empty()) return layout;
-
-  if (const std::size_t column = find_length(names, "column"); column != none) {
-    layout.axes.push_back({.column = column, .name = printable(names[column]), .label = quote(names[column])});
-  } else if (common_voice) {
-    layout.axes.push_back(find_field(names, names.size(), "path", "field"));
-    layout.axes.back().name = "duration[ms]";
-    layout.axes.back().meaning = cell_meaning::clip;
-  } else if (header.filled() == 1) {
-    layout.axes.push_back({.column = 0, .name = printable(names[0]), .label = quote(names[0])});
-  } else if (header.filled() == 2 && outline.numeric == std::vector<std::size_t>{1}) {
-    throw_bad_input(
-        quote(names[1]),
-        " is neither a length nor a known name for one; fix it, or if this line is a header, set `field` to that name");
-  } else {
-    throw_no_length(names, "column");
-  }
+  if (layout.axes.empty()) choose_headed_axis(layout, outline, header, common_voice);
+  const std::size_t last = std::max<std::size_t>(header.filled(), 1) - 1;
+  allow_tags(layout, outline, last, is_one_of(folded(names[last]), {"tags", "tag", "tags...", "labels", "keywords"}));
   return layout;
 }
 

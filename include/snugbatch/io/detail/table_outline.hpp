@@ -2,6 +2,7 @@
 
 // Finds a table's delimiter, header and first row from the start of the file.
 
+#include <snugbatch/io/detail/cell_list.hpp>
 #include <snugbatch/io/detail/field_names.hpp>
 #include <snugbatch/io/detail/numbers.hpp>
 #include <snugbatch/io/detail/row_splitter.hpp>
@@ -30,9 +31,6 @@ struct table_outline {
   std::vector<std::size_t> numeric{};  ///< The columns in which most rows hold a number.
 };
 
-/// A list in a cell, as pandas writes one.
-[[nodiscard]] inline bool is_list(std::string_view cell) { return cell.starts_with('[') && cell.ends_with(']'); }
-
 /// An ESPnet shape of several dimensions, such as 1409,80.
 [[nodiscard]] inline bool is_shape(std::string_view cell) {
   return contains(cell, ",") && is_digit(cell.front()) && is_digit(cell.back()) &&
@@ -59,6 +57,9 @@ struct table_outline {
   return line.starts_with("# ") || line.starts_with("##") || line == "#" ||
          (line.starts_with('#') && line[1] >= 'a' && line[1] <= 'z' && !std::ranges::any_of(row.cells, is_number));
 }
+
+/// Whether rows may end in any number of tags. A surplus comma is more likely a decimal comma, or a lost quote.
+[[nodiscard]] inline bool may_separate_tags(char delimiter) { return delimiter == '\t' || delimiter == '|'; }
 
 /// Whether `row` is the folder that starts a fairseq list of audio files, rather than one of the files.
 [[nodiscard]] inline bool is_folder(const table_row& row, const table_row& next) {
@@ -130,6 +131,9 @@ class table_outliner {
     for (std::size_t column = 0; column < row.cells.size(); ++column) {
       if (rank_of(row.cells[column]) != name_rank::unknown) columns.push_back(column);
     }
+    if (const auto span = columns.empty() && row.cells.size() > 1 ? find_span(row.cells) : std::nullopt) {
+      columns.push_back(span->end);
+    }
     constexpr std::size_t most = 16;
     columns.resize(std::min(columns.size(), most));
     return columns;
@@ -152,7 +156,8 @@ class table_outliner {
             return fits_under(rows[at], column, candidate.delimiter, row);
           };
           const auto nearly_fits = [&](const table_row& row) {
-            return fits(row) || (rows[at].filled() > 1 && row.cells.size() == rows[at].cells.size() &&
+            const bool tagged = may_separate_tags(candidate.delimiter) && row.cells.size() > rows[at].cells.size();
+            return fits(row) || (rows[at].filled() > 1 && (tagged || row.cells.size() == rows[at].cells.size()) &&
                                  attempts_number(row.cell(column)));
           };
           const auto below = rows.subspan(at + 1);

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <snugbatch/io/detail/byte_source.hpp>
+#include <snugbatch/io/detail/cell_list.hpp>
 #include <snugbatch/io/detail/field_names.hpp>
+#include <snugbatch/io/detail/list_rules.hpp>
 #include <snugbatch/io/detail/numbers.hpp>
+#include <snugbatch/io/detail/paths.hpp>
 #include <snugbatch/io/detail/row_splitter.hpp>
 #include <snugbatch/io/detail/sample_source.hpp>
 #include <snugbatch/io/detail/table_detection.hpp>
@@ -17,39 +20,14 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
+#include <vector>
 
 namespace snugbatch::io::detail {
-
-/// The elements of "[1, 2, 3]", or of NumPy's "[1 2 3]".
-[[nodiscard]] inline double count_list(std::string_view cell, std::string_view field) {
-  const std::string_view inside = trim(cell.substr(1, cell.size() - 2));
-  std::size_t count = 0;
-  int depth = 0;
-  char open_quote = 0;
-  bool in_element = false;
-  for (std::size_t at = 0; at < inside.size(); ++at) {
-    const char c = inside[at];
-    if (open_quote != 0) {
-      if (c == '\\') ++at;
-      if (c == open_quote) open_quote = 0;
-      continue;
-    }
-    if (depth == 0 && inside.substr(at).starts_with("...")) {
-      throw_bad_input(field, " is a list that was shortened with '...'; write it in full, or write its length");
-    }
-    const bool separates = depth == 0 && (c == ',' || is_space(c));
-    if (!separates && !in_element) ++count;
-    in_element = !separates;
-    if (c == '"' || c == '\'') open_quote = c;
-    depth += c == '[' || c == '{' || c == '(' ? 1 : c == ']' || c == '}' || c == ')' ? -1 : 0;
-  }
-  if (depth != 0 || open_quote != 0) throw_bad_input(field, " is ", quote(cell), ", which is not a whole list; fix it");
-  return static_cast<double>(count);
-}
 
 /// The samples of a text table: plain numbers, Kaldi and ESPnet files, CSV and TSV.
 class table_source final : public sample_source {
@@ -59,8 +37,17 @@ class table_source final : public sample_source {
         dialect_{table_detector{input, options}.detect()},
         keep_ids_{options.keep_ids || !options.id_field.empty()} {
     if (!dialect_) return;
-    description_.format = dialect_->layout.format;
-    for (const table_field& axis : dialect_->layout.axes) description_.fields.push_back(axis.name);
+    const table_layout& layout = dialect_->layout;
+    description_.format = layout.format;
+    for (const table_field& axis : layout.axes) {
+      description_.fields.push_back(axis.name);
+      meters_.emplace_back(axis.name, !options.fields.empty());
+    }
+    if (layout.weight) meters_.emplace_back(layout.weight->name, true);
+    if (const table_field& ids = layout.axes.front(); ids.meaning == cell_meaning::tokens) {
+      tokens_.emplace(ids.name, layout.mask.value_or(ids).name, layout.count.value_or(ids).name);
+      meters_.front() = list_meter{layout.count.value_or(ids).name, false};
+    }
   }
 
   bool next(sample_record& sample) override {
@@ -124,7 +111,13 @@ class table_source final : public sample_source {
   }
 
   [[nodiscard]] bool has_right_width(const table_layout& layout) const {
-    return row_.cells.size() >= layout.fewest_cells && row_.filled() <= layout.most_cells;
+    return row_.cells.size() >= layout.fewest_cells && (row_.filled() <= layout.most_cells || ends_in_tags(layout));
+  }
+
+  /// A number among the later cells may be the length, pushed along by a delimiter in the text, or a second row's.
+  [[nodiscard]] bool ends_in_tags(const table_layout& layout) const {
+    if (layout.tags_after == none || is_comment(row_)) return false;
+    return layout.any_tags || std::ranges::none_of(std::span{row_.cells}.subspan(layout.tags_after + 1), is_number);
   }
 
   /// Comments, and the headers that `cat` leaves between files. The first of each kind is reported.
@@ -162,41 +155,76 @@ class table_source final : public sample_source {
                           : "; write one sample a line, and quote any value that holds the delimiter");
     }
     for (std::size_t axis = 0; axis < layout.axes.size(); ++axis) {
-      sample.lengths[axis] = read_field(layout.axes[axis], dialect.numbers);
+      sample.lengths[axis] = read_field(layout.axes[axis], meters_[axis], dialect);
     }
-    if (layout.weight) sample.weight = read_field(*layout.weight, dialect.numbers);
+    if (layout.weight) sample.weight = read_field(*layout.weight, meters_.back(), dialect);
     if (keep_ids_ && layout.id != none) sample.id = row_.unescaped(layout.id);
+    sample.labels.clear();
+    for (const table_field& field : layout.labels) {
+      if (sample.labels.emplace_back(row_.unescaped(field.column)).empty()) {
+        throw_bad_input(field.label, " is empty; give every sample a label");
+      }
+    }
     if (!layout.plain) refuse_total(sample.lengths[0]);
     if (row_.several_lines && !reported_quote_) doubt_quotes(dialect, sample.line);
   }
 
-  double read_field(const table_field& field, number_reader& numbers) {
+  double read_field(const table_field& field, list_meter& meter, table_dialect& dialect) {
+    number_reader& numbers = dialect.numbers;
     const std::string_view cell = row_.cell(field.column);
     switch (field.meaning) {
       case cell_meaning::length:
-        return is_list(cell) ? count_list(cell, field.label) : numbers.length(cell, field.label);
+        if (is_list(cell)) return meter.length(cell_list{cell, field.label}, input_->doubts());
+        return numbers.length(cell, field.label);
+      case cell_meaning::tokens:
+        return read_tokens(field, meter, dialect);
+      case cell_meaning::span:
+        return read_span(dialect.layout.start ? *dialect.layout.start : field, field, numbers);
       case cell_meaning::shape:
         if (is_shape(cell)) return numbers.length(cell.substr(0, cell.find(',')), field.label);
         throw_bad_input(field.label, " is ", quote(cell),
                         ", but other rows hold shapes such as 1409,80; fix it if it is cut off, or set `decimal` to "
                         "comma if those are fractions");
       case cell_meaning::clip:
-        return look_up("clip_durations.tsv", cell, "Common Voice keeps its durations");
+        return look_up(common_voice_durations, cell, "Common Voice keeps its durations");
       case cell_meaning::segment:
         break;
     }
     const double start = numbers.length(row_.cell(field.column - 1), "the start time");
     double end = numbers.number(cell, field.label);
     if (end == -1)
-      end = look_up("reco2dur", row_.cell(field.column - 2), "an end time of -1 needs the recording's length");
-    if (end < start)
-      throw_bad_input("the segment ends at ", end, ", before its start at ", start, "; fix or remove it");
-    return checked_length(round_seconds(end - start), field.label);
+      end = look_up(kaldi_durations, row_.cell(field.column - 2), "an end time of -1 needs the recording's length");
+    return span_length(start, end);
+  }
+
+  double read_span(const table_field& start, const table_field& end, number_reader& numbers) const {
+    const double from = numbers.time(row_.cell(start.column), start.label);
+    return span_length(from, numbers.time(row_.cell(end.column), end.label));
+  }
+
+  /// The stored count stands in for ids that are missing, or that NumPy printed with a gap.
+  double read_tokens(const table_field& ids, list_meter& meter, table_dialect& dialect) {
+    const table_layout& layout = dialect.layout;
+    const std::string_view cell = row_.cell(ids.column);
+    if (!tokens_ || !is_list(cell) || (layout.count && contains(cell, "..."))) {
+      if (cell.empty() && std::ranges::any_of(row_.cells, says_total)) throw_total();
+      const table_field& stored = layout.count ? *layout.count : ids;
+      const std::string_view text = row_.cell(stored.column);
+      if (is_list(text)) return meter.length(cell_list{text, stored.label}, input_->doubts());
+      return dialect.numbers.length(text, stored.label);
+    }
+    std::optional<cell_list> mask;
+    if (layout.mask && is_list(row_.cell(layout.mask->column))) {
+      mask.emplace(row_.cell(layout.mask->column), layout.mask->label);
+    }
+    std::string_view count = layout.count ? row_.cell(layout.count->column) : "";
+    if (is_list(count)) count = trim(count.substr(1, count.size() - 2));
+    return tokens_->length(cell_list{cell, ids.label}, mask, parse_decimal(count, '.'), input_->doubts());
   }
 
   /// A length from the file of ids and lengths that lies beside this one.
   double look_up(std::string_view file, std::string_view id, std::string_view reason) {
-    const std::string path = concat(input_->name().substr(0, input_->name().rfind('/') + 1), file);
+    const std::string path = beside(input_->name(), file);
     if (!neighbour_) {
       std::unique_ptr<byte_source> bytes;
       try {
@@ -216,14 +244,19 @@ class table_source final : public sample_source {
     return found->second;
   }
 
+  static bool says_total(std::string_view cell) {
+    return is_one_of(folded(cell), {"total", "total:", "totals", "sum", "grandtotal", "subtotal"});
+  }
+
+  [[noreturn]] void throw_total() const {
+    throw_bad_input(quote(trim(row_.text)), " is the total of the rows above, not a sample; remove it");
+  }
+
   /// Spreadsheets and `wc` end a table with its total, which would pass for one long sample.
   void refuse_total(double length) {
-    const auto says_total = [](std::string_view cell) {
-      return is_one_of(folded(cell), {"total", "total:", "totals", "sum", "grandtotal", "subtotal"});
-    };
     if (++rows_ > 2 && total_ > 0 && std::abs(length - total_) <= 0.01 * total_ &&
         std::ranges::any_of(row_.cells, says_total)) {
-      throw_bad_input(quote(trim(row_.text)), " is the total of the rows above, not a sample; remove it");
+      throw_total();
     }
     total_ += length;
   }
@@ -231,13 +264,20 @@ class table_source final : public sample_source {
   /// Two stray quotes can enclose whole rows, and make valid CSV of them.
   void doubt_quotes(const table_dialect& dialect, std::int64_t line) {
     table_row inner;
-    for (std::string_view rest = row_.text; contains(rest, "\n") && !reported_quote_;) {
-      rest.remove_prefix(first_line(rest).size() + 1);
-      dialect.splitter.split_literally(first_line(rest), inner);
-      const std::size_t column = dialect.layout.axes.front().column;
-      reported_quote_ = inner.cells.size() == row_.cells.size() && is_number(inner.cell(column)) &&
-                        inner.cell(column).data() != row_.cell(column).data();
+    const std::size_t column = dialect.layout.axes.front().column;
+    std::size_t samples = 0;
+    bool hides_one = false;
+    for (std::string_view rest = row_.text; !rest.empty();) {
+      const std::string_view text = rest.substr(0, first_line(rest).size() + 1);
+      dialect.splitter.split_literally(text, inner);
+      if (inner.cells.size() == row_.cells.size() && is_number(inner.cell(column))) {
+        ++samples;
+        hides_one =
+            hides_one || (rest.size() < row_.text.size() && inner.cell(column).data() != row_.cell(column).data());
+      }
+      rest.remove_prefix(text.size());
     }
+    reported_quote_ = hides_one || samples > 1;
     if (reported_quote_) input_->warn(line, "a quoted value runs over lines that look like samples; check its quotes");
   }
 
@@ -246,6 +286,8 @@ class table_source final : public sample_source {
   bool keep_ids_;
   source_description description_;
   table_row row_;
+  std::vector<list_meter> meters_;  ///< For each axis, and then for the weight.
+  std::optional<token_meter> tokens_;
   std::optional<std::unordered_map<std::string, double>> neighbour_;
   std::int64_t rows_ = 0;
   double total_ = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <snugbatch/io/detail/byte_source.hpp>
+#include <snugbatch/io/detail/doubts.hpp>
 #include <snugbatch/io/detail/text.hpp>
 #include <snugbatch/io/read_error.hpp>
 #include <snugbatch/io/read_options.hpp>
@@ -96,6 +97,7 @@ class text_input {
   }
 
   [[nodiscard]] std::vector<std::string>& warnings() { return warnings_; }
+  [[nodiscard]] doubt_log& doubts() { return doubts_; }
 
  private:
   static bool ends_lines_with_carriage_returns(std::string_view text) {
@@ -153,6 +155,7 @@ class text_input {
   bool carriage_returns_ = false;
   bool after_carriage_return_ = false;
   std::vector<std::string> warnings_;
+  doubt_log doubts_;
 };
 
 }  // namespace snugbatch::io::detail

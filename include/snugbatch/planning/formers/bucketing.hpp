@@ -19,12 +19,14 @@ namespace snugbatch::detail {
   const sampler_options& options = request.chosen.options;
   const measured_samples& samples = request.samples;
   buckets.most_shapes = static_cast<std::size_t>(options.max_shapes.value_or(0));
-  std::vector<padded_shape> shapes = request.fixes_shapes
-                                         ? choose_stream_shapes(samples, buckets, options.length_multiple.value_or(0))
-                                         : request.fixed_shapes;
+  std::vector<padded_shape> shapes =
+      request.fixes_shapes ? choose_stream_shapes(samples, request.chosen, buckets) : request.fixed_shapes;
   auto groups = std::make_shared<const grouping>(
       shapes.empty() ? choose_buckets(buckets) : buckets_for_shapes(*samples.table, samples.alone, shapes));
-  return {std::make_unique<const bucket_former>(samples.table, buckets.sizer, groups, true, shapes), groups, shapes};
+  auto forms = std::make_unique<const bucket_former>(samples.table, buckets.sizer, groups, true, shapes);
+  // A mixture's draws differ, so each must be given the shapes that were chosen for all.
+  if (shapes.empty() && request.chosen.mixes()) shapes = forms->full_shapes();
+  return {std::move(forms), groups, shapes};
 }
 
 /// Few steps on many ranks make much smaller batches, which repeat less and so afford narrower buckets.
@@ -44,6 +46,32 @@ namespace snugbatch::detail {
   return chosen_former{std::move(forms), finer};
 }
 
+/// As `shuffled_in_buckets`, with each sample's copies spaced evenly through its bucket.
+[[nodiscard]] inline index_vector with_copies_spread(const grouping& groups, const measured_samples& samples,
+                                                     std::uint64_t seed) {
+  random_engine random{seed};
+  std::vector<double> earliness(groups.labels.size());
+  for (std::uint32_t first = 0, last = 0; first < earliness.size(); first = last) {
+    while (last < earliness.size() && samples.origin(last) == samples.origin(first)) ++last;
+    for (std::uint32_t copy = first; copy < last; ++copy) {
+      earliness[copy] = static_cast<double>(groups.buckets.size() - groups.bucket_of(copy)) +
+                        (copy - first + random.unit()) / (last - first);
+    }
+  }
+  return largest_first(earliness);
+}
+
+/// Fills batches by their real shapes, bucket by bucket.
+[[nodiscard]] inline chosen_former form_within(const former_request& request,
+                                               const std::shared_ptr<const grouping>& groups) {
+  const auto arrange = [groups, copies = request.holds_copies_back ? &request.samples : nullptr](std::uint64_t seed) {
+    return copies != nullptr ? with_copies_spread(*groups, *copies, seed) : shuffled_in_buckets(*groups, seed);
+  };
+  chosen_former made = form_along(request, arrange, {.varies = true, .spreads = true});
+  made.groups = groups;
+  return made;
+}
+
 /// A top edge can be far above a batch's real shape: under a summed limit, on several axes, or where one outlier tops
 /// a fixed bucket. Filling by real shapes then takes fewer batches.
 [[nodiscard]] inline std::optional<chosen_former> form_by_real_shapes(const former_request& request,
@@ -61,32 +89,25 @@ namespace snugbatch::detail {
   if (table.size() >= many_samples && looseness(*groups, table) <= (table.axes() > 1 ? tight_boxes : tight_edges)) {
     return std::nullopt;
   }
-  const auto within = [&](const std::shared_ptr<const grouping>& chosen) {
-    chosen_former made =
-        form_along(request, [chosen](std::uint64_t seed) { return shuffled_in_buckets(*chosen, seed); },
-                   {.varies = true, .spreads = true});
-    made.groups = chosen;
-    return made;
-  };
-  chosen_former tried = within(groups);
+  chosen_former tried = form_within(request, groups);
   const std::int64_t fewer = tried.forms->count(request.chosen.options.seed, {}).batches;
   if (fewer >= batches - batches / saved_one_in) return std::nullopt;
   if (!buckets.policy->optimised() || table.axes() > 1) return tried;
   // Fuller batches repeat more than the edges allowed for, and most where buckets are widest.
   const double share = static_cast<double>(fewer) / static_cast<double>(batches);
   buckets.goal.rate = product(buckets.goal.rate, product(share, share));
-  return within(std::make_shared<const grouping>(choose_buckets(buckets)));
+  return form_within(request, std::make_shared<const grouping>(choose_buckets(buckets)));
 }
 
 [[nodiscard]] inline chosen_former form_in_buckets(const former_request& request) {
   const sampler_options& options = request.chosen.options;
   const measured_samples& samples = request.samples;
-  const bucket_request buckets{
-      samples.table.get(), &samples.alone, &options.buckets, request.sizer(), repeat_goal::of(options.max_repeat), {}};
+  const bucket_request buckets = request.buckets();
   if (options.max_shapes) return form_in_shapes(request, buckets);
   if (!options.shuffle) return form_sorted(request);
 
   auto groups = std::make_shared<const grouping>(choose_buckets(buckets));
+  if (request.holds_copies_back) return form_within(request, groups);
   auto at_edges = std::make_unique<const bucket_former>(samples.table, buckets.sizer, groups, false);
   const bool edges_are_exact =
       options.buckets.optimised() && samples.table->axes() == 1 && request.chosen.limits->only_padded();

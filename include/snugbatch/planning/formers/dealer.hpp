@@ -108,6 +108,18 @@ class dealer {
     return overfull;
   }
 
+  /// Asks for the next bins in the order of levelling, first for where their items are and then for those.
+  void prefetch_bins(const index_vector& fullest, std::size_t place, std::size_t uneven) const noexcept {
+    constexpr std::size_t lead = 4;
+    if (place + 3 * lead >= uneven) return;
+    for (const bool from_end : {false, true}) {
+      const auto bin = [&](std::size_t at) { return alone_ + fullest[from_end ? fullest.size() - 1 - at : at]; };
+      prefetch(&packed_.bins[bin(place + 3 * lead)]);
+      prefetch(&packed_.loads[bin(place + 3 * lead)]);
+      prefetch(packed_.bins[bin(place + 2 * lead)].of(packed_.items).data());
+    }
+  }
+
   void level() {
     const std::span<const double> loads = std::span{packed_.loads}.subspan(alone_);
     exact_sum total;
@@ -128,6 +140,7 @@ class dealer {
       const std::size_t partners = std::min(half / uneven, most_partners);
       for (std::size_t place = 0; place < uneven; ++place) {
         const std::size_t full = fullest[place];
+        prefetch_bins(fullest, place, uneven);
         for (std::size_t tried = 0; tried < partners && (tried == 0 || loads[full] > rules_.room); ++tried) {
           const std::size_t other = tried == 0 && round % 2 == 0 ? place : random_.below(tried == 0 ? uneven : half);
           const std::size_t empty = emptiest(other);

@@ -15,6 +15,14 @@
 // Stage 2: fill batches under the limits.
 namespace snugbatch::detail {
 
+/// Enough of a batch to say how long it takes under any likely model. Lengths are shares of the longest sample's, so
+/// that floats can hold them.
+struct batch_outline {
+  float rows = 0;
+  float total = 0;   ///< With padding, unless the batch is unpadded.
+  float length = 0;  ///< Of the row that a unit of `total` lies in, on average.
+};
+
 /// Batches on their way to becoming a plan.
 struct draft {
   index_vector order;
@@ -25,11 +33,21 @@ struct draft {
   std::vector<padded_shape> shapes;  ///< With `max_shapes`; the cheapest comes first.
   std::size_t remainder = 0;         ///< Trailing batches that miss `size_multiple`, or are fillers.
   std::int64_t fillers = 0;
+  std::vector<batch_outline> outlines;    ///< If they are known already.
+  std::vector<std::int64_t> update_ends;  ///< If set, the batches are in their final order.
+  bool in_steps = false;                  ///< The batches are in level steps already.
 
   void add(std::int64_t size, double time) {
     const std::uint32_t begin = batches.empty() ? 0 : batches.back().begin + batches.back().size;
     batches.push_back({begin, static_cast<std::uint32_t>(size)});
     times.push_back(time);
+  }
+
+  /// Once all other samples are in `order`, makes a batch a repeat of one of them.
+  void make_filler(std::size_t batch, std::uint32_t sample) {
+    batches[batch] = {static_cast<std::uint32_t>(order.size()), 1};
+    order.push_back(sample);
+    ++fillers;
   }
 };
 

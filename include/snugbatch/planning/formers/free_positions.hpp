@@ -27,6 +27,13 @@ class free_positions {
     }
   }
 
+  void put_back(std::size_t position) noexcept {
+    for (std::vector<std::uint64_t>& level : levels_) {
+      level[position / 64] |= std::uint64_t{1} << position % 64;
+      position /= 64;
+    }
+  }
+
   /// The first free position from `position` on, or the size if there is none.
   [[nodiscard]] std::size_t next(std::size_t position) const noexcept {
     std::size_t level = 0;

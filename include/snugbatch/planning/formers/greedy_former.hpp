@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <snugbatch/buckets/batch_sizer.hpp>
+#include <snugbatch/planning/formers/copy_queue.hpp>
 #include <snugbatch/planning/formers/former.hpp>
 
 namespace snugbatch::detail {
@@ -21,6 +22,8 @@ class greedy_former final : public former {
   struct traits {
     bool varies = false;   ///< The arrangement depends on the seed.
     bool spreads = false;  ///< Batches shrink to fill the target evenly.
+    /// If set, what each sample is a copy of. A copy of one that is in the batch already waits for the next.
+    const index_vector* origins = nullptr;
   };
 
   greedy_former(std::shared_ptr<const length_table> table, const batch_sizer& sizer, arrangement arrange, traits how)
@@ -29,8 +32,9 @@ class greedy_former final : public former {
   [[nodiscard]] bool varies() const override { return traits_.varies; }
 
   [[nodiscard]] tally count(std::uint64_t seed, index_span left_out) const override {
-    const index_vector order = arranged(seed, left_out);
-    const draft cut = cut_at(order, 1);
+    const index_vector given = arranged(seed, left_out);
+    const draft cut = cut_at(given, 1);
+    const index_vector& order = traits_.origins != nullptr ? cut.order : given;
     if (cut.batches.empty()) return {};
     const index_span last = cut.batches.back().of(order);
     batch_shape grown = shape_at(*table_, last);
@@ -62,7 +66,7 @@ class greedy_former final : public former {
         if (within) best = std::move(tried);
       }
     }
-    best.order = std::move(order);
+    if (traits_.origins == nullptr) best.order = std::move(order);
     return best;
   }
 
@@ -97,20 +101,45 @@ class greedy_former final : public former {
     return filled;
   }
 
+  /// Adds the batch that starts `rest` to the draft, and returns its size.
+  std::size_t cut_first(index_span rest, double scale, std::size_t guess, draft& cut) const {
+    batch_shape shape;
+    auto size = static_cast<std::size_t>(sizer_.rounded(scale, [&](double budget) {
+      shape = fill(rest, budget, guess);
+      // The last batch takes the remainder, whatever the multiple.
+      return shape.size() + (shape.size() == std::ssize(rest) ? sizer_.multiple - 1 : 0);
+    }));
+    size = std::min(size, rest.size());
+    if (std::cmp_not_equal(size, shape.size())) shape = shape_at(*table_, rest.first(size));
+    cut.add(shape.size(), sizer_.limits->time(shape));
+    return size;
+  }
+
   [[nodiscard]] draft cut_at(const index_vector& order, double scale) const {
+    if (traits_.origins != nullptr) return cut_with_copies_apart(order, scale);
     draft cut;
+    constexpr std::size_t lead = 32;
     std::size_t size = 1;
-    for (index_span rest{order}; !rest.empty(); rest = rest.subspan(size)) {
-      batch_shape shape;
-      const std::size_t guess = size;
-      size = static_cast<std::size_t>(sizer_.rounded(scale, [&](double budget) {
-        shape = fill(rest, budget, guess);
-        // The last batch takes the remainder, whatever the multiple.
-        return shape.size() + (shape.size() == std::ssize(rest) ? sizer_.multiple - 1 : 0);
-      }));
-      size = std::min(size, rest.size());
-      if (std::cmp_not_equal(size, shape.size())) shape = shape_at(*table_, rest.first(size));
-      cut.add(shape.size(), sizer_.limits->time(shape));
+    const index_span all{order};
+    for (std::size_t first = 0, fetched = 0; first < all.size(); first += size) {
+      const std::size_t wanted = std::min(first + size + lead, all.size());
+      if (fetched < wanted) prefetch_lengths(*table_, all.subspan(fetched, wanted - fetched));
+      fetched = std::max(fetched, wanted);
+      size = cut_first(all.subspan(first), scale, size, cut);
+    }
+    return cut;
+  }
+
+  [[nodiscard]] draft cut_with_copies_apart(const index_vector& order, double scale) const {
+    draft cut;
+    copy_queue waiting{order, *traits_.origins};
+    for (std::size_t size = 1; !waiting.empty();) {
+      index_span offered = waiting.offer(size + size / 4 + 2 * static_cast<std::size_t>(sizer_.multiple));
+      while (waiting.has_others() && sizer_.limits->fits(shape_at(*table_, offered)))
+        offered = waiting.offer(2 * offered.size());
+      size = cut_first(offered, scale, size, cut);
+      cut.order.insert(cut.order.end(), offered.begin(), offered.begin() + static_cast<std::ptrdiff_t>(size));
+      waiting.take(size);
     }
     return cut;
   }

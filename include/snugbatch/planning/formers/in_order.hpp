@@ -14,6 +14,7 @@ namespace snugbatch::detail {
 
 [[nodiscard]] inline chosen_former form_along(const former_request& request, greedy_former::arrangement arrange,
                                               greedy_former::traits how = {}) {
+  if (request.holds_copies_back && request.samples.origins) how.origins = &*request.samples.origins;
   return {std::make_unique<const greedy_former>(request.samples.table, request.sizer(), std::move(arrange), how)};
 }
 

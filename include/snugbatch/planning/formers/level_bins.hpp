@@ -17,6 +17,7 @@ inline void even_out(packing& packed, std::span<const double> costs, std::size_t
   constexpr double worst_miss = 0.49;  // Of the difference. At a half, a swap would only mirror the two loads.
   const auto sorted_items = [&](std::size_t bin) {
     const std::span items = std::span{packed.items}.subspan(packed.bins[bin].begin, packed.bins[bin].size);
+    for (const std::uint32_t item : items) prefetch(&costs[item]);
     if (!std::is_sorted(items.begin(), items.end())) std::sort(items.begin(), items.end());
     return items;
   };

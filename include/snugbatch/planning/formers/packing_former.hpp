@@ -12,6 +12,7 @@
 
 #include <snugbatch/planning/formers/dealer.hpp>
 #include <snugbatch/planning/formers/request.hpp>
+#include <snugbatch/planning/formers/vector_packer.hpp>
 
 namespace snugbatch::detail {
 
@@ -111,11 +112,56 @@ class packing_former final : public former {
   bin_rules rules_;
 };
 
+/// Packs whole samples under several summed limits, or under one that is on one of several axes.
+class vector_former final : public former {
+ public:
+  vector_former(std::shared_ptr<const length_table> table, const limit_set& limits)
+      : table_{std::move(table)}, limits_{&limits}, summed_{limits} {}
+
+  [[nodiscard]] bool varies() const override { return true; }
+
+  [[nodiscard]] tally count(std::uint64_t seed, index_span left_out) const override {
+    const draft made = packed(seed, left_out);
+    if (made.batches.empty()) return {};
+    const index_span last = made.batches.back().of(made.order);
+    batch_shape grown = shape_at(*table_, last);
+    grown.add(table_->row(last.back()));
+    return {std::ssize(made.batches), std::ssize(last), !limits_->fits(grown)};
+  }
+
+  [[nodiscard]] std::optional<draft> form(std::uint64_t seed, index_span left_out, std::int64_t target) const override {
+    draft made = packed(seed, left_out);
+    return std::ssize(made.batches) <= target ? std::optional{std::move(made)} : std::nullopt;
+  }
+
+ private:
+  [[nodiscard]] draft packed(std::uint64_t seed, index_span left_out) const {
+    index_vector samples = first_indices(table_->size());
+    leave_out(samples, left_out);
+    std::vector<loads> items;
+    items.reserve(samples.size());
+    for (const std::uint32_t sample : samples) items.push_back(summed_.of(table_->row(sample)));
+    draft made;
+    for (index_vector& bin : vector_packer{items, summed_.most_items(), seed}.pack()) {
+      for (std::uint32_t& item : bin) made.order.push_back(item = samples[item]);
+      made.add(std::ssize(bin), time_of_batch(*limits_, *table_, bin, {}));
+    }
+    return made;
+  }
+
+  std::shared_ptr<const length_table> table_;
+  const limit_set* limits_;
+  summed_limits summed_;
+};
+
 [[nodiscard]] inline chosen_former form_packed(const former_request& request) {
   return {std::make_unique<const packing_former>(request.samples.table, *request.chosen.limits, false)};
 }
 
 [[nodiscard]] inline chosen_former form_fair_rows(const former_request& request) {
+  if (request.samples.table->axes() > 1 || summed_limits{*request.chosen.limits}.budgets() > 1) {
+    return {std::make_unique<const vector_former>(request.samples.table, *request.chosen.limits)};
+  }
   return {std::make_unique<const packing_former>(request.samples.table, *request.chosen.limits, true)};
 }
 

@@ -36,15 +36,43 @@ namespace snugbatch::detail {
   return {sizer.size_at(box), box};
 }
 
+/// Shapes for samples that are longer than `longest`, each by a wider margin than the one before.
+[[nodiscard]] inline std::vector<padded_shape> longer_shapes(const sample_lengths& longest, std::size_t count,
+                                                             const batch_sizer& sizer, double unit) {
+  constexpr double first_margin = 0.2;
+  constexpr double widening = 1.5;
+  std::vector<padded_shape> shapes;
+  sample_lengths box = longest;
+  for (double margin = first_margin; shapes.size() < count; margin = product(margin, widening)) {
+    for (int axis = 0; axis < box.axes(); ++axis) {
+      const bool whole = longest[axis] == std::floor(longest[axis]);
+      box[axis] = round_up(product(box[axis], 1 + margin), unit == 0 && whole ? 1 : unit);
+    }
+    if (!sizer.limits->fits(2, box) || sum_of_axes(box) > largest_length) break;
+    shapes.push_back({sizer.size_at(box), box});
+  }
+  return shapes;
+}
+
+/// One shape is a spare for any longer sample. From planner 2 on, so are a few more, for those not much longer.
 [[nodiscard]] inline std::vector<padded_shape> choose_stream_shapes(const measured_samples& samples,
-                                                                    bucket_request request, double unit) {
-  const bool spare = request.most_shapes > 1;
-  if (spare) request.most_shapes = request.most_shapes.value_or(0) - 1;
+                                                                    const settings& chosen, bucket_request request) {
+  constexpr std::size_t longer_one_in = 5;
+  constexpr std::size_t most_longer = 5;
+  const double unit = chosen.options.length_multiple.value_or(0);
+  const auto most = static_cast<std::size_t>(chosen.options.max_shapes.value_or(0));
+  const bool spare = most > 1;
+  const std::size_t wanted = chosen.rules().streams_in_windows ? 0 : std::min(most / longer_one_in, most_longer);
+  const std::size_t longer = longer_shapes(samples.table->longest(), wanted, request.sizer, unit).size();
+  request.most_shapes = most - (spare ? 1 : 0) - longer;
   auto groups = std::make_shared<const grouping>(choose_buckets(request));
   std::vector<padded_shape> shapes = bucket_former{samples.table, request.sizer, groups, true}.full_shapes();
   if (!spare || shapes.empty()) return shapes;
   sample_lengths longest = shapes.front().lengths;
   for (const padded_shape& shape : shapes) longest = longer_of(longest, shape.lengths);
+  for (const padded_shape& shape : longer_shapes(longest, longer, request.sizer, unit)) {
+    longest = shapes.emplace_back(shape).lengths;
+  }
   if (request.sizer.limits->fits(1, longest)) shapes.push_back(catch_all_shape(longest, request.sizer, unit));
   return cheapest_first(*request.sizer.limits, shapes);
 }

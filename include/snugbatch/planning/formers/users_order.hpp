@@ -41,15 +41,13 @@ namespace snugbatch::detail {
         "`order` gave two results for one seed, so the ranks would not agree on a plan; take all random numbers from "
         "its second argument, and keep no state");
   }
-  const std::size_t count = request.samples.table->size();
-  index_vector positions(input.size(), static_cast<std::uint32_t>(count));
-  for (std::uint32_t at = 0; at < count; ++at) positions[request.samples.origin(at)] = at;
-  // The planner owns the order and the input, and outlives its former.
-  auto arrange = [&order, &input, count, position_of = std::move(positions)](std::uint64_t seed) {
+  // The planner owns all three, and outlives its former.
+  auto arrange = [&order, &input, &samples = request.samples](std::uint64_t seed) {
     index_vector kept;
-    kept.reserve(count);
-    for (const std::int64_t sample : checked_order(order, input, seed)) {
-      if (const std::uint32_t at = position_of[static_cast<std::size_t>(sample)]; at < count) kept.push_back(at);
+    kept.reserve(samples.table->size());
+    for (const std::int64_t index : checked_order(order, input, seed)) {
+      const auto [first, last] = samples.copies_of(static_cast<std::uint32_t>(index));
+      for (std::uint32_t at = first; at < last; ++at) kept.push_back(at);
     }
     return kept;
   };

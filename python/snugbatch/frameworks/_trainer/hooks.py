@@ -7,7 +7,6 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import transformers
@@ -18,11 +17,12 @@ from snugbatch._batch_sampler import BatchSampler
 from snugbatch._rank_check import compare_ranks
 from snugbatch._streaming_dataset import StreamingDataset
 from snugbatch._trial_runs import own_random_numbers
-from snugbatch.frameworks._checks import check_accumulation, training_sampler
+from snugbatch.frameworks._checks import check_accumulation, has_free_updates, training_sampler
 from snugbatch.frameworks._trainer import planning, refusals
 from snugbatch.frameworks._trainer.collating import KEY, Inputs
 from snugbatch.frameworks._trainer.evaluation import Evaluation
 from snugbatch.frameworks._trainer.first_step import checked_rule
+from snugbatch.frameworks._trainer.free_updates import FreeUpdates
 from snugbatch.frameworks._trainer.loss_rule import LossRule
 from snugbatch.frameworks._trainer.loss_trials import LossTrials
 from snugbatch.frameworks._trainer.lower_budget import LowerBudget
@@ -30,7 +30,7 @@ from snugbatch.frameworks._trainer.patching import temporarily
 from snugbatch.frameworks._trainer.ranks import Ranks
 from snugbatch.frameworks._trainer.schedule import Schedule
 from snugbatch.frameworks._trainer.source import Source
-from snugbatch.frameworks._trainer.updates import Updates
+from snugbatch.frameworks._trainer.updates import ScaledBatch, Updates
 
 
 class _Training:
@@ -40,6 +40,7 @@ class _Training:
         self.source = source
         self.schedule = Schedule(source.sampler, trainer.args, saved)
         self.updates = Updates(trainer, plain_step)
+        self.free_updates = FreeUpdates(trainer, self.updates) if has_free_updates(source.sampler) else None
         self.lower_budget = None
         if trainer.args.auto_find_batch_size:
             self.schedule.until_training.enter_context(temporarily(trainer.args, auto_find_batch_size=False))
@@ -111,6 +112,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     def train(
         self, resume_from_checkpoint: str | os.PathLike[str] | bool | None = None, *args: Any, **kwargs: Any
     ) -> Any:
+        """Trains as Transformers does, once the ranks' samplers are seen to agree. A resume restores the position."""
         source = self._training_source()
         folder = get_last_checkpoint(self.args.output_dir) if resume_from_checkpoint is True else resume_from_checkpoint
         saved = None
@@ -128,6 +130,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
                     self.remove_callback(callback)
 
     def get_train_dataloader(self) -> Any:
+        """The loader of this rank's planned batches."""
         training = self._training
         source = training.source if training else self._training_source()
         check_accumulation(source.sampler, "gradient_accumulation_steps", self.args.gradient_accumulation_steps)
@@ -142,6 +145,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         return loader
 
     def set_initial_training_values(self, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """A hook that corrects the trainer's counts of steps and epochs to those of the plan."""
         values: tuple[Any, ...] = super().set_initial_training_values(*args, **kwargs)
         return self._training.schedule.corrected(values) if self._training else values
 
@@ -151,10 +155,11 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         return self._training
 
     def get_batch_samples(self, epoch_iterator: Iterator[Any], num_batches: int, device: Any) -> tuple[list[Any], Any]:
+        """A hook that fetches one update's batches. The first call also finds out what the loss is a mean over."""
         training = self._running()
         # Starting a loader draws random numbers, which the run that saved the checkpoint had drawn long before.
         with own_random_numbers(device) if training.schedule.resumes_inside_epoch() else contextlib.nullcontext():
-            batches = list(islice(epoch_iterator, self.args.gradient_accumulation_steps))
+            batches = training.schedule.next_update(epoch_iterator)
         if not batches:
             self.control.should_epoch_stop = True
             return [], None
@@ -166,15 +171,20 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
                 self, training.source, batches[0], places[0], self._batching is not None
             )
         training.updates.begin(batches, places)
-        return batches, None
+        return (batches[:1] if training.free_updates else batches), None
 
     def training_step(self, model: Any, inputs: Any, num_items_in_batch: Any = None) -> Any:
+        """A hook that trains on one batch, with its loss scaled to its part of the update."""
         training = self._running()
         batch = training.updates.take(inputs)
+        train = partial(self._train_on, training, model)
+        return training.free_updates.train_on(model, batch, train) if training.free_updates else train(batch)
+
+    def _train_on(self, training: _Training, model: Any, batch: ScaledBatch) -> Any:
         self.state.stateful_callbacks[KEY] = batch.place.batch.state_dict()
         if training.lower_budget:
             return training.lower_budget.train_on(model, batch)
-        return training.updates.backward(model, inputs, batch.scale)
+        return training.updates.backward(model, batch.inputs, batch.scale)
 
     def _evaluation_loader(self, key: str, dataset: Any, predicts: bool) -> Any:
         classes = type(self).__mro__
@@ -191,6 +201,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         return loader
 
     def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
+        """The loader for ``evaluate``. Where ``batching`` can measure the data, it keeps to the same limits."""
         name, dataset = "", self.eval_dataset if eval_dataset is None else eval_dataset
         if isinstance(eval_dataset, str):
             name, dataset = eval_dataset, self.eval_dataset[eval_dataset]
@@ -198,6 +209,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         return super().get_eval_dataloader(eval_dataset) if loader is None else loader
 
     def get_test_dataloader(self, test_dataset: Any) -> Any:
+        """The loader for ``predict``. Where ``batching`` can measure the data, it keeps to the same limits."""
         loader = self._evaluation_loader("test", test_dataset, predicts=True)
         return super().get_test_dataloader(test_dataset) if loader is None else loader
 
@@ -209,6 +221,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         ignore_keys: list[str] | None = None,
         metric_key_prefix: str = "eval",
     ) -> Any:
+        """A hook that gives the loss of the whole evaluation set, and predictions in the data set's order."""
         options = {"prediction_loss_only": prediction_loss_only, "ignore_keys": ignore_keys}
         loop = partial(super().evaluation_loop, dataloader, description, **options, metric_key_prefix=metric_key_prefix)
         source = vars(dataloader).get("snugbatch_source")
@@ -224,7 +237,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         return Evaluation(self, source.sampler, rule_for).run(loop, metric_key_prefix)
 
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
-        """The Trainer works its count of samples out from a batch size that is not used."""
+        """A hook that corrects the samples a second, which Transformers works out from an unused batch size."""
         if self._training and logs.get("train_runtime") and "train_samples_per_second" in logs:
             logs["train_samples_per_second"] = round(self._training.updates.samples / logs["train_runtime"], 3)
         super().log(logs, *args, **kwargs)

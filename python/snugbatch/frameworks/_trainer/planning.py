@@ -24,7 +24,17 @@ from snugbatch.frameworks._trainer.refusals import trains_sentence_transformers
 from snugbatch.frameworks._trainer.source import Source
 
 #: What an evaluation takes from ``batching``: the limits, and what prices a batch under them.
-_BUDGET = ("max_padded", "max_total", "max_count", "max_padded_per_axis", "max_cost", "cost", "quadratic", "overhead")
+_BUDGET = (
+    "max_padded",
+    "max_total",
+    "max_count",
+    "max_padded_per_axis",
+    "max_total_per_axis",
+    "max_cost",
+    "cost",
+    "quadratic",
+    "overhead",
+)
 
 
 def _prepared(trainer: Any, dataset: Any, collate: Collate) -> tuple[Any, Collator]:
@@ -75,6 +85,8 @@ def _training_keywords(trainer: Any, batching: Mapping[str, Any]) -> dict[str, A
         "seed": args.seed if args.data_seed is None else args.data_seed,
         "accumulate": args.gradient_accumulation_steps,
     }
+    if batching.get("update_samples") is not None:  # A clash with the trainer's own setting is named later.
+        del defaults["accumulate"]
     return {**defaults, **batching, "rank": ranks.rank, "world_size": ranks.world_size}
 
 

@@ -6,13 +6,13 @@ import contextlib
 import math
 import warnings
 from collections.abc import Iterator
-from itertools import count, repeat
+from itertools import count, islice, repeat
 from typing import Any
 
 import transformers
 
 from snugbatch._batch_sampler import BatchSampler
-from snugbatch.frameworks._checks import TrainingSampler
+from snugbatch.frameworks._checks import TrainingSampler, has_free_updates
 from snugbatch.frameworks._trainer.collating import KEY
 from snugbatch.frameworks._trainer.patching import temporarily
 
@@ -61,7 +61,7 @@ class Schedule(transformers.TrainerCallback):  # type: ignore[misc]
         #: The sampler's epoch less the Trainer's.
         self._epoch_offset = 0
         self._epochs: int | None = None
-        self._updates_done = self._updates_in_epoch = 0
+        self._updates_done = self._updates_in_epoch = self._updates_at_start = 0
         #: Changes to the arguments that steer the Trainer's start, and that no log or checkpoint is to show.
         self.until_training = contextlib.ExitStack()
 
@@ -72,12 +72,34 @@ class Schedule(transformers.TrainerCallback):  # type: ignore[misc]
     def resumes_inside_epoch(self) -> bool:
         return self._first_step > 0 and self._updates_done == 0
 
+    def next_update(self, batches: Iterator[Any]) -> list[Any]:
+        if not has_free_updates(self._sampler):
+            return list(islice(batches, self._args.gradient_accumulation_steps))
+        update = []
+        for batch in batches:
+            update.append(batch)
+            if KEY not in batch or batch[KEY].batch.ends_update:
+                break
+        return update
+
+    def _updates_before(self) -> int:
+        """Of a resumed epoch."""
+        if isinstance(self._sampler, BatchSampler) and has_free_updates(self._sampler):
+            return max(self._sampler.updates - self._updates_left(), 0)
+        return math.ceil(self._first_step / int(self._args.gradient_accumulation_steps))
+
     def _updates_left(self) -> int:
         if not isinstance(self._sampler, BatchSampler):
             return int(self._args.max_steps)  # An upper bound, as the Trainer itself takes for a stream.
+        if has_free_updates(self._sampler):
+            opened: Any = self._sampler._open(self._sampler.epoch, self._sampler._cursor.origin)
+            plan = opened.plan
+            return int(plan.updates_before(plan.end_position // plan.world_size) - plan.updates_before(plan.first_step))
         return int((len(self._sampler) - self._first_step) // self._args.gradient_accumulation_steps)
 
     def _updates_of_later_epochs(self, sampler: BatchSampler) -> Iterator[int]:
+        if has_free_updates(sampler):
+            yield from repeat(max(sampler.updates, 1))
         planner = sampler._planner()
         batches_an_update = sampler.world_size * self._args.gradient_accumulation_steps
         epochs = count(sampler.epoch + 1)
@@ -97,7 +119,7 @@ class Schedule(transformers.TrainerCallback):  # type: ignore[misc]
         if sampler.epoch >= last:
             return [], self._earlier_updates
         epochs += [next(later) for _ in range(sampler.epoch + 1, last)]
-        whole = epochs[-1] if len(epochs) > 1 else len(sampler) // args.gradient_accumulation_steps
+        whole = epochs[-1] if len(epochs) > 1 else self._updates_before() + self._updates_left()
         # A fractional number of epochs ends early.
         return epochs, self._earlier_updates + sum(epochs) - math.floor((last - args.num_train_epochs) * whole)
 
@@ -132,11 +154,11 @@ class Schedule(transformers.TrainerCallback):  # type: ignore[misc]
         self._updates_done = 0
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        before = math.ceil(self._first_step / args.gradient_accumulation_steps)
         if self._updates_done == 0:
-            self._updates_in_epoch = before + self._updates_left()
+            self._updates_at_start = self._updates_before()
+            self._updates_in_epoch = self._updates_at_start + self._updates_left()
         self._updates_done += 1
-        state.epoch = self._sampler.epoch + (before + self._updates_done) / self._updates_in_epoch
+        state.epoch = self._sampler.epoch + (self._updates_at_start + self._updates_done) / self._updates_in_epoch
 
     def on_epoch_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         was_stopped = control.should_epoch_stop or control.should_training_stop

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <snugbatch/planning/mixing/mixture.hpp>
+#include <snugbatch/planning/planner.hpp>
+
+namespace snugbatch::detail {
+
+/// Gives the planner of each epoch of known lengths. That is the same one for all, unless each epoch is a mixture's
+/// draw. Then every draw is spread over as many steps as the longest possible draw needs.
+class epoch_planner {
+ public:
+  epoch_planner(std::shared_ptr<const length_table> input, settings chosen)
+      : input_{std::move(input)}, settings_{std::move(chosen)} {
+    if (!settings_.mixes()) {
+      usual_ = std::make_shared<const planner>(input_, settings_);
+      return;
+    }
+    const measured_samples samples = measure_samples(input_, nullptr, settings_, {});
+    skipped_ = std::ssize(samples.skipped);
+    const auto longest =
+        std::make_shared<const index_vector>(mixture_.emplace(*input_, samples, settings_.options).longest_draw());
+    if (settings_.options.max_shapes) shapes_ = shapes_for_all(*longest, samples);
+    usual_ = for_samples({.subset = longest, .whole = longest});
+    if (must_hold_copies_back()) {
+      holds_copies_back_ = true;
+      usual_ = for_samples({.subset = longest, .whole = longest});
+    }
+    if (!settings_.options.update_samples && !can(settings_.kind, free_steps))
+      batches_ = with_margin(usual_->batches(), std::ssize(*longest));
+  }
+
+  [[nodiscard]] const settings& chosen() const noexcept { return settings_; }
+  [[nodiscard]] const std::shared_ptr<const length_table>& input() const noexcept { return input_; }
+  [[nodiscard]] const std::optional<mixture>& mixed() const noexcept { return mixture_; }
+
+  /// One that stands for every epoch's, in its buckets.
+  [[nodiscard]] const planner& usual() const noexcept { return *usual_; }
+
+  /// Under `update_samples`, the updates.
+  [[nodiscard]] std::int64_t steps() const noexcept {
+    return batches_ ? divide_up(*batches_, settings_.options.world_size) : usual_->steps();
+  }
+
+  [[nodiscard]] std::shared_ptr<const planner> for_epoch(std::int64_t epoch) const {
+    if (!mixture_) return usual_;
+    const auto drawn = std::make_shared<const index_vector>(mixture_->draw(epoch));
+    plan_scope scope{.subset = drawn, .whole = drawn, .batches = batches_, .skipped = skipped_};
+    std::shared_ptr<const planner> made = for_samples(scope);
+    if (!batches_ || made->batches() <= *batches_ || !can(settings_.kind, has_buckets) || settings_.options.max_shapes)
+      return made;
+    // Chance has widened the buckets, or held copies back, more than the margin allows for.
+    settings tighter = settings_;
+    tighter.options.buckets = {};
+    tighter.options.max_repeat = 1;
+    return std::make_shared<const planner>(input_, std::move(tighter), scope);
+  }
+
+  [[nodiscard]] std::shared_ptr<const planner> for_samples(plan_scope scope) const {
+    scope.holds_copies_back = holds_copies_back_;
+    scope.shapes = shapes_;
+    return std::make_shared<const planner>(input_, settings_, scope);
+  }
+
+ private:
+  /// Every epoch has the same shapes, so they must hold any sample that may be drawn.
+  [[nodiscard]] std::vector<padded_shape> shapes_for_all(index_vector drawn, const measured_samples& samples) const {
+    for (std::size_t sample = 0; sample < samples.table->size(); ++sample) drawn.push_back(samples.origin(sample));
+    std::sort(drawn.begin(), drawn.end());
+    return planner{input_, settings_, {.subset = std::make_shared<const index_vector>(std::move(drawn))}}
+        .fixed_shapes();
+  }
+
+  /// Whether swaps fail to part the copies, although there are batches enough.
+  [[nodiscard]] bool must_hold_copies_back() const {
+    const sampler_options& options = settings_.options;
+    const auto copies = static_cast<std::int64_t>(usual_->has_copies() ? most_copies(usual_->samples()) : 1);
+    if (copies == 1 || copies > usual_->batches() || options.update_samples || options.max_shapes ||
+        !can(settings_.kind, pads))
+      return false;
+    // A few copies among very many batches are always parted, and a trial would take long.
+    constexpr std::int64_t many_batches = 20'000;
+    if (usual_->batches() > many_batches && copies < usual_->batches() / 1000) return false;
+    return usual_->make(0)->copies_together > 0;
+  }
+
+  /// On one axis, the longest draw bounds the count of batches that are sized by their longest sample alone. Elsewhere
+  /// the count strays by chance too.
+  [[nodiscard]] std::int64_t with_margin(std::int64_t batches, std::int64_t samples) const {
+    const sampler_options& options = settings_.options;
+    const bool sized_by_longest = options.max_shapes || (settings_.limits->only_padded() && !holds_copies_back_);
+    const bool is_bound =
+        input_->axes() == 1 && sized_by_longest && !options.partition && can(settings_.kind, has_buckets);
+    if (is_bound || options.tail == tail_policy::drop) return batches;
+    const auto labels = static_cast<double>(options.partition ? column_of(options.partition).names.size() : 0);
+    const auto unit = static_cast<double>(options.partition_by == partition_unit::step ? options.world_size : 1);
+    const double stray = std::sqrt(static_cast<double>(batches)) / 2 + product(2 * unit, std::sqrt(labels));
+    const std::int64_t update = options.tail == tail_policy::uneven ? 1 : settings_.batches_per_update();
+    const std::int64_t wanted = batches + static_cast<std::int64_t>(std::ceil(stray));
+    // Fillers complete a label's step, so such a step needs only one sample.
+    return std::max(batches, divide_up(std::min(wanted, samples * static_cast<std::int64_t>(unit)), update) * update);
+  }
+
+  std::shared_ptr<const length_table> input_;
+  settings settings_;
+  std::optional<mixture> mixture_;
+  std::shared_ptr<const planner> usual_;
+  std::vector<padded_shape> shapes_;
+  std::optional<std::int64_t> batches_;
+  std::int64_t skipped_ = 0;
+  bool holds_copies_back_ = false;
+};
+
+}  // namespace snugbatch::detail

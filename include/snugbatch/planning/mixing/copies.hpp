@@ -1,0 +1,145 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include <snugbatch/planning/formers/former.hpp>
+#include <snugbatch/planning/measure.hpp>
+
+// A sample that is drawn several times must not meet itself in a batch.
+namespace snugbatch::detail {
+
+/// The most times that any one sample is among the measured ones.
+[[nodiscard]] inline std::size_t most_copies(const measured_samples& samples) {
+  std::size_t most = 1;
+  for (std::size_t at = 1, run = 1; samples.origins && at < samples.origins->size(); ++at) {
+    run = samples.origin(at) == samples.origin(at - 1) ? run + 1 : 1;
+    most = std::max(most, run);
+  }
+  return most;
+}
+
+/// Swaps each second copy in a batch for a sample of nearly the same length in another.
+class copy_parter {
+ public:
+  copy_parter(draft& made, const measured_samples& samples, const settings& chosen, std::uint64_t seed)
+      : made_{&made}, samples_{&samples}, settings_{&chosen}, random_{seed} {}
+
+  /// Returns how many copies still share a batch.
+  std::size_t part() {
+    constexpr int passes = 4;
+    index_vector crowded = second_copies();
+    if (!crowded.empty()) find_neighbours();
+    for (int pass = 0; pass < passes; ++pass) {  // A swap never brings two copies together.
+      const std::size_t moved = std::erase_if(crowded, [&](std::uint32_t place) { return move_away(place); });
+      if (8 * moved < crowded.size()) break;
+    }
+    return crowded.size();
+  }
+
+ private:
+  [[nodiscard]] std::uint32_t origin_at(std::uint32_t place) const noexcept {
+    return samples_->origin(made_->order[place]);
+  }
+  [[nodiscard]] std::size_t places() const noexcept {
+    return made_->order.size() - static_cast<std::size_t>(made_->fillers);
+  }
+
+  [[nodiscard]] index_vector second_copies() const {
+    index_vector crowded;
+    // A small table by origin spares most samples a look at their mates.
+    constexpr std::uint32_t table_size = 4096;
+    std::vector<std::uint32_t> last_batch(table_size, UINT32_MAX);
+    index_vector origins(made_->order.size());  // In a loop of their own, these scattered reads overlap.
+    for (std::uint32_t place = 0; place < origins.size(); ++place) origins[place] = origin_at(place);
+    for (std::uint32_t batch = 0; batch < made_->batches.size(); ++batch) {
+      const slot own = made_->batches[batch];
+      for (std::uint32_t place = own.begin; place < own.begin + own.size; ++place) {
+        if (std::exchange(last_batch[origins[place] % table_size], batch) != batch) continue;
+        const index_span mates = slot{own.begin, place - own.begin}.of(origins);
+        if (std::ranges::find(mates, origins[place]) != mates.end()) crowded.push_back(place);
+      }
+    }
+    return crowded;
+  }
+
+  [[nodiscard]] bool holds(slot batch, std::uint32_t origin, std::uint32_t but_at) const noexcept {
+    for (std::uint32_t place = batch.begin; place < batch.begin + batch.size; ++place) {
+      if (place != but_at && origin_at(place) == origin) return true;
+    }
+    return false;
+  }
+
+  /// Buckets leave the samples nearly in order of length already, and label by label.
+  void find_neighbours() {
+    batch_of_.resize(places());
+    for (std::uint32_t batch = 0; batch < made_->batches.size(); ++batch) {
+      const slot own = made_->batches[batch];
+      if (own.begin < places()) std::fill_n(batch_of_.begin() + own.begin, own.size, batch);
+    }
+    if (can(settings_->kind, has_buckets) || !made_->update_ends.empty()) return;
+    by_length_ = sorted_by(first_indices(places()),
+                           [&](std::uint32_t place) { return sum_of_axes(samples_->table->row(made_->order[place])); });
+    turn_of_.resize(places());
+    for (std::uint32_t turn = 0; turn < places(); ++turn) turn_of_[by_length_[turn]] = turn;
+  }
+
+  [[nodiscard]] bool fits(slot batch) const {
+    const index_span members = batch.of(made_->order);
+    if (made_->shapes.empty()) return settings_->limits->fits(shape_at(*samples_->table, members));
+    return shape_holding(made_->shapes, batch.size, longest_at(*samples_->table, members)) != nullptr;
+  }
+
+  [[nodiscard]] bool may_mix(std::uint32_t place, std::uint32_t other) const {
+    const auto update_of = [&](std::uint32_t at) {
+      return std::ranges::upper_bound(made_->update_ends, batch_of_[at] / settings_->options.world_size);
+    };
+    const sample_labels& labels = settings_->options.partition;
+    return update_of(place) == update_of(other) &&
+           (!labels || column_of(labels).codes[origin_at(place)] == column_of(labels).codes[origin_at(other)]);
+  }
+
+  /// Looks further and further afield.
+  bool move_away(std::uint32_t place) {
+    constexpr std::size_t most_tries = 160;
+    const slot own = made_->batches[batch_of_[place]];
+    if (!holds(own, origin_at(place), place)) return true;
+    const std::size_t turn = by_length_.empty() ? place : turn_of_[place];
+    std::size_t reach = by_length_.empty() ? 2 * std::size_t{own.size} : 4;
+    for (std::size_t tries = 0; tries < most_tries; ++tries, reach = std::min(reach + reach / 16 + 1, places())) {
+      const std::size_t low = turn - std::min(turn, reach);
+      const std::size_t drawn = low + random_.below(std::min(turn + reach, places()) - low);
+      const auto other = by_length_.empty() ? static_cast<std::uint32_t>(drawn) : by_length_[drawn];
+      const slot theirs = made_->batches[batch_of_[other]];
+      if (theirs.begin == own.begin || !may_mix(place, other)) continue;
+      if (holds(theirs, origin_at(place), other) || holds(own, origin_at(other), place)) continue;
+      std::swap(made_->order[place], made_->order[other]);
+      if (fits(own) && fits(theirs)) {
+        for (const std::uint32_t batch : {batch_of_[place], batch_of_[other]}) retime(batch);
+        return true;
+      }
+      std::swap(made_->order[place], made_->order[other]);
+    }
+    return false;
+  }
+
+  /// Batches that are priced at their bucket's top edge stay so.
+  void retime(std::uint32_t batch) {
+    if (!made_->tops.empty() || !made_->outlines.empty()) return;
+    made_->times[batch] =
+        time_of_batch(*settings_->limits, *samples_->table, made_->batches[batch].of(made_->order), made_->shapes);
+  }
+
+  draft* made_;
+  const measured_samples* samples_;
+  const settings* settings_;
+  random_engine random_;
+  index_vector batch_of_;  ///< For each place in the draft's order.
+  index_vector by_length_;
+  index_vector turn_of_;
+};
+
+}  // namespace snugbatch::detail

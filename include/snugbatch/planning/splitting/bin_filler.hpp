@@ -1,0 +1,205 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <queue>
+#include <utility>
+#include <vector>
+
+#include <snugbatch/core/likely_times.hpp>
+#include <snugbatch/planning/formers/former.hpp>
+#include <snugbatch/planning/formers/vector_packer.hpp>
+#include <snugbatch/planning/splitting/leveller.hpp>
+
+namespace snugbatch::detail {
+
+/// Puts some of the samples of one update into a given number of micro-batches.
+class bin_filler {
+ public:
+  bin_filler(const length_table& table, const limit_set& limits)
+      : table_{&table},
+        limits_{&limits},
+        summed_{limits},
+        adds_up_{limits.only_summed() && summed_.budgets() <= max_axes} {
+    std::vector<double> lengths;
+    for (std::size_t sample = 0; sample < table.size(); ++sample) lengths.push_back(sum_of_axes(table.row(sample)));
+    likely_ = likely_times::of(lengths);
+    for (std::size_t sample = 0; sample < table.size(); ++sample) {
+      const sample_lengths own = table.row(sample);
+      items_.push_back({time_of(batch_shape::uniform(1, own)),
+                        adds_up_ ? summed_.of(own) : loads{{limits.load(batch_shape::uniform(1, own))}}});
+    }
+  }
+
+  [[nodiscard]] const std::vector<split_item>& items() const noexcept { return items_; }
+  [[nodiscard]] std::size_t most_items() const noexcept { return summed_.most_items(); }
+
+  /// Whether a batch's cost is the sum of its samples'. If not, samples of similar length go together.
+  [[nodiscard]] bool adds_up() const noexcept { return adds_up_; }
+
+  /// No way of filling takes fewer bins.
+  [[nodiscard]] std::size_t fewest(index_span samples) const {
+    if (!adds_up_) return cut(by_length(samples), largest_time).size();
+    loads total;
+    std::size_t over_half = 0;
+    std::size_t alone = 0;
+    for (const std::uint32_t sample : samples) {
+      const loads& own = items_[sample].load;
+      alone += own.fit() ? 0U : 1U;
+      if (own.fit()) total = total + own;
+      over_half += own.shares[0] > 0.5 + slack ? 1U : 0U;
+    }
+    const auto by_load = alone + static_cast<std::size_t>(std::ceil(product(total.highest(), 1 - slack)));
+    return std::max({by_load, over_half, (samples.size() + most_items() - 1) / most_items()});
+  }
+
+  /// Exactly `count` bins, of which some are empty only if the samples are too few; or nothing if no way is found.
+  [[nodiscard]] std::optional<std::vector<split_bin>> fill(index_span samples, std::size_t count) const {
+    std::optional<std::vector<split_bin>> bins =
+        adds_up_ ? deal(samples, count, false) : cut_level(by_length(samples), count);
+    if (!bins && adds_up_) bins = deal(samples, count, true);
+    if (!bins && adds_up_) bins = pack(samples, count);
+    if (bins) spread(*bins, count);
+    return bins;
+  }
+
+ private:
+  static constexpr double largest_time = 1e300;
+
+  /// Unless the caller has stated a time model, the mean of the likely ones.
+  [[nodiscard]] double time_of(const batch_shape& shape) const {
+    if (limits_->time_is_stated()) return limits_->time(shape);
+    const auto rows = static_cast<double>(shape.size());
+    double length = 0;
+    for (int axis = 0; axis < shape.axes(); ++axis) {
+      length += limits_->unpadded() ? ratio(shape.total(axis), rows) : shape.longest(axis);
+    }
+    return product(rows, length + (product(length, ratio(length, likely_.crossover)) + likely_.overhead) / 3);
+  }
+
+  [[nodiscard]] index_vector by_length(index_span samples) const {
+    return sorted_by(samples, [&](std::uint32_t sample) { return sum_of_axes(table_->row(sample)); });
+  }
+
+  /// Slowest first, each to the bin with the least time that has room; or by their loads, which fits more often.
+  [[nodiscard]] std::optional<std::vector<split_bin>> deal(index_span samples, std::size_t count, bool by_load) const {
+    std::vector<split_bin> bins(count);
+    const auto size_of = [&](const auto& some) { return by_load ? some.load.highest() : some.time; };
+    std::priority_queue<std::pair<double, std::size_t>> emptiest;
+    for (std::size_t at = 0; at < count; ++at) emptiest.emplace(1, at);
+    std::vector<std::pair<double, std::size_t>> passed;
+    for (const std::uint32_t sample : sorted_by(samples, [&](std::uint32_t one) { return size_of(items_[one]); })) {
+      const auto has_room = [&](const split_bin& bin) {
+        return bin.members.empty() || (bin.load + items_[sample].load).fit();
+      };
+      for (; !emptiest.empty() && !has_room(bins[emptiest.top().second]); emptiest.pop())
+        passed.push_back(emptiest.top());
+      if (emptiest.empty()) return std::nullopt;
+      const std::size_t at = emptiest.top().second;
+      emptiest.pop();
+      bins[at].add(sample, items_[sample]);
+      if (bins[at].members.size() < most_items() && bins[at].load.fit()) emptiest.emplace(-size_of(bins[at]), at);
+      for (const auto& full : std::exchange(passed, {})) emptiest.push(full);
+    }
+    return bins;
+  }
+
+  /// As tightly as may be.
+  [[nodiscard]] std::optional<std::vector<split_bin>> pack(index_span samples, std::size_t count) const {
+    constexpr std::uint64_t tries = 3;
+    std::vector<split_bin> bins;
+    for (const std::uint32_t sample :
+         sorted_by(samples, [&](std::uint32_t one) { return items_[one].load.highest(); })) {
+      auto first = std::ranges::find_if(bins, [&](const split_bin& bin) {
+        return (bin.load + items_[sample].load).fit() && bin.members.size() < most_items();
+      });
+      (first != bins.end() ? *first : bins.emplace_back()).add(sample, items_[sample]);
+    }
+    std::vector<loads> own;
+    for (const std::uint32_t sample : samples) own.push_back(items_[sample].load);
+    for (std::uint64_t seed = 0; seed < tries && bins.size() > count; ++seed) {
+      bins.clear();
+      for (const index_vector& packed : vector_packer{own, most_items(), seed}.pack()) {
+        split_bin& bin = bins.emplace_back();
+        for (const std::uint32_t item : packed) bin.add(samples[item], items_[samples[item]]);
+      }
+    }
+    return bins.size() <= count ? std::optional{std::move(bins)} : std::nullopt;
+  }
+
+  [[nodiscard]] split_bin bin_of(index_span samples) const {
+    split_bin bin;
+    for (const std::uint32_t sample : samples) bin.add(sample, items_[sample]);
+    if (!adds_up_) bin.time = time_of(shape_at(*table_, samples));
+    return bin;
+  }
+
+  /// From the longest down, each batch as large as fits and takes no longer than `most`.
+  [[nodiscard]] std::vector<index_span> cut(index_span rest, double most) const {
+    std::vector<index_span> batches;
+    for (std::size_t size = 1; !rest.empty(); rest = rest.subspan(size)) {
+      size = last_allowed(size, [&](std::size_t tried) {
+        if (tried > rest.size()) return true;
+        const batch_shape shape =
+            limits_->only_padded() && !limits_->time_is_stated()
+                ? batch_shape::uniform(static_cast<std::int64_t>(tried), longest_at(*table_, rest.first(tried)))
+                : shape_at(*table_, rest.first(tried));
+        return !limits_->fits(shape) || time_of(shape) > most;
+      });
+      batches.push_back(rest.first(size));
+    }
+    return batches;
+  }
+
+  /// With the least time for a batch that keeps to `count`.
+  [[nodiscard]] std::optional<std::vector<split_bin>> cut_level(const index_vector& sorted, std::size_t count) const {
+    constexpr int halvings = 14;
+    std::vector<index_span> best = cut(sorted, largest_time);
+    if (best.size() > count) return std::nullopt;
+    double low = 0;
+    double high = 0;
+    for (const index_span batch : best) high = std::max(high, bin_of(batch).time);
+    for (int halving = 0; halving < halvings; ++halving) {
+      const double middle = (low + high) / 2;
+      std::vector<index_span> tried = cut(sorted, middle);
+      const bool within = tried.size() <= count;
+      (within ? high : low) = middle;
+      if (within) best = std::move(tried);
+    }
+    std::vector<split_bin> bins;
+    for (const index_span batch : best) bins.push_back(bin_of(batch));
+    return bins;
+  }
+
+  /// Halves the slowest bins until there are `count`.
+  void spread(std::vector<split_bin>& bins, std::size_t count) const {
+    std::erase_if(bins, [](const split_bin& bin) { return bin.members.empty(); });
+    std::priority_queue<std::pair<double, std::size_t>> slowest;
+    const auto offer = [&](std::size_t at) {
+      if (bins[at].members.size() > 1) slowest.emplace(bins[at].time, at);
+    };
+    for (std::size_t at = 0; at < bins.size() && bins.size() < count; ++at) offer(at);
+    while (bins.size() < count && !slowest.empty()) {
+      const std::size_t at = slowest.top().second;
+      slowest.pop();
+      const index_vector whole = std::move(bins[at].members);
+      bins[at] = bin_of(index_span{whole}.first(whole.size() / 2));
+      bins.push_back(bin_of(index_span{whole}.subspan(whole.size() / 2)));
+      offer(at);
+      offer(bins.size() - 1);
+    }
+    bins.resize(count);
+  }
+
+  const length_table* table_;
+  const limit_set* limits_;
+  summed_limits summed_;
+  bool adds_up_;
+  likely_times likely_;
+  std::vector<split_item> items_;
+};
+
+}  // namespace snugbatch::detail

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include <snugbatch/constraints/limits.hpp>
+#include <snugbatch/core/collect.hpp>
+#include <snugbatch/core/plan.hpp>
+#include <snugbatch/planning/assemble.hpp>
+#include <snugbatch/planning/splitting/splitter.hpp>
+#include <snugbatch/planning/verify.hpp>
+
+namespace snugbatch {
+
+/// The settings of `split_batch` other than its limits.
+struct split_options {
+  /// The number of ranks to split the batch among.
+  std::int64_t world_size = 1;
+  /// A label for each sample. Those of one label go to one rank, though perhaps in several steps.
+  sample_labels groups{};
+  /// Gives every rank the same number of samples, to within one.
+  bool equal_counts = false;
+  /// Makes the number of steps a multiple of this, as a pipeline may need.
+  std::int64_t step_multiple = 1;
+  /// `oversize`, `length_multiple`, `weight` and `weight_axis` mean what they do in `sampler_options`.
+  oversize_policy oversize = oversize_policy::error;
+  std::optional<double> length_multiple = std::nullopt;
+  weight_by weight = weight_by::length;
+  std::int64_t weight_axis = 0;
+};
+
+namespace detail {
+
+[[nodiscard]] inline plan split_table(length_table lengths, const limit_set& limits, const split_options& options) {
+  const auto input = std::make_shared<const length_table>(std::move(lengths));
+  const settings chosen = checked_settings(sampler_kind::bucketing, limits,
+                                           {.world_size = options.world_size,
+                                            .oversize = options.oversize,
+                                            .length_multiple = options.length_multiple,
+                                            .weight = options.weight,
+                                            .weight_axis = options.weight_axis});
+  check_count(options.step_multiple, "step_multiple", most_batches_per_update / options.world_size);
+  check_labels(options.groups, input->size(), "groups");
+  if (!input->empty()) check_samples(chosen, *input);
+  const measured_samples samples = measure_samples(input, nullptr, chosen, {});
+
+  split_rules rules{static_cast<std::size_t>(options.world_size), static_cast<std::size_t>(options.step_multiple),
+                    options.equal_counts};
+  if (options.groups) {
+    const label_column& groups = column_of(options.groups);
+    for (const std::string& name : groups.names) rules.groups.emplace_back(name, index_vector{});
+    for (std::uint32_t at = 0; at < samples.table->size(); ++at)
+      rules.groups[groups.codes[samples.origin(at)]].second.push_back(at);
+    std::erase_if(rules.groups, [](const auto& group) { return group.second.empty(); });
+  }
+  update_list update;
+  if (!samples.table->empty())
+    update.add(*samples.table, first_indices(samples.table->size()), *chosen.limits, std::move(rules));
+  draft made = std::move(update).take();
+  verify_users_costs(made, samples, *chosen.limits);
+  const index_vector schedule = first_indices(made.batches.size());
+  const std::shared_ptr<plan_data> data = assemble(std::move(made), schedule, samples, chosen);
+  data->lengths = input;
+  data->packed = chosen.limits->only_summed();
+  data->counts.skipped = std::ssize(samples.skipped);
+  return plan{data};
+}
+
+}  // namespace detail
+
+/// Splits one given batch into smaller ones for each rank: as few steps as can be found, each within the limits, and
+/// with the ranks taking about the same time at each step and over them all. The steps together are one update, which
+/// each `loss_scale()` is for. Under summed limits alone, the batches are packed. A rank with no sample left for a step
+/// gets a filler. `projection` gives each sample's length.
+template <class Samples, class Projection, class Limits>
+  requires(!std::same_as<Limits, split_options>)
+[[nodiscard]] plan split_batch(Samples&& samples, const Projection& projection, const Limits& limits,
+                               const split_options& options = {}) {
+  return detail::split_table(detail::collect_lengths(std::forward<Samples>(samples), projection),
+                             detail::limit_set_of(limits), options);
+}
+
+/// As above, for a range of the lengths themselves.
+template <class Samples, class Limits>
+[[nodiscard]] plan split_batch(Samples&& samples, const Limits& limits, const split_options& options = {}) {
+  return split_batch(std::forward<Samples>(samples), std::identity{}, limits, options);
+}
+
+}  // namespace snugbatch

@@ -1,0 +1,157 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include <snugbatch/streams/run_cutter.hpp>
+#include <snugbatch/streams/shelves.hpp>
+
+namespace snugbatch::detail {
+
+/// Forms a sliding buffer's padded batches: gathers the samples nearest to an anchor in length, and cuts that run.
+class bucket_steps {
+ public:
+  bucket_steps(const round_rules& rules, shelves& held)
+      : rules_{&rules}, held_{&held}, slot_price_{rules.slot_price()} {}
+
+  /// Where a sample is in its lane's range of lengths, as a request's `draw` counts.
+  [[nodiscard]] double draw_of(std::uint32_t slot) const {
+    const lane& home = *(*held_)[slot].home;
+    double shorter = 0;
+    double all = 0;
+    for (const cell& each : home.cells) {
+      if (each.number == (*held_)[slot].cell) shorter = all + pull_of(each) / 2;
+      all += pull_of(each);
+    }
+    return ratio(shorter, all);
+  }
+
+  [[nodiscard]] slot_batches take(const step_request& request, random_engine& random) {
+    constexpr double spare = 1.02;  // A cell's share of a batch is only about that of each of its samples.
+    const lane& from = *request.from;
+    const std::size_t anchor =
+        request.overdue != no_slot ? from.place_of((*held_)[request.overdue].cell) : anchor_of(request);
+    const std::size_t most = std::min(request.most_samples, from.members.size());
+    for (double wanted = product(static_cast<double>(request.batches), spare);; wanted = product(wanted, 1.25)) {
+      gather(from, anchor, wanted, most);
+      run_cutter::cut made = cut_run(request, rules_->mixed());
+      if (made.ran_out && run_.size() < most) continue;
+      if (made.ran_out) made = cut_run(request, 1);
+      return deal(made, random);
+    }
+  }
+
+ private:
+  struct stretch {
+    std::uint32_t first = no_slot;
+    std::uint32_t size = 0;
+  };
+
+  [[nodiscard]] double pull_of(const cell& each) const noexcept {
+    constexpr double most_extra = 256;
+    if (slot_price_ == 0) return each.batches();
+    return product(each.batches(), 1 + slot_price_ / std::max(each.length, slot_price_ / most_extra));
+  }
+
+  /// The caller's buckets take their turn only once they fill the step, as long as any does.
+  [[nodiscard]] std::size_t anchor_of(const step_request& request) {
+    const std::vector<cell>& cells = request.from->cells;
+    const auto batches = static_cast<double>(request.batches);
+    const auto is_ready = [&](const cell& each) { return each.batches() >= batches; };
+    const bool waits = rules_->coarse() && std::ranges::any_of(cells, is_ready);
+    pulls_.clear();
+    double all = 0;
+    for (const cell& each : cells) pulls_.push_back(all += waits && !is_ready(each) ? 0 : pull_of(each));
+    const auto drawn =
+        std::min(std::ranges::upper_bound(pulls_, product(all, request.draw)), std::ranges::lower_bound(pulls_, all));
+    return static_cast<std::size_t>(drawn - pulls_.begin());
+  }
+
+  /// The cells nearest to the anchor, and the oldest samples of each, until they make `wanted` batches. The run starts
+  /// from the end that is nearer to the anchor, so that what is left over is far from it.
+  void gather(const lane& from, std::size_t anchor, double wanted, std::size_t most) {
+    const std::vector<cell>& cells = from.cells;
+    std::array<double, 2> sides{};
+    const auto part_of = [&](const cell& each) {
+      const double size =
+          std::min({std::ceil(wanted / each.share), static_cast<double>(each.waiting.size), static_cast<double>(most)});
+      wanted -= product(size, each.share);
+      most -= static_cast<std::size_t>(size);
+      return stretch{each.waiting.first, static_cast<std::uint32_t>(size)};
+    };
+    const stretch own = part_of(cells[anchor]);
+    for (auto& parts : parts_) parts.clear();
+    const double middle = cells[anchor].length;
+    for (std::size_t low = anchor, high = anchor + 1; wanted > 0 && most > 0 && (low > 0 || high < cells.size());) {
+      const bool above =
+          low == 0 || (high < cells.size() && cells[high].length - middle < middle - cells[low - 1].length);
+      const double before = wanted;
+      parts_.at(above ? 1 : 0).push_back(part_of(cells[above ? high++ : --low]));
+      sides.at(above ? 1 : 0) += before - wanted;
+    }
+
+    const std::size_t start = sides[1] <= sides[0] ? 1 : 0;
+    run_.clear();
+    const auto append = [&](const stretch& part) {
+      for (std::uint32_t slot = part.first, left = part.size; left > 0; --left, slot = held_->behind(slot))
+        run_.push_back(slot);
+    };
+    std::for_each(parts_.at(start).rbegin(), parts_.at(start).rend(), append);
+    append(own);
+    std::ranges::for_each(parts_.at(1 - start), append);
+    // Only from the longest down is a batch under `size_multiple` never one in which the multiple would fit.
+    if (rules_->options().size_multiple == 1 && !rules_->coarse()) return;
+    run_ = sorted_by(run_, [&](std::uint32_t slot) {
+      const shelves::entry& held = (*held_)[slot];
+      return rules_->options().size_multiple == 1 ? static_cast<double>(held.cell) : sum_of_axes(held.priced);
+    });
+  }
+
+  [[nodiscard]] run_cutter::cut cut_as_gathered(std::size_t batches, std::size_t mixed) const {
+    const int axes = (*held_)[run_.front()].priced.axes();
+    std::vector<double> values;
+    values.reserve(run_.size() * static_cast<std::size_t>(axes));
+    for (const std::uint32_t slot : run_) {
+      for (int axis = 0; axis < axes; ++axis) values.push_back((*held_)[slot].priced[axis]);
+    }
+    return run_cutter{*rules_, length_table{std::move(values), axes}}.best_cut(batches, mixed);
+  }
+
+  [[nodiscard]] run_cutter::cut cut_run(const step_request& request, std::size_t mixed) {
+    run_cutter::cut made = cut_as_gathered(request.batches, mixed);
+    const auto overdue = std::ranges::find(run_, request.overdue);
+    if (overdue == run_.end() || std::cmp_less(overdue - run_.begin(), made.end())) return made;
+    std::rotate(run_.begin(), overdue, overdue + 1);
+    return cut_as_gathered(request.batches, mixed);
+  }
+
+  [[nodiscard]] slot_batches deal(const run_cutter::cut& made, random_engine& random) {
+    slot_batches batches;
+    for (const run_cutter::group& each : made.groups) {
+      const std::span members = std::span{run_}.subspan(each.begin, each.end() - each.begin);
+      for (const std::uint32_t slot : members) held_->take(slot);
+      if (each.batches > 1) shuffle(members, random);
+      for (std::size_t first = 0; first < members.size(); first += each.size) {
+        const std::span batch = members.subspan(first, each.size);
+        batches.emplace_back(batch.begin(), batch.end());
+      }
+    }
+    return batches;
+  }
+
+  const round_rules* rules_;
+  shelves* held_;
+  double slot_price_;
+  // Kept only so as not to be allocated for each step.
+  index_vector run_;
+  std::vector<double> pulls_;
+  std::array<std::vector<stretch>, 2> parts_;  ///< Below the anchor, and above it.
+};
+
+}  // namespace snugbatch::detail

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include <snugbatch/core/plan.hpp>
+#include <snugbatch/planning/planner.hpp>
+#include <snugbatch/streams/slider.hpp>
+
+namespace snugbatch::detail {
+
+/// The steps that a stream gives between two reads: one update, or those of a buffer that was planned whole.
+struct window {
+  plan steps{};                              ///< There may be none.
+  std::int64_t step_count = 0;               ///< How many to take; fewer than all where an epoch ends or resumes.
+  index_vector slots{};                      ///< For each of the plan's indices, the sample's slot in the buffer
+  std::vector<std::int64_t> positions{};     ///< and its place in the source.
+  index_vector released{};                   ///< The slots that are free once the steps have been taken.
+  std::shared_ptr<const planner> made_by{};  ///< If the buffer was planned whole.
+};
+
+/// A sliding buffer's update as a plan.
+[[nodiscard]] inline window window_of(const slot_batches& update, const slider& slide, stream_buffer& buffer,
+                                      std::int64_t first_step, double usual_update) {
+  const settings& chosen = slide.rules().chosen();
+  window made;
+  draft formed;
+  formed.shapes = slide.rules().shapes();
+  formed.batches.reserve(update.size());
+  measured_samples samples;
+  bool repriced = false;
+  for (const index_vector& batch : update) {
+    formed.batches.push_back({static_cast<std::uint32_t>(made.slots.size()), static_cast<std::uint32_t>(batch.size())});
+    for (const std::uint32_t slot : batch) {
+      if (slide[slot].alone) samples.alone.push_back(static_cast<std::uint32_t>(made.slots.size()));
+      repriced = repriced || sum_of_axes(slide[slot].priced) != sum_of_axes(buffer.lengths(slot));
+      made.slots.push_back(slot);
+    }
+  }
+  formed.order = first_indices(made.slots.size());
+  const auto ranks = static_cast<std::size_t>(chosen.options.world_size);
+  for (std::size_t at = 0; at < update.size(); ++at) {
+    if (!update[at].empty()) continue;
+    std::size_t mate = at / ranks * ranks;  // A filler repeats a sample of its own step, and so of its label.
+    while (update[mate].empty()) ++mate;
+    formed.make_filler(at, formed.batches[mate].begin);
+  }
+
+  const std::shared_ptr<const length_table> table = buffer.table_of(made.slots);
+  samples.table = repriced ? measure_samples(table, nullptr, chosen, formed.shapes).table : table;
+  verify_users_costs(formed, samples, *chosen.limits);
+  index_vector schedule = first_indices(update.size());
+  if (chosen.options.accumulate > 1 && ranks > 1) {
+    for (const slot batch : formed.batches) {
+      formed.times.push_back(time_of_batch(*chosen.limits, *samples.table, batch.of(formed.order), formed.shapes));
+    }
+    level_ranks(schedule, {formed, *samples.table, chosen});
+  }
+  const std::shared_ptr<plan_data> data = assemble(std::move(formed), schedule, samples, chosen);
+  data->lengths = table;
+  data->first_step = first_step;
+  data->usual_update = usual_update;
+  made.steps = plan{data};
+  made.released = made.slots;
+  return made;
+}
+
+}  // namespace snugbatch::detail

@@ -1,0 +1,72 @@
+"""What a DataLoader's workers tell each other of their streams, through shared memory."""
+
+from __future__ import annotations
+
+import hashlib
+import pickle
+from typing import Any
+
+import numpy as np
+import torch
+
+from snugbatch._core import samplers as _samplers
+
+#: Later workers post nothing, but still check themselves against these.
+_MOST_WORKERS = 32
+#: Workers are never further apart than a loader's prefetching. The last note is for the end of the pass.
+_NOTES = 61
+#: Shapes beyond this many are not handed on to the next epoch's workers.
+_MOST_SHAPES = 256
+
+
+def _as_word(*parts: Any) -> int:
+    return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=4).digest(), "little") >> 1
+
+
+def digest_of_samples(samples: list[Any]) -> str | None:
+    try:
+        return hashlib.blake2b(pickle.dumps(samples)).hexdigest()
+    except Exception:  # Any of a user's classes may refuse in its own way.
+        return None
+
+
+class Board:
+    """Each note is one word, a topic and what a worker has found on it, so that no reader sees half of one."""
+
+    def __init__(self) -> None:
+        self._notes = torch.zeros((_NOTES + 1, _MOST_WORKERS), dtype=torch.int64)
+        #: A row of the epoch, the number of shapes and of axes; then each shape's rows and lengths.
+        self._shapes = torch.zeros((_MOST_SHAPES + 1, 5), dtype=torch.float64)
+        self.share()
+
+    def share(self) -> None:
+        self._notes.share_memory_()
+        self._shapes.share_memory_()
+
+    def clear(self, worker: int) -> None:
+        self._notes[:, worker : worker + 1] = 0
+
+    def post(self, worker: int, place: int | None, topic: Any, finding: Any) -> dict[int, bool]:
+        """For each other worker that has posted on the topic, whether it found the same."""
+        notes = self._notes.numpy()[_NOTES if place is None else place % _NOTES]
+        subject = _as_word(topic) | 1
+        own = subject << 32 | _as_word(finding)
+        notes[worker : worker + 1] = own
+        seen = notes.copy()
+        return {
+            int(other): int(seen[other]) == own for other in np.flatnonzero(seen >> 32 == subject) if other != worker
+        }
+
+    def keep_shapes(self, epoch: int, shapes: _samplers.Shapes) -> None:
+        table = self._shapes.numpy()
+        if not shapes or len(shapes) > _MOST_SHAPES or shapes == self.shapes()[1]:
+            return
+        table[0, :3] = epoch, 0, len(shapes[0][1])
+        for row, (size, lengths) in enumerate(shapes, 1):
+            table[row, : 1 + len(lengths)] = size, *lengths
+        table[0, 1] = len(shapes)
+
+    def shapes(self) -> tuple[int, _samplers.Shapes]:
+        table = self._shapes.numpy()
+        epoch, count, axes = map(int, table[0, :3])
+        return epoch, [(int(row[0]), row[1 : 1 + axes].tolist()) for row in table[1 : 1 + count]]
