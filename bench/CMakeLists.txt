@@ -6,6 +6,6 @@ foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   snugbatch_add_program(bench_${name} ${source})
   target_link_libraries(bench_${name} PRIVATE benchmark::benchmark)
-  # scripts/test only checks that they build.
-  target_compile_options(bench_${name} PRIVATE $<$<CONFIG:Test>:-O0>)
+  # scripts/test has no use for them. The `tidy` stage of .ci/run checks that they compile.
+  set_target_properties(bench_${name} PROPERTIES EXCLUDE_FROM_ALL $<CONFIG:Test>)
 endforeach()

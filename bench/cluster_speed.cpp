@@ -1,5 +1,7 @@
 // The time to predict an epoch of 10M samples on 1,024 GPUs, against the time to plan it. CPU time, best of three.
+// With the argument `growth`: the time that `snugbatch cluster` spends on 1M and on 10M samples, with all samplers.
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <cstdio>
 #include <ctime>
@@ -50,9 +52,26 @@ void compare(const std::vector<double>& lengths, cluster::strategy_kind strategy
               static_cast<double>(epoch.samples) / batches, epoch.hours, planning, predicting, predicting / planning);
 }
 
+double seconds_for_all_samplers(std::size_t samples) {
+  const sb::length_table lengths{synthetic_lengths("read_speech", samples)};
+  const cluster::configuration config{.model = cluster::find_model("bert"),
+                                      .server = cluster::find_server("p3.16xlarge"),
+                                      .nodes = 2,
+                                      .gpus_per_node = 8};
+  const double start = cpu_seconds();
+  for (const auto& candidate : cluster::candidates(config)) static_cast<void>(compare_samplers(candidate, lengths));
+  return cpu_seconds() - start;
+}
+
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
+  if (argc > 1 && std::string{argv[1]} == "growth") {
+    const double few = seconds_for_all_samplers(1'000'000);
+    const double many = seconds_for_all_samplers(10'000'000);
+    std::printf("1M samples: %.2f s, 10M samples: %.2f s, ratio %.1f\n", few, many, many / few);
+    return 0;
+  }
   const auto lengths = synthetic_lengths("read_speech", 10'000'000);
   std::printf("%-14s %8s %8s %10s %10s %6s\n", "strategy", "batch", "hours", "plan s", "predict s", "ratio");
   for (const double budget : {600.0, 100.0, 36.0}) {

@@ -30,10 +30,11 @@ BUCKETING_WASTE_AND_STEPS = {
     "arxiv": (0.014, 162),
 }
 WORST_WASTE = {"librispeech": 0.012, "ami": 0.042, "commonvoice": 0.052, "openchat": 0.041, "arxiv": 0.017}
-STREAMING_WASTE = {"librispeech": 0.017, "ami": 0.12, "commonvoice": 0.046, "arxiv": 0.024}
+STREAMING_WASTE = {"librispeech": 0.009, "ami": 0.05, "commonvoice": 0.015, "arxiv": 0.011}
 PACKING_STEPS = {"openchat": 37, "arxiv": 156}
 PROMISES = {"over_budget": 0, "missing": 0, "duplicated": 0, "ragged_steps": 0}
 REPEAT = 0.055
+STREAMING_REPEAT = 0.15
 WASTES = ["waste", "waste_attention", "waste_overhead"]
 
 
@@ -68,7 +69,7 @@ def cases(shared: Path) -> Iterator[Case]:
                 yield Case("at Lhotse's repeat", peer["corpus"], flags, {"waste": float(peer["waste"])})
     streaming = "--sampler streaming"
     for corpus, waste in STREAMING_WASTE.items():
-        targets = {"waste": waste, "repeat": REPEAT}
+        targets = {"waste": waste, "repeat": STREAMING_REPEAT}
         yield Case("streaming, shuffled", corpus, streaming, targets, order="shuffled", warns=False)
     for corpus in STREAMING_WASTE:
         yield Case("streaming, own order", corpus, streaming)

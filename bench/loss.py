@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Trains small language models with each way to batch, for equal updates on one schedule, and compares their loss.
 
-docs/training.md gives the method.
+docs/benchmarks.md gives the method.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Compares snugbatch with the samplers of Lhotse, SpeechBrain, Transformers and fairseq, where they are installed.
 
-Every row is scored from its batches by bench/plan_score.py. docs/peers.md gives the method.
+Every row is scored from its batches by bench/plan_score.py. docs/benchmarks.md gives the method.
 """
 
 from __future__ import annotations

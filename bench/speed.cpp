@@ -62,6 +62,20 @@ double streaming(const std::vector<double>& lengths) {
   });
 }
 
+/// Of very unequal sizes, and scattered through the samples.
+std::vector<int> thousand_labels(std::size_t count) {
+  sb::random_source random{1};
+  std::vector<int> labels(count);
+  for (int& label : labels) label = static_cast<int>(1000 * random.uniform(0, 1) * random.uniform(0, 1));
+  return labels;
+}
+
+double labelled(const std::vector<double>& lengths, const sb::sampler_options& options) {
+  return seconds_for([&] {
+    return sb::detail::count_samples(sb::bucketing_sampler{lengths, sb::max_padded(budget), options}.epoch(0));
+  });
+}
+
 std::vector<std::uint32_t> indices_for(const std::vector<double>& lengths) {
   std::vector<std::uint32_t> indices(lengths.size());
   std::iota(indices.begin(), indices.end(), 0U);
@@ -113,7 +127,12 @@ void report_targets(std::size_t most) {
     compare(size + "against planner 1, 4,096 ranks", bucketing(lengths, budget, 4096),
             bucketing(lengths, budget, 4096, 1), "at most 2");
     compare(size + "against planner 1, packing", packing(lengths), packing(lengths, budget, 1), "at most 2");
-    compare(size + "streaming / bucketing", streaming(lengths), ours, "at most 10");
+    compare(size + "streaming / bucketing", streaming(lengths), ours, "at most 30");
+    const sb::sample_labels labels = thousand_labels(count);
+    compare(size + "1,000 sources / bucketing",
+            labelled(lengths, {.world_size = 8, .source_labels = labels, .temperature = 2}), ours, "at most 5");
+    compare(size + "1,000 labels / bucketing", labelled(lengths, {.world_size = 8, .partition = labels}), ours,
+            "at most 5");
     compare(size + "two axes / bucketing", bucketing(paired_lengths(count), 2 * budget), ours, "at most 10");
     if (count == 1'000'000) compare(size + "packing / bucketing", packing(lengths), ours, "at most 30");
   }

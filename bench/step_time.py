@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Prices each sampler's epoch with the measured step times of real models, and checks that against a real run.
 
-docs/training.md gives the method.
+docs/benchmarks.md gives the method.
 """
 
 from __future__ import annotations
