@@ -3,11 +3,16 @@
 
 Usage: .ci/snippets.py [--only cpp|python|sh] [PAGE...]
 
-A page's ```cpp blocks are joined into one main(), with `#include` lines hoisted and `sb` for `snugbatch`. Its ```python
-blocks are joined into one script. Of its ```sh blocks, the lines that start with `snugbatch ` are run. All of it runs
-in a scratch folder that holds lengths.txt and pairs.tsv, with this interpreter and the `snugbatch` on the PATH.
+A page's ```cpp blocks are joined into one main(), with their `#include` lines above it. Its ```python blocks are joined
+into one script. Of its ```sh blocks, the lines that start with `snugbatch ` are run. All of it runs with this Python
+and the `snugbatch` beside it, in a scratch folder where lengths.txt and pairs.tsv stand in for the reader's data.
 
-`<!-- setup: LANGUAGE code -->` adds code that readers do not see; `<!-- not run: reason -->` exempts the next block.
+`<!-- setup: LANGUAGE code -->` adds code that readers do not see. It may only stand in for their own data, model or
+training step. An import, an include or an alias there is an error, since the page would not work as pasted.
+`<!-- not run: reason -->` exempts the next block.
+
+The generated reference is left out, and so is the tutorial, which python/tests/test_tutorial.py follows step by step.
+With no PAGE, .ci/manual.py also checks the links and the manual's length.
 """
 
 import argparse
@@ -25,7 +30,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-ROOT = Path(__file__).resolve().parent.parent
+import manual
+from manual import ROOT
+
+TUTORIAL = ROOT / "docs" / "tutorial.md"
+COMPILER = f"${{CXX:-c++}} -std=c++20 -pthread -I{shlex.quote(str(ROOT / 'include'))}"
+UMBRELLA = "#include <snugbatch/snugbatch.hpp>"
 LANGUAGES = ("cpp", "python", "sh")
 ALIASES = {"c++": "cpp", "py": "python", "bash": "sh", "shell": "sh"}
 BLOCK = re.compile(
@@ -33,6 +43,11 @@ BLOCK = re.compile(
     r"|(?P<exempt><!--\s*not run:(?:(?!-->).)+-->\s*?)?^[ \t]*```(?P<language>[^\n]*)\n(?P<code>.*?)^[ \t]*```",
     re.DOTALL | re.MULTILINE,
 )
+NEVER_HIDDEN = {
+    "cpp": re.compile(r"#\s*(?:include|define)\b|\b(?:import|using|typedef|namespace)\b"),
+    "python": re.compile(r"\b(?:import|__import__)\b|=\s*snugbatch[\w.]*\s*(?:$|[;#])"),
+    "sh": re.compile(r"\b(?:alias|source|export)\s"),
+}
 
 
 class Block(NamedTuple):
@@ -51,7 +66,24 @@ def blocks_of(text: str) -> Iterator[Block]:
             yield Block(language, text.count("\n", 0, found.start(code)) + 1, textwrap.dedent(found[code]), hidden)
 
 
-def cpp_command(page: Path, blocks: list[Block], folder: Path) -> str:
+def wrongly_hidden(page: Path, blocks: list[Block]) -> Iterator[str]:
+    for block in blocks:
+        for number, line in enumerate(block.code.splitlines(), block.line):
+            if block.hidden and NEVER_HIDDEN[block.language].search(line):
+                yield f"{page}:{number}: readers need this line, so move it out of the hidden setup: {line.strip()}"
+
+
+def precompile_umbrella(folder: Path) -> str:
+    """The flags that start a page from the parsed library. Only clang gains much by that; others get none."""
+    if "clang" not in os.environ.get("CXX", ""):
+        return ""
+    built = shlex.quote(str(folder / "umbrella.pch"))
+    command = f"{COMPILER} -fpch-instantiate-templates -x c++-header - -o {built}"
+    subprocess.run(command, shell=True, input=UMBRELLA + "\n", text=True, check=True)
+    return f"-include-pch {built}"
+
+
+def cpp_command(page: Path, blocks: list[Block], folder: Path, umbrella_flags: str) -> str:
     includes, body = [], []
     for block in blocks:
         body.append(f'#line {block.line} "{page}"')
@@ -59,10 +91,10 @@ def cpp_command(page: Path, blocks: list[Block], folder: Path) -> str:
             hoisted = line.lstrip().startswith("#include")
             includes += [line] * hoisted
             body.append("" if hoisted else line)
-    source = "\n".join([*includes, "namespace snugbatch {}", "namespace sb = snugbatch;", "int main() {", *body, "}\n"])
+    source = "\n".join([*includes, "int main() {", *body, "}\n"])
     (folder / "page.cpp").write_text(source, encoding="utf-8")
     libraries = "-lsimdjson -lz" if "<snugbatch/io/" in source else ""
-    return f"${{CXX:-c++}} -std=c++20 -pthread -I{shlex.quote(str(ROOT / 'include'))} page.cpp {libraries} && ./a.out"
+    return f"{COMPILER} {umbrella_flags if UMBRELLA in source else ''} page.cpp {libraries} && ./a.out"
 
 
 def python_command(blocks: list[Block], folder: Path) -> str:
@@ -73,7 +105,7 @@ def python_command(blocks: list[Block], folder: Path) -> str:
     return f"{shlex.quote(sys.executable)} page.py"
 
 
-def commands_of(page: Path, blocks: list[Block], folder: Path) -> Iterator[tuple[int, str]]:
+def commands_of(page: Path, blocks: list[Block], folder: Path, umbrella_flags: str) -> Iterator[tuple[int, str]]:
     """Shell commands in the page's order; a joined program stands where its first block does."""
     for block in blocks:
         alike = [other for other in blocks if other.language == block.language]
@@ -82,11 +114,10 @@ def commands_of(page: Path, blocks: list[Block], folder: Path) -> Iterator[tuple
         elif block.language == "sh":
             for found in re.finditer(r"^(?:\$ )?(snugbatch (?:.*\\\n)*.*)", block.code, re.MULTILINE):
                 yield block.line + block.code.count("\n", 0, found.start()), found[1]
+        elif block is alike[0] and block.language == "cpp":
+            yield block.line, cpp_command(page, alike, folder, umbrella_flags)
         elif block is alike[0]:
-            yield (
-                block.line,
-                cpp_command(page, alike, folder) if block.language == "cpp" else python_command(alike, folder),
-            )
+            yield block.line, python_command(alike, folder)
 
 
 def write_samples(folder: Path) -> None:
@@ -97,15 +128,20 @@ def write_samples(folder: Path) -> None:
     (folder / "pairs.tsv").write_text("".join(f"{source}\t{target}\n" for source, target in pairs))
 
 
-def check(page: Path, languages: list[str]) -> bool:
+def check(page: Path, languages: list[str], umbrella_flags: str) -> bool:
     blocks = [block for block in blocks_of(page.read_text(encoding="utf-8")) if block.language in languages]
+    if faults := list(wrongly_hidden(page, blocks)):
+        print(*faults, sep="\n", flush=True)
+        return False
     start = time.monotonic()
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
     with tempfile.TemporaryDirectory() as scratch:
         write_samples(Path(scratch))
-        for line, command in commands_of(page, blocks, Path(scratch)):
+        for line, command in commands_of(page, blocks, Path(scratch), umbrella_flags):
             done = subprocess.run(
                 ["timeout", "600", "bash", "-e", "-o", "pipefail", "-c", command],
                 cwd=scratch,
+                env={**os.environ, "PATH": path},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
@@ -118,15 +154,28 @@ def check(page: Path, languages: list[str]) -> bool:
     return True
 
 
+def is_left_out(page: Path) -> bool:
+    return manual.is_reference(page) or page.resolve() == TUTORIAL
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", choices=LANGUAGES, action="append")
     parser.add_argument("pages", nargs="*", type=Path)
     arguments = parser.parse_args()
-    pages = arguments.pages or sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/**/*.md")])
-    with ThreadPoolExecutor(int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", "1"))) as pool:
-        passed = list(pool.map(lambda page: check(page, arguments.only or list(LANGUAGES)), pages))
-    return 0 if all(passed) else 1
+    for page in arguments.pages:
+        if not page.is_file():
+            parser.error(f"there is no page {page}")
+        if is_left_out(page):
+            print(f"{page}: left out; see --help", flush=True)
+    sound = bool(arguments.pages) or manual.check()
+    pages = [page for page in arguments.pages or manual.all_pages() if not is_left_out(page)]
+    languages = arguments.only or list(LANGUAGES)
+    jobs = int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", "1"))
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(jobs) as pool:
+        umbrella_flags = precompile_umbrella(Path(scratch)) if "cpp" in languages else ""
+        passed = list(pool.map(lambda page: check(page, languages, umbrella_flags), pages))
+    return 0 if sound and all(passed) else 1
 
 
 if __name__ == "__main__":

@@ -55,12 +55,20 @@ missing_packages() {
   done
 }
 
+root_without_asking() { ((EUID == 0)) || sudo -n true 2>/dev/null; }
+
 install_packages() {
+  local missing
   if ! command -v apt-get >/dev/null; then
     say "This is not Debian or Ubuntu, so nothing is installed. The build needs your system's form of: $*"
-  elif [[ -n $(missing_packages "$@") ]]; then
-    exclusively apt apt_install "$@"
+    return
   fi
+  missing=$(missing_packages "$@")
+  [[ -n $missing ]] || return 0
+  if ! root_without_asking && ! sudo -v -p "sudo password of %u, to install ${missing% }: " 2>/dev/null; then
+    fail "packages are missing, and sudo is not available; as root, run: apt-get update && apt-get install $missing"
+  fi
+  exclusively apt apt_install "$@"
 }
 
 apt_install() {
@@ -68,10 +76,7 @@ apt_install() {
   read -ra missing <<<"$(missing_packages "$@")"
   ((${#missing[@]} > 0)) || return 0
   say "Installing with apt-get: ${missing[*]}"
-  if ((EUID != 0)); then
-    command -v sudo >/dev/null || fail "there is no sudo; as root, run: apt-get update && apt-get install ${missing[*]}"
-    apt=(sudo "${apt[@]}")
-  fi
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
   # One unreachable third-party source fails the update, yet leaves the lists that matter.
   quietly "${apt[@]}" update || true
   quietly "${apt[@]}" install --yes --no-install-recommends "${missing[@]}"
@@ -120,11 +125,14 @@ torch_cmake_folder() {
 
 # configure NAME [OPTION...] sets up the build folder of that name. A unity build compiles the planner once a program.
 configure() {
-  quietly cmake -S "$root" -B "$builds/$1" -G Ninja -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 \
+  local generator="Unix Makefiles"
+  if command -v ninja >/dev/null; then generator=Ninja; fi
+  # As a variable it is only a default, so a folder that exists keeps its own.
+  CMAKE_GENERATOR=$generator quietly cmake -S "$root" -B "$builds/$1" \
+    -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 \
     -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache || true)" "${@:2}"
 }
 
 # Optimised enough for the large tests, and about twice as quick to compile as a release.
-configure_tests() {
-  configure test -DCMAKE_BUILD_TYPE=Test -DCMAKE_CXX_FLAGS_TEST="-O1 -D_GLIBCXX_ASSERTIONS" "$@"
-}
+test_flags=-DCMAKE_CXX_FLAGS_TEST="-O1 -D_GLIBCXX_ASSERTIONS"
+configure_tests() { configure test -DCMAKE_BUILD_TYPE=Test "$test_flags" "$@"; }

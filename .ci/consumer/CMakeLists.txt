@@ -18,9 +18,14 @@ if(CMAKE_BUILD_TYPE OR TARGET snugbatch_cli OR TARGET snugbatch_test_main OR TAR
 endif()
 
 enable_testing()
-add_executable(plans plans.cpp)
-target_link_libraries(plans PRIVATE snugbatch::snugbatch)
-add_test(NAME plans COMMAND plans)
+# The planner is slow to compile, and only the installed copy could lack a header.
+if(WAY STREQUAL "find_package")
+  add_executable(core plans.cpp)
+else()
+  add_executable(core links.cpp)
+endif()
+target_link_libraries(core PRIVATE snugbatch::snugbatch)
+add_test(NAME core COMMAND core)
 
 if(NOT WAY STREQUAL "FetchContent")
   add_executable(reads reads.cpp)
