@@ -93,6 +93,7 @@ class format_1_reader {
 
   void take(record& taken) {
     sampler_options& options = taken.settings.options;
+    for_each_stored_option([&](const char* /*name*/, auto field, const auto& usual) { options.*field = usual; });
     (*this)(taken.steps, taken.settings.kind, taken.settings.terms, options.world_size, options.seed, options.shuffle,
             options.buckets, options.max_repeat, options.oversize, options.tail, options.accumulate,
             options.size_multiple, options.length_multiple, options.max_shapes, options.worst_first, options.sharded);

@@ -30,8 +30,8 @@ void record_fields(auto& section, auto& taken) {
   section.field("taken", taken.steps);
   section.hex("digest", taken.digest);
   section.field("sampler", taken.settings.kind);
-  for_each_option([&](const option_entry& entry, auto field) {
-    if (entry.replayed) section.field(entry.name, taken.settings.options.*field, sampler_options{}.*field);
+  for_each_stored_option([&](const char* name, auto field, const auto& usual) {
+    section.field(name, taken.settings.options.*field, usual);
   });
 }
 

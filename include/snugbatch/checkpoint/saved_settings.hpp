@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <snugbatch/checkpoint/stored_options.hpp>
 #include <snugbatch/core/random.hpp>
 #include <snugbatch/planning/settings.hpp>
 
@@ -92,9 +93,8 @@ struct saved_settings {
   for (const limit_term& term : chosen.limits->terms()) {
     saved.terms.push_back({term.kind, term.budget, term.options, probe ? fingerprint_of(term, *probe) : 0, term.sizes});
   }
-  for_each_option([&](const option_entry& entry, auto field) {
-    if (entry.replayed) saved.options.*field = chosen.options.*field;
-  });
+  for_each_stored_option(
+      [&](const char* /*name*/, auto field, const auto& /*usual*/) { saved.options.*field = chosen.options.*field; });
   saved.options.planner = chosen.planner();
   return saved;
 }

@@ -10,8 +10,8 @@
 #include <snugbatch/constraints/runtime_limits.hpp>
 #include <snugbatch/planning/options.hpp>
 
-// The one list of settings. The stored form, the flags, the Python keywords, the snippets that reports offer, and the
-// refusal of an option that a sampler cannot honour all come from it.
+// The one list of settings. The flags, the Python keywords, the snippets that reports offer, and the refusal of an
+// option that a sampler cannot honour all come from it.
 namespace snugbatch::detail {
 
 enum class option_group : std::uint8_t {
@@ -33,6 +33,7 @@ struct option_entry {
   unsigned needs = 0;
   const char* otherwise = "";
   /// False if it changes no batch of a plan, or of a window that is already read; a checkpoint then leaves it out.
+  /// Any other needs a row in checkpoint/stored_options.hpp.
   bool replayed = true;
 };
 
