@@ -43,7 +43,7 @@ class Keywords(TypedDict, total=False):
     weight: Literal["length", "samples"] | None
     weight_axis: int | None
     planner: int | None
-    scale_by: Literal["update", "epoch"] | None
+    scale_by: Literal["auto", "update", "epoch"] | None
     partition_by: Literal["batch", "step"] | None
     proportions: Mapping[int, float] | Mapping[str, float] | None
     temperature: float | None

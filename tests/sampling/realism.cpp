@@ -229,4 +229,20 @@ TEST_CASE("scaled by the epoch's mean update, every sample counts the same") {
   };
   CHECK(weights_by(sb::loss_scaling::update) > 10);
   CHECK(weights_by(sb::loss_scaling::epoch) == doctest::Approx(1));
+  CHECK(weights_by(sb::sampler_options{}.scale_by) == doctest::Approx(1));
+}
+
+TEST_CASE("by default, an update keeps its plain mean where that favours no length, or must be kept") {
+  const auto lengths = synthetic_lengths("long_tailed", 6000);
+  const auto keeps_means = [](const sb::sampler& sampler) {
+    return std::ranges::all_of(sampler.epoch(0), [](const sb::step& step) {
+      return step[0].loss_scale() == step[0].share() * static_cast<double>(step.world_size());
+    });
+  };
+  constexpr auto samples = sb::weight_by::samples;
+  CHECK(keeps_means(sb::packing_sampler{lengths, sb::max_total(2000), {.world_size = 2}}));
+  CHECK(keeps_means(sb::bucketing_sampler{lengths, sb::max_count(16), {.weight = samples}}));
+  CHECK(keeps_means(sb::bucketing_sampler{lengths, sb::max_padded(200), {.weight = samples, .update_samples = 64}}));
+  CHECK(keeps_means(sb::bucketing_sampler{lengths, sb::max_padded(200), {.weight = samples, .planner = 2}}));
+  CHECK_FALSE(keeps_means(sb::bucketing_sampler{lengths, sb::max_count(16)}));
 }

@@ -57,7 +57,7 @@ TEST_CASE("an elastic resume plans the rest under the sampler's own planner") {
   const sb::epoch_view rest = smaller.resume(stored(epoch.state(5)));
   CHECK(each_seen_once(joined(steps_of(epoch, 5), steps_of(rest)), lengths.size()));
   CHECK(mentions(rest.state(7).to_string(),
-                 {"format=2 planner=2 ", "world_size=4 planner=1 ", "world_size=3 planner=2 "}));
+                 {"format=2 planner=3 ", "world_size=4 planner=1 ", "world_size=3 planner=3 "}));
 }
 
 TEST_CASE("an upgrade that changes the number of steps says how to keep it") {
@@ -70,6 +70,6 @@ TEST_CASE("an upgrade that changes the number of steps says how to keep it") {
   REQUIRE(before.steps() != now.steps());
   CHECK(mentions(text_of(now.resume(before.epoch(0).state(9)).warnings()), {"later ones take", "planner=1"}));
   CHECK(now.resume(now.epoch(0).state(9)).warnings().empty());
-  CHECK(mentions(refusal([&] { return sb::bucketing_sampler{lengths, sb::max_count(1), {.planner = 3}}; }),
-                 {"`planner`", "1 to 2"}));
+  CHECK(mentions(refusal([&] { return sb::bucketing_sampler{lengths, sb::max_count(1), {.planner = 4}}; }),
+                 {"`planner`", "1 to 3"}));
 }

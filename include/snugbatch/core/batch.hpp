@@ -82,9 +82,10 @@ class batch_facts {
   /// samples.
   [[nodiscard]] double share() const { return data_->share(position_); }
 
-  /// Multiply the batch's mean loss by this, where gradients are averaged over ranks and summed over accumulation. The
-  /// update then has the gradient of one large batch; do not divide by `accumulate` as well. By default it is `share()`
-  /// times the world size.
+  /// Multiply the batch's mean loss by this, where gradients are averaged over ranks and summed over accumulation. It
+  /// includes the division by `accumulate`. It is `share()` times the world size, which gives the update the gradient
+  /// of one large batch. Where that would favour some lengths, it is also multiplied by the update's weight over that
+  /// of the mean update: see `loss_scaling`.
   [[nodiscard]] double loss_scale() const { return data_->loss_scale(position_); }
 
   /// A repeat of weight 0, given to a rank for which no sample was left.

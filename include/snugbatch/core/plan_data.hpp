@@ -12,6 +12,7 @@
 #include <snugbatch/core/indices.hpp>
 #include <snugbatch/core/lengths.hpp>
 #include <snugbatch/core/random.hpp>
+#include <snugbatch/core/weight_by_tenth.hpp>
 
 namespace snugbatch {
 
@@ -88,6 +89,7 @@ class plan_data {
   int weight_axis = 0;
   bool weigh_samples = false;
   bool scales_by_epoch = false;
+  bool scales_if_uneven = false;  ///< By the epoch, but only if plain means would favour some lengths.
   bool packed = false;
   bool floats_are_exact = false;
 
@@ -129,9 +131,7 @@ class plan_data {
     if (is_filler(batch)) return 0;
     if (weigh_samples) return batch.size;
     exact_sum weight;
-    for (const std::uint32_t sample : batch.of(order)) {
-      weight.add(lengths->weights().empty() ? lengths->length(sample, weight_axis) : lengths->weights()[sample]);
-    }
+    for (const std::uint32_t sample : batch.of(order)) weight.add(weight_of(sample));
     return weight.value();
   }
 
@@ -147,7 +147,7 @@ class plan_data {
 
   [[nodiscard]] double loss_scale(std::size_t position) const {
     const double own_update = update_weight(position);
-    const double against_mean = scales_by_epoch && mean_update_ > 0 ? own_update / mean_update_ : 1;
+    const double against_mean = (scales_by_epoch || is_uneven()) && mean_update_ > 0 ? own_update / mean_update_ : 1;
     return share(position) * static_cast<double>(world_size) * against_mean;
   }
 
@@ -167,6 +167,29 @@ class plan_data {
     exact_sum weight;
     double samples = 0;
   };
+
+  [[nodiscard]] double weight_of(std::uint32_t sample) const noexcept {
+    if (weigh_samples) return 1;
+    return lengths->weights().empty() ? lengths->length(sample, weight_axis) : lengths->weights()[sample];
+  }
+
+  /// It takes a pass over the samples, so it is worked out on first use.
+  [[nodiscard]] bool is_uneven() const {
+    if (!scales_if_uneven) return false;
+    std::call_once(compared_, [&] {
+      for (int axis = 0; axis < lengths->axes() && !uneven_; ++axis) {
+        weight_by_tenth counted{*lengths, order, axis};
+        for (std::size_t at = 0; at < slots.size(); ++at) {
+          if (is_filler(slots[at])) continue;
+          const double factor = ratio(1, update_weight(at));
+          for (const std::uint32_t sample : slots[at].of(order))
+            counted.add(lengths->length(sample, axis), weight_of(sample), factor);
+        }
+        uneven_ = !counted.is_even();
+      }
+    });
+    return uneven_;
+  }
 
   /// Summed on first use and for the whole plan, so that a batch's share takes no longer on more ranks.
   [[nodiscard]] const update_totals& update_of(std::size_t position) const {
@@ -195,6 +218,8 @@ class plan_data {
   mutable std::once_flag summed_;
   mutable std::vector<update_totals> updates_;
   mutable double mean_update_ = 0;
+  mutable std::once_flag compared_;
+  mutable bool uneven_ = false;
 };
 
 }  // namespace detail

@@ -35,6 +35,8 @@ namespace snugbatch::detail {
   data->weight_axis = static_cast<int>(options.weight_axis);
   data->weigh_samples = options.weight == weight_by::samples;
   data->scales_by_epoch = options.scale_by == loss_scaling::epoch;
+  data->scales_if_uneven =
+      options.scale_by == loss_scaling::automatic && !chosen.rules().scales_by_update && data->update_ends.empty();
   data->packed = !can(chosen.kind, pads);
   data->floats_are_exact = chosen.rules().floats_are_exact;
 

@@ -93,10 +93,10 @@ void for_each_option(const Visit& visit) {
   visit({"sharded", streams}, &fields::sharded);
   visit({.name = "steps", .group = streams, .value_name = "N",
          .help = "Stop after N steps", .replayed = false}, &fields::steps);
-  visit({"planner", sampling, "V", "The planner's version; 1 gives the plans of snugbatch 0.1 (default: the newest)"},
+  visit({"planner", sampling, "V", "The planner's version; 1 and 2 give the plans of snugbatch 0.1 and 0.2 (default: the newest)"},
         &fields::planner);
   visit({.name = "scale_by", .group = shapes, .value_name = "MEAN",
-         .help = "Scale losses by the weight of each update (default), or of the epoch's mean update: update or epoch",
+         .help = "Scale losses by the weight of each update, or of the epoch's mean update: auto (default), update or epoch",
          .replayed = false}, &fields::scale_by);
   visit({"sync_seed", streams}, &fields::sync_seed);
   visit({.name = "inexact_resume", .group = streams, .replayed = false}, &fields::inexact_resume);

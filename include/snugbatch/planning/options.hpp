@@ -43,6 +43,9 @@ enum class weight_by : std::uint8_t {
 enum class loss_scaling : std::uint8_t {
   update,  ///< The weight of its own update, which is then a mean over its samples.
   epoch,   ///< That of the mean update, so that a unit of weight counts the same throughout the epoch.
+  /// `update` where a unit of weight then counts the same, within 5%, in every tenth of the lengths, and under
+  /// `update_samples`. Otherwise it is `epoch`. Planners 1 and 2 take it as `update`.
+  automatic,
 };
 
 /// What must hold samples of only one label of `partition`.
@@ -113,12 +116,11 @@ struct sampler_options {
   std::optional<std::int64_t> steps = std::nullopt;
 
   /// The version of the planner, each of which gives the same plans for good. Left unset, it is the newest. 1 gives the
-  /// plans of release 0.1.
+  /// plans of release 0.1, and 2 those of 0.2.
   std::optional<std::int64_t> planner = std::nullopt;
-  /// Use `loss_scaling::epoch` where a sample's weight is not its length, so that a sample counts the same in a small
-  /// update as in a large one. It changes only `loss_scale()`, and not its mean. A stream estimates the mean update
-  /// from its buffer, and a replanned epoch takes that of its remaining steps.
-  loss_scaling scale_by = loss_scaling::update;
+  /// By default, a sample counts the same in a small update as in a large one. It changes only `loss_scale()`, and not
+  /// its mean. A stream estimates the mean update, and a replanned epoch takes that of its remaining steps.
+  loss_scaling scale_by = loss_scaling::automatic;
 
   /// Streams only: `sharded` ranks with the same one draw similar lengths at each step, whatever their `seed`.
   std::uint64_t sync_seed = 0;
@@ -185,7 +187,7 @@ template <>
 struct choice_names<loss_scaling> {
   static constexpr std::string_view setting = "scale_by";
   static constexpr std::string_view type = "loss_scaling";
-  static constexpr std::array<std::string_view, 2> names{"update", "epoch"};
+  static constexpr std::array<std::string_view, 3> names{"update", "epoch", "auto"};
 };
 
 template <>

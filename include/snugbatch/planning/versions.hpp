@@ -19,6 +19,17 @@ struct planner_rules {
   bool floats_are_exact = false;
   /// A stream plans its whole buffer and then refills it, where later planners keep it full.
   bool streams_in_windows = false;
+  /// `loss_scaling::automatic` always gives each update its plain mean.
+  bool scales_by_update = false;
+  /// A mixture rounds its shares alike in every epoch, and its cycles depend on the settings.
+  bool mixes_by_settings = false;
+  /// The later axes count for nothing in the time of a batch under the caller's cost, and only through their sum in an
+  /// order that is not shuffled.
+  bool slights_later_axes = false;
+  /// Packing under several budgets, and the splitting of an update, search for longer than the job grows.
+  bool searches_unbounded = false;
+  /// Any number of samples of length 0 may form one batch.
+  bool heaps_empty_samples = false;
 };
 
 inline constexpr std::array rules_by_version{
@@ -26,8 +37,17 @@ inline constexpr std::array rules_by_version{
                   .drops_always_vary = true,
                   .chases_remainder = true,
                   .floats_are_exact = true,
-                  .streams_in_windows = true},
-    planner_rules{},
+                  .streams_in_windows = true,
+                  .scales_by_update = true,
+                  .slights_later_axes = true,
+                  .searches_unbounded = true,
+                  .heaps_empty_samples = true},
+    planner_rules{.scales_by_update = true,
+                  .mixes_by_settings = true,
+                  .slights_later_axes = true,
+                  .searches_unbounded = true,
+                  .heaps_empty_samples = true},
+    planner_rules{},  // Not released yet, so its plans may still change.
 };
 
 inline constexpr auto newest_planner = static_cast<std::int64_t>(rules_by_version.size());
