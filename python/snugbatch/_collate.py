@@ -8,13 +8,22 @@ from typing import Any, Literal
 import numpy as np
 
 from snugbatch import _arguments
-from snugbatch._batch import Batch, with_samples
+from snugbatch._batch import Batch, _batch_of, with_samples
 from snugbatch._token_samples import Array, TokenSamples, joined
 
 #: What tells a Transformers model where a packed row's samples end, besides the position ids.
 BOUNDARY_KEYS = ("cu_seq_lens_q", "cu_seq_lens_k", "max_length_q", "max_length_k", "seq_idx")
 #: Under ``pad_to``, the list of boundaries is filled up to a power of two, and at least to this.
 _FEWEST_BOUNDARIES = 64
+
+
+def checked_by_trainer(samples: Sequence[Any]) -> Sequence[Any]:
+    """The same samples, marked as those of a trainer that checks packing and weighs the loss by itself."""
+    if not isinstance(samples, Batch):
+        return samples
+    marked = _batch_of(samples, samples._facts())
+    marked._known = {**marked._known, "checked_by_trainer": True}
+    return marked
 
 
 class _Collator:

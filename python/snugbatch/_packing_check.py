@@ -49,7 +49,10 @@ class PackingCheck:
         loss_of: Runs a model on a collated batch, where the caller does more than to call it.
     """
 
-    def __init__(self, model: Any, loss_of: Callable[[Any, Inputs], Any] | None = None) -> None:
+    def __init__(
+        self, model: Any, loss_of: Callable[[Any, Inputs], Any] | None = None, longest_row: int | None = None
+    ) -> None:
+        self._longest_row = longest_row
         self._model = model if is_sharded(model) else unwrapped(model)
         self._loss_of = loss_of
         self._name = type(unwrapped(model)).__name__
