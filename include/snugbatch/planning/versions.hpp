@@ -30,6 +30,14 @@ struct planner_rules {
   bool searches_unbounded = false;
   /// Any number of samples of length 0 may form one batch.
   bool heaps_empty_samples = false;
+  /// The lengths of a stream's steps nearly repeat themselves after a fixed number of steps.
+  bool draws_have_period = false;
+  /// Under `size_multiple`, a stream's step starts from the longest samples at hand, so that short ones pile up.
+  bool starves_short_samples = false;
+  /// Each epoch of a stream starts at the start of its source, which is never told that it is being read again.
+  bool passes_are_alike = false;
+  /// A stream's `steps` may end inside an update, and `sharded` ranks may be asked to agree on a label.
+  bool splits_stream_steps = false;
 };
 
 inline constexpr std::array rules_by_version{
@@ -41,12 +49,20 @@ inline constexpr std::array rules_by_version{
                   .scales_by_update = true,
                   .slights_later_axes = true,
                   .searches_unbounded = true,
-                  .heaps_empty_samples = true},
+                  .heaps_empty_samples = true,
+                  .draws_have_period = true,
+                  .starves_short_samples = true,
+                  .passes_are_alike = true,
+                  .splits_stream_steps = true},
     planner_rules{.scales_by_update = true,
                   .mixes_by_settings = true,
                   .slights_later_axes = true,
                   .searches_unbounded = true,
-                  .heaps_empty_samples = true},
+                  .heaps_empty_samples = true,
+                  .draws_have_period = true,
+                  .starves_short_samples = true,
+                  .passes_are_alike = true,
+                  .splits_stream_steps = true},
     planner_rules{},  // Not released yet, so its plans may still change.
 };
 
