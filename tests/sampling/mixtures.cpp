@@ -50,7 +50,9 @@ TEST_CASE("each epoch's shares are exact, and its steps the same") {
       {.world_size = 4, .proportions = {{"read", 0.5}, {"noisy", 0.3}, {"rare", 0.2}}, .epoch_samples = 2001});
   for (const std::int64_t epoch : {std::int64_t{0}, std::int64_t{1}, std::int64_t{17}, std::int64_t{1} << 60U}) {
     const seen_steps steps = steps_of(sampler.epoch(epoch));
-    CHECK(all.counts(steps) == std::map<std::string, int>{{"read", 1001}, {"noisy", 600}, {"rare", 400}});
+    std::map<std::string, int> counts = all.counts(steps);
+    CHECK(counts["read"] + counts["noisy"] + counts["rare"] == 2001);
+    CHECK((counts["read"] >= 1000 && counts["noisy"] >= 600 && counts["rare"] >= 400));
     CHECK(std::ssize(steps) == sampler.steps());
   }
   const sb::figures found = sb::measure(sampler);
@@ -117,7 +119,7 @@ TEST_CASE("an up-sampled sample never meets itself, unless there are too few bat
   CHECK(mentions(text_of(few.epoch(0).warnings()), {"copies of themselves"}));
 }
 
-TEST_CASE("a mixture resumes on other ranks with the rest of its draw, and under other proportions with a fresh one") {
+TEST_CASE("a mixture resumes on other ranks with the rest of its draw, and under other proportions in those") {
   const corpora all = corpora{three_corpora()}.with("odd, label=é \n", between(50, 1, 5));
   sb::sampler_options options{.world_size = 4,
                               .proportions = {{"read", 1}, {"noisy", 1}, {"rare", 2}, {"odd, label=é \n", 0}},
@@ -143,6 +145,83 @@ TEST_CASE("a mixture resumes on other ranks with the rest of its draw, and under
   corpora relabelled = all;
   std::swap(relabelled.sources.front(), relabelled.sources.back());
   CHECK(mentions(refusal<sb::checkpoint_error>([&] { return relabelled.mixed(options).resume(state); }), {"labels"}));
+}
+
+TEST_CASE("the rounding of shares carries over, so that every source gets its due, and in as many steps") {
+  for (std::uint64_t seed = 0; seed < seeds(6); ++seed) {
+    CAPTURE(seed);
+    sb::detail::random_engine random{seed};
+    corpora all;
+    sb::sampler_options options{.epoch_samples = seed == 0 ? 300 : 20 + random.below(400)};
+    double whole = 0;
+    for (std::uint64_t source = 0; source < (seed == 0 ? 200 : 2 + 12 * seed); ++source) {
+      all.with(std::to_string(source), between(1 + random.below(30), 1, 15, source));
+      whole += options.proportions[std::to_string(source)] = seed == 0 ? 1 : std::pow(random.unit(), 4);
+    }
+    const auto sampler = all.mixed(options);
+    seen_steps so_far;
+    for (std::int64_t epoch = 0; epoch < 20; ++epoch) {
+      const seen_steps steps = steps_of(sampler.epoch(epoch));
+      CHECK(std::ssize(steps) == sampler.steps());
+      so_far = joined(std::move(so_far), steps);
+      const auto drawn = static_cast<double>((epoch + 1) * options.epoch_samples.value_or(0));
+      for (const auto& [name, count] : all.counts(so_far))
+        REQUIRE(std::abs(count - drawn * options.proportions[name] / whole) < 1);
+    }
+  }
+}
+
+TEST_CASE("what a mixture has seen stays seen under other settings, in this epoch and the next") {
+  corpora all = corpora{}.with("a", between(3000, 1, 20)).with("b", between(1000, 1, 20, 1));
+  all.lengths[0] = 90;
+  const auto distinct = [&](const seen_steps& steps) {
+    return std::ranges::count_if(times_seen(steps, all.lengths.size()), [](int times) { return times > 0; });
+  };
+  const sb::epoch_view whole = all.mixed({.proportions = {{"a", 0.75}, {"b", 0.25}}}).epoch(5);
+  const auto with_rest = [&](const std::map<std::string, double>& shares) {
+    return joined(steps_of(whole, 200), steps_of(all.mixed({.proportions = shares}).resume(whole.state(200))));
+  };
+  CHECK(each_seen_once(with_rest({{"a", 75}, {"b", 25}}), 4000));
+  CHECK(each_seen_once(with_rest({}), 4000));
+  CHECK(distinct(with_rest({{"a", 0.749}, {"b", 0.251}})) == 3996);
+
+  const sb::sampler_options quarters{.oversize = sb::oversize_policy::skip, .epoch_samples = 1000};
+  const sb::epoch_view first = all.mixed(quarters).epoch(0);
+  sb::sampler_options rounded = quarters;
+  rounded.length_multiple = 1;
+  for (const auto& [later, least] : {std::pair{all.mixed(rounded), 4000}, {all.mixed(quarters, 80), 3998}}) {
+    seen_steps steps = joined(steps_of(first, 10), steps_of(later.resume(first.state(10))));
+    for (const std::int64_t epoch : {1, 2, 3}) steps = joined(std::move(steps), steps_of(later.epoch(epoch)));
+    CHECK(distinct(steps) >= least);
+  }
+}
+
+TEST_CASE("shares of the second axis's length resume on other ranks, and a state holds its proportions once") {
+  std::vector<sb::sample_lengths> lengths;
+  std::vector<std::string> sources;
+  for (const double length : between(900, 1, 9)) {
+    sources.emplace_back(lengths.size() % 3 == 0 ? "a" : "b");
+    lengths.push_back({length, sources.back() == "a" ? 10.0 : 2.0});
+  }
+  for (const std::int64_t planner : {2, 3}) {
+    const auto on = [&](std::int64_t ranks) {
+      return sb::bucketing_sampler{lengths,
+                                   sb::max_padded(100),
+                                   {.world_size = ranks,
+                                    .weight_axis = 1,
+                                    .planner = planner,
+                                    .source_labels = sources,
+                                    .proportions = {{"a", 1}, {"b", 1}},
+                                    .proportions_by = sb::proportion_unit::length}};
+    };
+    const sb::epoch_view whole = on(4).epoch(0);
+    const sb::epoch_view rest = on(2).resume(whole.state(3));
+    const std::string text = rest.state(5).to_string();
+    CHECK(text.find(" proportions=") == text.rfind(" proportions="));
+    const seen_steps last = steps_of(on(3).resume(sb::checkpoint::parse(text)));
+    CHECK(times_seen(joined(joined(steps_of(whole, 3), steps_of(rest, 2)), last), 900) ==
+          times_seen(steps_of(whole), 900));
+  }
 }
 
 TEST_CASE("a mixture or a partition that cannot be honoured is refused") {

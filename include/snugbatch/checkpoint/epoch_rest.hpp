@@ -19,7 +19,7 @@ class epoch_rest {
   [[nodiscard]] bool is_whole() const noexcept { return !left_; }
   [[nodiscard]] bool is_empty() const noexcept { return left_ && left_->empty(); }
 
-  /// Where the mixture has changed, as many samples as its epoch still lacks are drawn afresh. `own` plans whole epochs
+  /// Where the mixture has changed, as many samples as its epoch still lacks are drawn anew. `own` plans whole epochs
   /// under `chosen`, and is called only if that is needed.
   template <class Own>
   [[nodiscard]] std::shared_ptr<const planner> planner_for(const std::shared_ptr<const length_table>& input,
@@ -38,9 +38,15 @@ class epoch_rest {
     }
     const auto whole_epochs = own();
     const mixture& mixed = whole_epochs->mixed().value();
-    const std::uint64_t salt = mix(static_cast<std::uint64_t>(epoch_), static_cast<std::uint64_t>(steps_));
-    scope.subset = scope.whole = offered_ =
-        share(mixed.draw_afresh(std::max<std::int64_t>(mixed.epoch_samples() - samples_, 0), salt));
+    if (chosen.rules().mixes_by_settings) {
+      const std::uint64_t salt = mix(static_cast<std::uint64_t>(epoch_), static_cast<std::uint64_t>(steps_));
+      offered_ = share(mixed.draw_afresh(std::max<std::int64_t>(mixed.epoch_samples() - samples_, 0), salt));
+    } else if (whole_ && mixed.draw(epoch_) == *whole_) {  // The same shares, written another way.
+      return whole_epochs->for_samples(scope);
+    } else {
+      offered_ = share(mixed.draw_rest(epoch_, times_seen_));
+    }
+    scope.subset = scope.whole = offered_;
     return whole_epochs->for_samples(scope);
   }
 

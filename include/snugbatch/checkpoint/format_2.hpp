@@ -4,9 +4,11 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <snugbatch/checkpoint/position.hpp>
@@ -26,10 +28,11 @@ void data_fields(auto& section, auto& saved) {
   section.hex("lengths", saved.fingerprint);
 }
 
-void record_fields(auto& section, auto& taken) {
+void record_fields(auto& section, auto& taken, auto& mixes_as_before) {
   section.field("taken", taken.steps);
   section.hex("digest", taken.digest);
   section.field("sampler", taken.settings.kind);
+  section.field("same_proportions", mixes_as_before);
   for_each_stored_option([&](const char* name, auto field, const auto& usual) {
     section.field(name, taken.settings.options.*field, usual);
   });
@@ -67,9 +70,14 @@ void window_fields(auto& section, auto& mark) {
 [[nodiscard]] inline std::string write(const position& saved) {
   section_writer section;
   data_fields(section, saved);
-  for (const record& taken : saved.records) {
+  std::map<std::string, double> proportions;
+  for (record taken : saved.records) {
+    // There may be thousands, so those of the record before are not written again.
+    const bool as_before = !proportions.empty() && taken.settings.options.proportions == proportions;
+    proportions = taken.settings.options.proportions;
+    if (as_before) taken.settings.options.proportions.clear();
     section.open("plan");
-    record_fields(section, taken);
+    record_fields(section, taken, as_before);
     for (const saved_term& term : taken.settings.terms) {
       section.open(term_titles.at(static_cast<std::size_t>(term.kind)));
       term_fields(section, term);
@@ -92,9 +100,13 @@ void window_fields(auto& section, auto& mark) {
 inline void read_section(section_reader& section, position& saved) {
   const auto term = static_cast<std::size_t>(std::ranges::find(term_titles, section.title()) - term_titles.begin());
   if (section.title() == "plan") {
-    record_fields(section, saved.records.emplace_back());
-    const std::int64_t version = saved.records.back().settings.options.planner.value_or(0);
-    if (version < 1 || version > newest_planner) throw_altered();
+    record taken;
+    bool as_before = false;
+    record_fields(section, taken, as_before);
+    const std::int64_t version = taken.settings.options.planner.value_or(0);
+    if (version < 1 || version > newest_planner || (as_before && saved.records.empty())) throw_altered();
+    if (as_before) taken.settings.options.proportions = saved.records.back().settings.options.proportions;
+    saved.records.push_back(std::move(taken));
   } else if (term < term_titles.size()) {
     if (saved.records.empty()) throw_altered();
     term_fields(section, saved.records.back().settings.terms.emplace_back(saved_term{static_cast<term_kind>(term)}));

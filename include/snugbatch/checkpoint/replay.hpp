@@ -48,7 +48,14 @@ void find_settings(const saved_settings& stored, const settings& mine, const std
                    const sample_lengths& probe, const Test& matches) {
   const auto matches_with = [&](std::vector<limit_term> first, const std::vector<limit_term>& second) {
     first.insert(first.end(), second.begin(), second.end());
-    return matches(restore_settings(stored, first, probe, mine), false);
+    settings restored = restore_settings(stored, first, probe, mine);
+    // A checkpoint holds no `weight_axis`, though shares by length depend on it, so each is tried, from one's own on.
+    const int axes = stored.options.proportions_by == proportion_unit::length ? probe.axes() : 0;
+    for (int turn = 0; turn < axes; ++turn) {
+      restored.options.weight_axis = (mine.options.weight_axis + turn) % axes;
+      if (matches(restored, false)) return true;
+    }
+    return axes == 0 && matches(restored, false);
   };
   const std::vector<limit_term>& own = mine.limits->terms();
   const bool same = same_but_for_planner(stored, save_settings(mine, probe));

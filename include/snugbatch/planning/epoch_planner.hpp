@@ -24,9 +24,9 @@ class epoch_planner {
       return;
     }
     const measured_samples samples = measure_samples(input_, nullptr, settings_, {});
-    skipped_ = std::ssize(samples.skipped);
+    skipped_ = samples.skipped;
     const auto longest =
-        std::make_shared<const index_vector>(mixture_.emplace(*input_, samples, settings_.options).longest_draw());
+        std::make_shared<const index_vector>(mixture_.emplace(input_, samples, settings_).longest_draw());
     if (settings_.options.max_shapes) shapes_ = shapes_for_all(*longest, samples);
     usual_ = for_samples({.subset = longest, .whole = longest});
     if (must_hold_copies_back()) {
@@ -41,6 +41,8 @@ class epoch_planner {
   [[nodiscard]] const std::shared_ptr<const length_table>& input() const noexcept { return input_; }
   [[nodiscard]] const std::optional<mixture>& mixed() const noexcept { return mixture_; }
 
+  [[nodiscard]] const index_vector& skipped() const noexcept { return mixture_ ? skipped_ : usual_->samples().skipped; }
+
   /// One that stands for every epoch's, in its buckets.
   [[nodiscard]] const planner& usual() const noexcept { return *usual_; }
 
@@ -52,7 +54,7 @@ class epoch_planner {
   [[nodiscard]] std::shared_ptr<const planner> for_epoch(std::int64_t epoch) const {
     if (!mixture_) return usual_;
     const auto drawn = std::make_shared<const index_vector>(mixture_->draw(epoch));
-    plan_scope scope{.subset = drawn, .whole = drawn, .batches = batches_, .skipped = skipped_};
+    plan_scope scope{.subset = drawn, .whole = drawn, .batches = batches_, .skipped = std::ssize(skipped_)};
     std::shared_ptr<const planner> made = for_samples(scope);
     if (!batches_ || made->batches() <= *batches_ || !can(settings_.kind, has_buckets) || settings_.options.max_shapes)
       return made;
@@ -88,6 +90,9 @@ class epoch_planner {
     // A few copies among very many batches are always parted, and a trial would take long.
     constexpr std::int64_t many_batches = 20'000;
     if (usual_->batches() > many_batches && copies < usual_->batches() / 1000) return false;
+    // With so many, swaps that succeed for one draw may well fail for the next.
+    constexpr std::int64_t many_copies = 10;
+    if (copies >= many_copies && !settings_.rules().mixes_by_settings) return true;
     return usual_->make(0)->copies_together > 0;
   }
 
@@ -114,7 +119,7 @@ class epoch_planner {
   std::shared_ptr<const planner> usual_;
   std::vector<padded_shape> shapes_;
   std::optional<std::int64_t> batches_;
-  std::int64_t skipped_ = 0;
+  index_vector skipped_;  ///< Of a mixture.
   bool holds_copies_back_ = false;
 };
 
