@@ -12,6 +12,7 @@
 #include <snugbatch/core/likely_times.hpp>
 #include <snugbatch/planning/formers/former.hpp>
 #include <snugbatch/planning/formers/vector_packer.hpp>
+#include <snugbatch/planning/splitting/first_fit.hpp>
 #include <snugbatch/planning/splitting/leveller.hpp>
 
 namespace snugbatch::detail {
@@ -111,12 +112,13 @@ class bin_filler {
   [[nodiscard]] std::optional<std::vector<split_bin>> pack(index_span samples, std::size_t count) const {
     constexpr std::uint64_t tries = 3;
     std::vector<split_bin> bins;
+    first_fit room{samples.size()};
     for (const std::uint32_t sample :
          sorted_by(samples, [&](std::uint32_t one) { return items_[one].load.highest(); })) {
-      auto first = std::ranges::find_if(bins, [&](const split_bin& bin) {
-        return (bin.load + items_[sample].load).fit() && bin.members.size() < most_items();
-      });
-      (first != bins.end() ? *first : bins.emplace_back()).add(sample, items_[sample]);
+      const std::size_t at = std::min(room.find(items_[sample].load), bins.size());
+      split_bin& bin = at < bins.size() ? bins[at] : bins.emplace_back();
+      bin.add(sample, items_[sample]);
+      bin.members.size() < most_items() ? room.set(at, bin.load) : room.close(at);
     }
     std::vector<loads> own;
     for (const std::uint32_t sample : samples) own.push_back(items_[sample].load);
