@@ -35,6 +35,7 @@ class sampler_settings {
     if (earlier_limits.cost) earlier_limits.max_cost = 1;
     read("partition", options.partition);
     read("source_labels", options.source_labels);
+    read("keep_apart", options.keep_apart);
     read("groups", groups);
     if (keywords.contains("order")) order = order_of(keywords["order"]);
   }

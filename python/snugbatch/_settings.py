@@ -125,6 +125,7 @@ _CHECKS = {name: _CHECK_NAMED[check] for name, check in keyword_checks().items()
 _CHECKS |= {"weight": _weight, "time_model": _time_model}
 _CHECKS |= {"earlier_cost": _CheckedModel, "earlier_time_model": _CheckedModel}
 
+_OWN_ARGUMENTS = ("rank", "world_size", "sampler", "weights", "order", "partition", "source_labels", "keep_apart")
 _KNOWN_ELSEWHERE_AS = {
     "batch_size": "`max_count`",
     "drop_last": '`tail="drop"`',
@@ -142,10 +143,7 @@ def checked(owner: str, keywords: Mapping[str, Any]) -> dict[str, Any]:
     """The keywords that were set, as plain values of the types that the extension reads."""
     for name in keywords:
         if name not in _CHECKS:
-            others = {*_CHECKS, "rank", "world_size", "sampler", "weights", "order", "partition", "source_labels"} - {
-                name
-            }
-            close = difflib.get_close_matches(name, others, n=1)
+            close = difflib.get_close_matches(name, {*_CHECKS, *_OWN_ARGUMENTS} - {name}, n=1)
             meant = _KNOWN_ELSEWHERE_AS.get(name) or (close and f"`{close[0]}`")
             raise TypeError(f"{owner} has no keyword `{name}`" + (f"; try {meant}" if meant else ""))
     return {name: _CHECKS[name](name, value) for name, value in keywords.items() if value is not None}

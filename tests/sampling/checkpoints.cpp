@@ -97,7 +97,7 @@ TEST_CASE("three of ten steps remain after seven, also after a second save and l
   CHECK(rest.size() == 3);
   CHECK(rest.first_step() == 7);
   CHECK(steps_of(sampler.resume(through_text(rest.state(7)))) == steps_of(rest));
-  CHECK(mentions(refusal([&] { return rest.state(11); }), {"`consumed`", "0 to 10", "got 11"}));
+  CHECK(mentions(refusal([&] { return rest.state(11); }), {"`consumed`", "7 to 10", "got 11"}));
 }
 
 TEST_CASE("a new sampler resumes in the checkpoint's epoch") {
@@ -252,6 +252,6 @@ TEST_CASE("a state names its settings, and one that this release does not know i
   CHECK(resealed(" count ", " volume ") == sb::checkpoint_fault::newer);
   CHECK(resealed("accumulate=2", "accumulate=0") == sb::checkpoint_fault::altered);
   CHECK(resealed("taken=2", "taken=-2") == sb::checkpoint_fault::altered);
-  CHECK(resealed("planner=2 padded", "planner=0 padded") == sb::checkpoint_fault::altered);
-  CHECK(resealed("planner=2 padded", "planner=3 padded") == sb::checkpoint_fault::altered);
+  CHECK(resealed("planner=3 padded", "planner=0 padded") == sb::checkpoint_fault::altered);
+  CHECK(resealed("planner=3 padded", "planner=4 padded") == sb::checkpoint_fault::altered);
 }

@@ -1,4 +1,5 @@
 // The promises, on every sampler, with settings and samples drawn from seeds.
+#include <map>
 #include <set>
 
 #include "scenario.hpp"
@@ -128,14 +129,89 @@ void check_labels(const scenario& given, const seen_steps& steps) {
   }
 }
 
+void check_kin(const scenario& given, const seen_steps& steps) {
+  if (given.kin.empty()) return;
+  for (const seen_step& step : steps) {
+    for (const seen_batch& batch : step) {
+      std::set<int> labels;
+      for (const std::int64_t index : batch.indices) labels.insert(given.kin[static_cast<std::size_t>(index)]);
+      CHECK(labels.size() == batch.indices.size());
+    }
+  }
+}
+
+// What a unit of weight counts for in the loss, when each batch's mean is multiplied by its scale.
+void check_weights(const scenario& given, const sb::plan& epoch) {
+  if (given.options.update_samples || given.options.planner) return;
+  struct counted_sample {
+    double length, weight, counted;
+  };
+  std::vector<counted_sample> all;
+  for (const sb::step& step : epoch) {
+    for (const sb::batch& batch : step) {
+      const std::size_t first = all.size();
+      double whole = 0;
+      for (const std::uint32_t index : batch.indices().first(batch.filler() ? 0 : batch.size())) {
+        const double length = given.samples[index][0];
+        whole +=
+            all.emplace_back(counted_sample{length, given.options.weight == sb::weight_by::samples ? 1 : length, 0})
+                .weight;
+      }
+      for (std::size_t at = first; at < all.size() && whole > 0; ++at)
+        all[at].counted = batch.loss_scale() * all[at].weight / whole;
+    }
+  }
+  std::ranges::sort(all, {}, &counted_sample::length);
+  const auto factor = [&](std::size_t from, std::size_t to) {
+    double weight = 0;
+    double counted = 0;
+    for (const counted_sample& each : all) {
+      if (each.length < all[from].length || (to < all.size() && each.length >= all[to].length)) continue;
+      weight += each.weight;
+      counted += each.counted;
+    }
+    return weight > 0 ? std::optional{counted / weight} : std::nullopt;
+  };
+  for (std::size_t tenth = 0; tenth < 10 && !all.empty(); ++tenth) {
+    if (const auto own = factor(tenth * all.size() / 10, (tenth + 1) * all.size() / 10))
+      CHECK(std::abs(*own / factor(0, all.size()).value_or(0) - 1) <= 0.05);
+  }
+}
+
+// Over several epochs, each source has had its share, and its samples have come equally often.
+void check_mixture(const scenario& given, const sb::sampler& sampler) {
+  const sb::sampler_options& options = given.options;
+  if (given.sources.empty() || !options.shuffle || options.tail == sb::tail_policy::drop) return;
+  constexpr std::int64_t epochs = 5;
+  const std::vector<int> times = times_seen(steps_of(sampler.epochs(epochs)), given.samples.size());
+  std::map<int, std::vector<int>> by_source;
+  for (std::size_t i = 0; i < times.size(); ++i) by_source[given.sources[i]].push_back(times[i]);
+  const auto share_of = [&](int source) {
+    if (!options.proportions.empty()) return options.proportions.at(std::to_string(source));
+    return std::pow(static_cast<double>(by_source[source].size()), 1 / options.temperature.value_or(1));
+  };
+  double shares = 0;
+  for (const auto& [source, own] : by_source) shares += share_of(source);
+  const auto drawn = static_cast<double>(epochs * options.epoch_samples.value_or(std::ssize(times)));
+  for (const auto& [source, own] : by_source) {
+    CHECK(std::abs(std::reduce(own.begin(), own.end()) - drawn * share_of(source) / shares) < 1);
+    CHECK(std::ranges::max(own) - std::ranges::min(own) <= 1);
+  }
+}
+
 }  // namespace
 
 TEST_CASE("every sampler keeps the promises under any mix of settings") {
   std::uint64_t accepted = 0;
   for (std::uint64_t seed = 0; seed < seeds(500); ++seed) {
     CAPTURE(seed);
-    const scenario given =
-        scenario{seed}.draw_newer_settings().draw_partition().draw_sources().draw_global_batches().draw_users_parts();
+    const scenario given = scenario{seed}
+                               .draw_newer_settings()
+                               .draw_partition()
+                               .draw_sources()
+                               .draw_global_batches()
+                               .draw_users_parts()
+                               .draw_keep_apart();
     const auto check_epochs = [&](const auto& sampler) {
       std::set<std::pair<std::size_t, std::int64_t>> steps_and_drops;
       std::vector<sb::padded_shape> shapes;
@@ -147,13 +223,18 @@ TEST_CASE("every sampler keeps the promises under any mix of settings") {
         check_coverage(given, steps, epoch.counts());
         check_steps_and_shares(given, steps);
         check_labels(given, steps);
+        check_kin(given, steps);
         const auto ends = [](const seen_step& step) { return step.front().ends_update; };
         // A mixture fills the same steps from another draw each time.
         steps_and_drops.emplace(std::ranges::count_if(steps, ends), given.sources.empty() ? epoch.counts().dropped : 0);
         if (number == 0) CHECK(steps == steps_of(sampler.epoch(0)));
       }
       CHECK((steps_and_drops.size() == 1 || given.kind == sb::sampler_kind::random || given.streams));
-      if constexpr (requires { sampler.steps(); }) CHECK(sampler.steps() == std::ssize(sampler.epoch(0)));
+      if constexpr (requires { sampler.steps(); }) {
+        CHECK(sampler.steps() == std::ssize(sampler.epoch(0)));
+        check_weights(given, sampler.epoch(1));
+        check_mixture(given, sampler);
+      }
 
       const sb::figures found = sb::measure(sampler);
       CHECK(found.samples == given.options.epoch_samples.value_or(std::ssize(given.samples)));

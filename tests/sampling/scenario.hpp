@@ -142,6 +142,7 @@ struct scenario {
   std::vector<sb::sample_lengths> samples;
   std::vector<int> labels;
   std::vector<int> sources;
+  std::vector<int> kin;
   sb::sampler_kind kind = sb::sampler_kind::bucketing;
   bool streams = false;
   sb::runtime_limits limits;
@@ -287,6 +288,15 @@ struct scenario {
       options.max_repeat = std::nullopt;
       options.max_shapes = std::nullopt;
     }
+    return *this;
+  }
+
+  // In some cases, samples of one label must not meet. Some labels are rare, and some common.
+  scenario& draw_keep_apart() {
+    if (streams || options.planner || options.max_shapes || options.update_samples || !one_in(3)) return *this;
+    const std::uint32_t kinds = 1 + pick(samples.size() + 1);
+    for (std::size_t i = 0; i < samples.size(); ++i) kin.push_back(static_cast<int>(pick(1 + pick(kinds))));
+    options.keep_apart = kin;
     return *this;
   }
 

@@ -206,7 +206,8 @@ TEST_CASE("scaled gradients, averaged over ranks and summed over accumulation, a
     }
     return sum;
   };
-  const sb::bucketing_sampler sampler{lengths, sb::max_padded(8192), {.world_size = 3, .accumulate = 2}};
+  const sb::bucketing_sampler sampler{
+      lengths, sb::max_padded(8192), {.world_size = 3, .accumulate = 2, .scale_by = sb::loss_scaling::update}};
   double accumulated = 0;
   double whole_sum = 0;
   double whole_tokens = 0;

@@ -252,7 +252,7 @@ class figures_meter {
     all.skipped = counts.skipped;
     all.dropped = counts.dropped;
     all.alone = counts.alone;
-    all.time_model = limits_->time_name();
+    all.time_model = limits_->time_name(lengths != nullptr ? lengths->axes() : 1);
     all.warnings = std::move(warnings);
     add_realism(all, lengths);
     if (options_.worst_first && options_.shuffle && all.peak < nearly_full) {
@@ -341,8 +341,8 @@ class figures_meter {
   for (const step& each : steps) meter.add_step(each);
   meter.add_plan(data_of(steps), &data_of(planned.epoch(epoch_after(epoch))), planned.lengths().size());
   const std::optional<mixture>& mixed = planner_of(planned).mixed();
-  std::vector<std::string> warnings = mixed ? mixed->warnings() : std::vector<std::string>{};
-  warnings.insert(warnings.end(), steps.warnings().begin(), steps.warnings().end());
+  std::vector<std::string> warnings = warnings_of_losses(planner_of(planned));
+  for (std::string& surprise : steps.warnings()) warnings.push_back(std::move(surprise));
   std::optional<measured_samples> drawn;
   if (const auto& draw = data_of(steps).drawn) drawn = part_of({data_of(steps).lengths, {}, {}, {}}, *draw);
   figures found = meter.finish(steps.counts(), std::move(warnings), can(planned.kind(), has_buckets),

@@ -38,6 +38,7 @@ class scored_plan {
                                   .accumulate = options.accumulate,
                                   .length_multiple = options.length_multiple})} {
     if (!lengths->empty()) check_samples(chosen_, *lengths);
+    chosen_ = timed_for(std::move(chosen_), *lengths);
     data_->lengths = std::move(lengths);
     data_->limits = chosen_.limits;
     data_->length_multiple = options.length_multiple.value_or(0);

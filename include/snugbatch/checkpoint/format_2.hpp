@@ -32,6 +32,7 @@ void record_fields(auto& section, auto& taken, auto& mixes_as_before) {
   section.field("taken", taken.steps);
   section.hex("digest", taken.digest);
   section.field("sampler", taken.settings.kind);
+  section.hex("apart", taken.settings.kept_apart);
   section.field("same_proportions", mixes_as_before);
   for_each_stored_option([&](const char* name, auto field, const auto& usual) {
     section.field(name, taken.settings.options.*field, usual);

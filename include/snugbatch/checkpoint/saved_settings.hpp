@@ -80,12 +80,15 @@ struct saved_term {
 struct saved_settings {
   sampler_kind kind = sampler_kind::bucketing;
   std::vector<saved_term> terms;
-  sampler_options options;  ///< Its `planner` is always set.
+  sampler_options options;       ///< Its `planner` is always set.
+  std::uint64_t kept_apart = 0;  ///< The fingerprint of `keep_apart`.
 
   [[nodiscard]] std::int64_t planner() const noexcept { return options.planner.value_or(newest_planner); }
 
   friend bool operator==(const saved_settings&, const saved_settings&) = default;
 };
+
+inline constexpr std::uint64_t keep_apart_salt = 3;
 
 /// A stream that has read nothing has no `probe`, and no need to recognise a cost.
 [[nodiscard]] inline saved_settings save_settings(const settings& chosen, const std::optional<sample_lengths>& probe) {
@@ -96,6 +99,7 @@ struct saved_settings {
   for_each_stored_option(
       [&](const char* /*name*/, auto field, const auto& /*usual*/) { saved.options.*field = chosen.options.*field; });
   saved.options.planner = chosen.planner();
+  saved.kept_apart = fingerprint_of(chosen.options.keep_apart, keep_apart_salt);
   return saved;
 }
 
@@ -134,6 +138,15 @@ struct saved_settings {
   sampler_options options = saved.options;
   options.partition = mine.options.partition;  // Labels are part of the data.
   options.source_labels = mine.options.source_labels;
+  if (saved.kept_apart != 0) {
+    options.keep_apart = mine.options.keep_apart;
+    if (fingerprint_of(options.keep_apart, keep_apart_salt) != saved.kept_apart) {
+      throw checkpoint_error{
+          checkpoint_fault::other_data,
+          "the checkpoint was saved with other labels in `keep_apart`, which are needed to tell what "
+          "has been seen; keep them until the epoch ends, or start a new epoch"};
+    }
+  }
   return checked_settings(saved.kind, limit_set{std::move(terms)}, std::move(options),
                           saved.kind == sampler_kind::custom ? mine.order : order_function{});
 }

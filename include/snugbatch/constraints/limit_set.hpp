@@ -113,7 +113,15 @@ class limit_set {
   [[nodiscard]] bool unpadded() const noexcept { return unpadded_; }
 
   /// Whether the caller has said how long a batch takes. Otherwise `time` is only a guess from the limits.
-  [[nodiscard]] bool time_is_stated() const noexcept { return limits_.size() < terms_.size(); }
+  [[nodiscard]] bool time_is_stated() const noexcept { return limits_.size() < terms_.size() || timed_by_cost_; }
+
+  /// These limits, with one of the caller's costs as if it had been given as the time model too.
+  [[nodiscard]] limit_set timed_by(const limit_term& cost) const {
+    limit_set timed = *this;
+    timed.timers_ = {cost};
+    timed.timed_by_cost_ = true;
+    return timed;
+  }
 
   /// The share that a batch takes of its tightest limit.
   [[nodiscard]] double load(const batch_shape& shape) const {
@@ -143,12 +151,15 @@ class limit_set {
 
   [[nodiscard]] term_kind time_kind() const noexcept { return timers_.front().kind; }
 
-  [[nodiscard]] std::string time_name() const {
+  [[nodiscard]] std::string time_name(int axes = 1) const {
     if (time_kind() == term_kind::time) return "the caller's time model";
     if (time_kind() == term_kind::user) return "the caller's cost";
     const cost_options& options = timers_.front().options;
     return concat(time_kind() == term_kind::total ? "total length" : "count x longest",
-                  options.quadratic ? ", quadratic" : "", options.overhead > 0 ? ", with overhead" : "");
+                  options.quadratic ? ", quadratic" : "", options.overhead > 0 ? ", with overhead" : "",
+                  axes == 1                             ? std::string{}
+                  : options.axis && timers_.size() == 1 ? concat(", on axis ", *options.axis)
+                                                        : ", summed over the axes");
   }
 
   /// Whether each sample adds its own amount under every limit, whatever else is in the batch.
@@ -181,6 +192,7 @@ class limit_set {
   std::vector<limit_term> limits_;
   std::vector<limit_term> timers_;
   bool unpadded_ = false;
+  bool timed_by_cost_ = false;
 };
 
 }  // namespace snugbatch::detail

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <limits>
 #include <memory>
+#include <ranges>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -13,6 +14,7 @@
 
 #include <snugbatch/core/batch_shape.hpp>
 #include <snugbatch/core/plan_data.hpp>
+#include <snugbatch/core/range_v3.hpp>
 
 namespace snugbatch {
 namespace detail {
@@ -100,6 +102,7 @@ class batch_facts {
   friend index_span members_of(const batch_facts& batch) noexcept { return batch.members(); }
 
  protected:
+  [[nodiscard]] const std::shared_ptr<const plan_data>& owner() const noexcept { return data_; }
   [[nodiscard]] index_span members() const noexcept {
     return data_ ? data_->slots[position_].of(data_->order) : index_span{};
   }
@@ -107,6 +110,18 @@ class batch_facts {
  private:
   std::shared_ptr<const plan_data> data_;
   std::size_t position_ = 0;
+};
+
+/// A span that keeps what it points into alive, for a batch that is gone before its indices are read.
+template <class Element>
+class kept_span : public std::span<const Element> {
+ public:
+  kept_span() = default;
+  kept_span(std::span<const Element> elements, std::shared_ptr<const void> owner) noexcept
+      : std::span<const Element>{elements}, owner_{std::move(owner)} {}
+
+ private:
+  std::shared_ptr<const void> owner_;
 };
 
 }  // namespace detail
@@ -119,7 +134,9 @@ class batch : public detail::batch_facts {
   using batch_facts::batch_facts;
 
   /// The samples' positions in the input, counted from 0.
-  [[nodiscard]] std::span<const std::uint32_t> indices() const noexcept { return members(); }
+  [[nodiscard]] std::span<const std::uint32_t> indices() const& noexcept { return members(); }
+  /// Those of a temporary batch keep its plan alive.
+  [[nodiscard]] detail::kept_span<std::uint32_t> indices() const&& noexcept { return {members(), owner()}; }
   /// The first of the indices, which lie next to each other in memory.
   [[nodiscard]] const std::uint32_t* data() const noexcept { return members().data(); }
   /// `begin()` and `end()` go over the indices.
@@ -130,3 +147,8 @@ class batch : public detail::batch_facts {
 };
 
 }  // namespace snugbatch
+
+template <class Element>
+inline constexpr bool std::ranges::enable_view<snugbatch::detail::kept_span<Element>> = true;
+template <class Element>
+inline constexpr bool ranges::enable_view<snugbatch::detail::kept_span<Element>> = true;

@@ -113,7 +113,7 @@ class plan : public ranges::view_facade<plan, ranges::finite> {
   [[nodiscard]] std::int64_t first_step() const noexcept { return data_->first_step + begin_; }
 
   /// What the tail and oversize policies did in this plan.
-  [[nodiscard]] const policy_counts& counts() const noexcept { return data_->counts; }
+  [[nodiscard]] policy_counts counts() const noexcept { return data_->counts; }
   /// The lengths that the batches' indices refer to.
   [[nodiscard]] const length_table& lengths() const noexcept { return *data_->lengths; }
 

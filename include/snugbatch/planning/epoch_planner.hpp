@@ -18,7 +18,7 @@ namespace snugbatch::detail {
 class epoch_planner {
  public:
   epoch_planner(std::shared_ptr<const length_table> input, settings chosen)
-      : input_{std::move(input)}, settings_{std::move(chosen)} {
+      : input_{std::move(input)}, settings_{timed_for(std::move(chosen), *input_)} {
     if (!settings_.mixes()) {
       usual_ = std::make_shared<const planner>(input_, settings_);
       return;
@@ -91,7 +91,7 @@ class epoch_planner {
     constexpr std::int64_t many_batches = 20'000;
     if (usual_->batches() > many_batches && copies < usual_->batches() / 1000) return false;
     // With so many, swaps that succeed for one draw may well fail for the next.
-    constexpr std::int64_t many_copies = 10;
+    constexpr std::int64_t many_copies = 6;
     if (copies >= many_copies && !settings_.rules().mixes_by_settings) return true;
     return usual_->make(0)->copies_together > 0;
   }
@@ -100,7 +100,8 @@ class epoch_planner {
   /// the count strays by chance too.
   [[nodiscard]] std::int64_t with_margin(std::int64_t batches, std::int64_t samples) const {
     const sampler_options& options = settings_.options;
-    const bool sized_by_longest = options.max_shapes || (settings_.limits->only_padded() && !holds_copies_back_);
+    const bool sized_by_longest =
+        options.max_shapes || (settings_.limits->only_padded() && !holds_copies_back_ && !options.keep_apart);
     const bool is_bound =
         input_->axes() == 1 && sized_by_longest && !options.partition && can(settings_.kind, has_buckets);
     if (is_bound || options.tail == tail_policy::drop) return batches;

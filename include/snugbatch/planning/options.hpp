@@ -56,7 +56,7 @@ enum class partition_unit : std::uint8_t {
 
 /// What a mixture's `proportions` count.
 enum class proportion_unit : std::uint8_t {
-  samples,  ///< The number of samples. Shares are exact to one sample.
+  samples,  ///< The number of samples. Shares are exact to one sample, in each epoch and over all so far.
   length,   ///< Their total length. Shares are within 1% for any but very small sources.
 };
 
@@ -154,6 +154,11 @@ struct sampler_options {
   /// samples: `accumulate`, `buckets`, `max_repeat`, `max_shapes`, `size_multiple`, `worst_first`, `partition` and
   /// `tail_policy::uneven`.
   std::optional<std::int64_t> update_samples = std::nullopt;
+
+  /// A label for each sample; no batch holds a label twice. Use it for samples that must not be each other's negatives,
+  /// such as equal texts or one speaker's recordings. An epoch has at least as many batches as the commonest label has
+  /// samples. It needs known lengths, and refuses `max_shapes` and `update_samples`.
+  sample_labels keep_apart{};
 
   // New fields go here, last, and get a row in planning/option_table.hpp and in docs/options.md.
 

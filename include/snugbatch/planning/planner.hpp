@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <snugbatch/planning/assemble.hpp>
+#include <snugbatch/planning/cost_as_time.hpp>
 #include <snugbatch/planning/measure.hpp>
 #include <snugbatch/planning/mixing/copies.hpp>
 #include <snugbatch/planning/partition.hpp>
@@ -36,7 +37,7 @@ class planner {
  public:
   planner(std::shared_ptr<const length_table> input, settings chosen, const plan_scope& scope = {})
       : input_{std::move(input)},
-        settings_{std::move(chosen)},
+        settings_{timed_for(std::move(chosen), *input_)},
         parts_{&parts_for(settings_)},
         first_step_{scope.first_step},
         carries_{scope.carries},
@@ -47,7 +48,7 @@ class planner {
         drafter_{choose_drafter(scope)},
         subset_{scope.subset},
         holds_copies_back_{scope.holds_copies_back},
-        has_copies_{settings_.mixes() && most_copies(samples_) > 1} {
+        has_copies_{settings_.mixes() && !settings_.options.keep_apart && most_copies(samples_) > 1} {
     const bool may_change =
         scope.batches && (*scope.batches > drafter_->size().batches || settings_.options.tail == tail_policy::drop);
     if (may_change && !samples_.table->empty()) drafter_->change_to(scope.batches.value_or(0));

@@ -95,6 +95,8 @@ inline void check_update_samples(const settings& chosen) {
   refuse(options.max_shapes.has_value(), "`max_shapes`", "which cannot choose a batch's samples to suit a shape");
   refuse(options.size_multiple != 1, "`size_multiple`", "which cannot choose a batch's samples to suit a size");
   refuse(static_cast<bool>(options.partition), "`partition`", "whose updates mix all samples");
+  refuse(static_cast<bool>(options.keep_apart), "`keep_apart`",
+         "which cannot choose a batch's samples by their labels");
 }
 
 /// Refuses, with the reason, each option that the chosen sampler could only ignore.
@@ -148,6 +150,18 @@ inline void check_partition(const settings& chosen, bool labelled) {
     throw_invalid_argument(
         "`partition_by` step would leave each label a ragged step, and `tail` uneven allows only one; set `tail` to "
         "split, or partition by batch");
+  }
+}
+
+inline void check_keep_apart(const settings& chosen) {
+  const sampler_options& options = chosen.options;
+  if (!options.keep_apart) return;
+  if (chosen.planner() < 3)
+    throw_invalid_argument("`planner` ", chosen.planner(), " has no `keep_apart`; leave `planner` out");
+  if (options.max_shapes) {
+    throw_invalid_argument(
+        "`keep_apart` cannot fill the batches of `max_shapes`; leave that out, and bound the shapes with "
+        "`length_multiple` and `size_multiple`");
   }
 }
 

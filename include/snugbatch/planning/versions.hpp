@@ -26,7 +26,7 @@ struct planner_rules {
   /// The later axes count for nothing in the time of a batch under the caller's cost, and only through their sum in an
   /// order that is not shuffled.
   bool slights_later_axes = false;
-  /// Packing under several budgets, and the splitting of an update, search for longer than the job grows.
+  /// Packing under several budgets looks at all the samples at once, which takes longer for each the more there are.
   bool searches_unbounded = false;
   /// Any number of samples of length 0 may form one batch.
   bool heaps_empty_samples = false;

@@ -76,14 +76,15 @@ class epoch_view : public plan {
   [[nodiscard]] bool replanned() const noexcept { return history_->replanned; }
 
   /// What `resume` has to tell, such as that the size of an update has changed.
-  [[nodiscard]] const std::vector<std::string>& warnings() const noexcept { return history_->warnings; }
+  [[nodiscard]] std::vector<std::string> warnings() const { return history_->warnings; }
 
   /// The position after `consumed` steps, counted from the start of the epoch, also after a resume. Give the steps
-  /// really trained on, not those that a loader has read ahead. An unfinished update does not count.
+  /// really trained on, not those that a loader has read ahead. An unfinished update does not count. A
+  /// count before `first_step()` is refused. In a loop over `epochs()`, each step's own `state()` needs no count.
   [[nodiscard]] checkpoint state(std::int64_t consumed) const {
     if (!history_->identity) detail::throw_invalid_argument("this epoch_view is not from a sampler and has no state");
     const detail::plan_data& data = data_of(*this);
-    detail::check_consumed(consumed, data.first_step, data.first_step + data.steps());
+    detail::check_consumed(consumed, first_step(), data.first_step + data.steps());
     const std::int64_t steps = data.update_start(consumed - data.first_step);
     detail::position saved = history_->identity->start_of(number());
     saved.step = data.first_step + steps;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <ranges>
@@ -23,7 +24,7 @@ class run_step : public std::ranges::range_value_t<Epoch> {
   run_step(base batches, Epoch whole) noexcept : base{std::move(batches)}, epoch_{std::move(whole)} {}
 
   /// The epoch that the step is in. It has the epoch's `number()`, and the `warnings()` of a resume.
-  [[nodiscard]] const Epoch& epoch() const noexcept { return epoch_; }
+  [[nodiscard]] Epoch epoch() const { return epoch_; }
 
   /// The position once this step has been trained on. Inside an update, it is that update's start.
   [[nodiscard]] checkpoint state() const { return epoch_.state(this->number() + 1); }
@@ -39,10 +40,12 @@ class run_view : public ranges::view_facade<run_view<Sampler>, ranges::unknown> 
   using epoch_type = decltype(std::declval<const Sampler&>().epoch(0));
 
  public:
+  using resumer = std::function<epoch_type(const Sampler&, const checkpoint&)>;
+
   run_view() = default;
   /// For the library's own use.
-  run_view(const Sampler& planned, std::int64_t count, std::optional<checkpoint> from)
-      : run_{std::make_shared<const run>(run{planned, count, std::move(from)})} {
+  run_view(const Sampler& planned, std::int64_t count, std::optional<checkpoint> from, resumer resume = {})
+      : run_{std::make_shared<const run>(run{planned, count, std::move(from), std::move(resume)})} {
     if (count < 0) throw_invalid_argument("the number of `epochs` must be at least 0, got ", count);
     if (run_->from && run_->from->epoch() >= count) {
       throw_invalid_argument("the checkpoint is in epoch ", run_->from->epoch(), ", counted from 0, but the run has ",
@@ -62,6 +65,11 @@ class run_view : public ranges::view_facade<run_view<Sampler>, ranges::unknown> 
     Sampler planned;
     std::int64_t count = 0;
     std::optional<checkpoint> from;
+    resumer resume;
+
+    [[nodiscard]] epoch_type rest_after(const checkpoint& state) const {
+      return resume ? resume(planned, state) : planned.resume(state);
+    }
   };
 
   class walk {
@@ -73,7 +81,7 @@ class run_view : public ranges::view_facade<run_view<Sampler>, ranges::unknown> 
     [[nodiscard]] bool has_step() {
       while (!at_ || *at_ == epoch_.end()) {
         if (next_ == run_->count) return false;
-        epoch_ = !at_ && run_->from ? run_->planned.resume(*run_->from) : run_->planned.epoch(next_);
+        epoch_ = !at_ && run_->from ? run_->rest_after(*run_->from) : run_->planned.epoch(next_);
         at_ = epoch_.begin();
         ++next_;
       }

@@ -17,6 +17,7 @@
 #include <snugbatch/core/collect.hpp>
 #include <snugbatch/samplers/epoch_view.hpp>
 #include <snugbatch/samplers/run_view.hpp>
+#include <snugbatch/samplers/warnings.hpp>
 
 namespace snugbatch {
 
@@ -63,6 +64,14 @@ class sampler {
     return {*this, count, std::move(from)};
   }
 
+  /// As above, for a checkpoint that needs `earlier_limits`, as in `resume`.
+  template <class Limits, class Self = sampler>
+  [[nodiscard]] detail::run_view<Self> epochs(std::int64_t count, checkpoint from, const Limits& earlier_limits) const {
+    return {*this, count, std::move(from), [earlier_limits](const Self& planned, const checkpoint& state) {
+              return planned.resume(state, earlier_limits);
+            }};
+  }
+
   /// How many steps every epoch has. The random baseline and `update_samples` vary, and give the number for epoch 0.
   [[nodiscard]] std::int64_t steps() const noexcept { return steps_; }
 
@@ -77,8 +86,9 @@ class sampler {
   [[nodiscard]] const length_table& lengths() const noexcept { return *planner_->input(); }
 
   /// What a batch's time is taken to be, in words, and so what `figures::waste` is priced by. That is the model given
-  /// to `balance_by`, else the padded limit's cost, else the total under `max_total`, else count x longest.
-  [[nodiscard]] std::string time_model() const { return planner_->chosen().limits->time_name(); }
+  /// to `balance_by`, else a cost of yours that grows with each of several axes, else the padded limit's cost, else the
+  /// total under `max_total`, else count x longest.
+  [[nodiscard]] std::string time_model() const { return planner_->chosen().limits->time_name(lengths().axes()); }
 
   /// The longest length in each bucket, on the first axis, ascending. Empty if there are no buckets.
   [[nodiscard]] std::vector<double> bucket_edges() const {
@@ -91,16 +101,11 @@ class sampler {
     return edges;
   }
 
-  /// Says so if the `max_repeat` that was asked for cannot be met, or if a source is never drawn.
+  /// Says how much `oversize_policy::skip` leaves out, if a source is never drawn, and if batch-mates meet again more
+  /// than `max_repeat` allows, or more often than not.
   [[nodiscard]] std::vector<std::string> warnings() const {
-    const std::optional<double> asked = options().max_repeat;
-    const std::optional<detail::mixture>& mixed = planner_->mixed();
-    std::vector<std::string> found = mixed ? mixed->warnings() : std::vector<std::string>{};
-    const detail::planner& usual = planner_->usual();
-    if (!asked || !options().shuffle || usual.groups() == nullptr) return found;
-    const double rate =
-        detail::expected_repeat_rate(*usual.groups(), usual.chosen().sizer(usual.samples().table->size()));
-    for (std::string& missed : detail::missed_repeat(*asked, rate)) found.push_back(std::move(missed));
+    std::vector<std::string> found = detail::warnings_of_losses(*planner_);
+    for (std::string& repeats : detail::warnings_of_repeats(planner_->usual())) found.push_back(std::move(repeats));
     return found;
   }
 
@@ -114,6 +119,8 @@ class sampler {
     detail::check_mixture(chosen);
     detail::check_labels(chosen.options.source_labels, lengths->size(), "source_labels");
     detail::check_labels(chosen.options.partition, lengths->size(), "partition");
+    detail::check_labels(chosen.options.keep_apart, lengths->size(), "keep_apart");
+    detail::check_keep_apart(chosen);
     detail::check_partition(chosen, static_cast<bool>(chosen.options.partition));
     if (!lengths->empty()) detail::check_samples(chosen, *lengths);
     planner_ = std::make_shared<const detail::epoch_planner>(lengths, chosen);
@@ -124,6 +131,7 @@ class sampler {
                             usual.samples().table->size(),        " samples and `update_samples` is ",
                             *chosen.options.update_samples,       "; set `tail` to split"};
     }
+    detail::check_empty_samples(usual);
     const bool varies =
         chosen.options.update_samples || (chosen.mixes() && detail::can(chosen.kind, detail::free_steps));
     steps_ = varies ? planner_->for_epoch(0)->make(0)->steps() : planner_->steps();

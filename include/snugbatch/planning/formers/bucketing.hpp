@@ -102,12 +102,15 @@ namespace snugbatch::detail {
 [[nodiscard]] inline chosen_former form_in_buckets(const former_request& request) {
   const sampler_options& options = request.chosen.options;
   const measured_samples& samples = request.samples;
-  const bucket_request buckets = request.buckets();
+  bucket_request buckets = request.buckets();
   if (options.max_shapes) return form_in_shapes(request, buckets);
-  if (!options.shuffle) return form_sorted(request);
+  if (!options.shuffle) {
+    if (samples.table->axes() == 1 || request.chosen.rules().slights_later_axes) return form_sorted(request);
+    buckets.goal = {1, std::nullopt};  // No one order sorts several axes, so the narrowest buckets stand in for it.
+  }
 
   auto groups = std::make_shared<const grouping>(choose_buckets(buckets));
-  if (request.holds_copies_back) return form_within(request, groups);
+  if (request.holds_copies_back || options.keep_apart) return form_within(request, groups);
   auto at_edges = std::make_unique<const bucket_former>(samples.table, buckets.sizer, groups, false);
   const bool edges_are_exact =
       options.buckets.optimised() && samples.table->axes() == 1 && request.chosen.limits->only_padded();

@@ -22,19 +22,19 @@ class greedy_former final : public former {
   struct traits {
     bool varies = false;   ///< The arrangement depends on the seed.
     bool spreads = false;  ///< Batches shrink to fill the target evenly.
-    /// If set, what each sample is a copy of. A copy of one that is in the batch already waits for the next.
-    const index_vector* origins = nullptr;
+    /// If set, as `kin_of` gives it. A sample whose kin is in the batch already waits for the next.
+    std::shared_ptr<const index_vector> kin{};
   };
 
   greedy_former(std::shared_ptr<const length_table> table, const batch_sizer& sizer, arrangement arrange, traits how)
-      : table_{std::move(table)}, sizer_{sizer}, arrange_{std::move(arrange)}, traits_{how} {}
+      : table_{std::move(table)}, sizer_{sizer}, arrange_{std::move(arrange)}, traits_{std::move(how)} {}
 
   [[nodiscard]] bool varies() const override { return traits_.varies; }
 
   [[nodiscard]] tally count(std::uint64_t seed, index_span left_out) const override {
     const index_vector given = arranged(seed, left_out);
     const draft cut = cut_at(given, 1);
-    const index_vector& order = traits_.origins != nullptr ? cut.order : given;
+    const index_vector& order = traits_.kin != nullptr ? cut.order : given;
     if (cut.batches.empty()) return {};
     const index_span last = cut.batches.back().of(order);
     batch_shape grown = shape_at(*table_, last);
@@ -66,7 +66,7 @@ class greedy_former final : public former {
         if (within) best = std::move(tried);
       }
     }
-    if (traits_.origins == nullptr) best.order = std::move(order);
+    if (traits_.kin == nullptr) best.order = std::move(order);
     return best;
   }
 
@@ -116,7 +116,7 @@ class greedy_former final : public former {
   }
 
   [[nodiscard]] draft cut_at(const index_vector& order, double scale) const {
-    if (traits_.origins != nullptr) return cut_with_copies_apart(order, scale);
+    if (traits_.kin != nullptr) return cut_with_kin_apart(order, scale);
     draft cut;
     constexpr std::size_t lead = 32;
     std::size_t size = 1;
@@ -130,9 +130,9 @@ class greedy_former final : public former {
     return cut;
   }
 
-  [[nodiscard]] draft cut_with_copies_apart(const index_vector& order, double scale) const {
+  [[nodiscard]] draft cut_with_kin_apart(const index_vector& order, double scale) const {
     draft cut;
-    copy_queue waiting{order, *traits_.origins};
+    copy_queue waiting{order, *traits_.kin};
     for (std::size_t size = 1; !waiting.empty();) {
       index_span offered = waiting.offer(size + size / 4 + 2 * static_cast<std::size_t>(sizer_.multiple));
       while (waiting.has_others() && sizer_.limits->fits(shape_at(*table_, offered)))

@@ -14,8 +14,11 @@ namespace snugbatch::detail {
 
 [[nodiscard]] inline chosen_former form_along(const former_request& request, greedy_former::arrangement arrange,
                                               greedy_former::traits how = {}) {
-  if (request.holds_copies_back && request.samples.origins) how.origins = &*request.samples.origins;
-  return {std::make_unique<const greedy_former>(request.samples.table, request.sizer(), std::move(arrange), how)};
+  const sample_labels& keep_apart = request.chosen.options.keep_apart;
+  if (keep_apart || (request.holds_copies_back && request.samples.origins))
+    how.kin = std::make_shared<const index_vector>(kin_of(request.samples, keep_apart));
+  return {std::make_unique<const greedy_former>(request.samples.table, request.sizer(), std::move(arrange),
+                                                std::move(how))};
 }
 
 [[nodiscard]] inline chosen_former form_as_given(const former_request& request) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <snugbatch/planning/formers/dealer.hpp>
+#include <snugbatch/planning/formers/parting_former.hpp>
 #include <snugbatch/planning/formers/request.hpp>
 #include <snugbatch/planning/formers/vector_packer.hpp>
 
@@ -115,8 +116,8 @@ class packing_former final : public former {
 /// Packs whole samples under several summed limits, or under one that is on one of several axes.
 class vector_former final : public former {
  public:
-  vector_former(std::shared_ptr<const length_table> table, const limit_set& limits)
-      : table_{std::move(table)}, limits_{&limits}, summed_{limits} {}
+  vector_former(std::shared_ptr<const length_table> table, const limit_set& limits, bool in_parts)
+      : table_{std::move(table)}, limits_{&limits}, summed_{limits}, in_parts_{in_parts} {}
 
   [[nodiscard]] bool varies() const override { return true; }
 
@@ -142,7 +143,8 @@ class vector_former final : public former {
     items.reserve(samples.size());
     for (const std::uint32_t sample : samples) items.push_back(summed_.of(table_->row(sample)));
     draft made;
-    for (index_vector& bin : vector_packer{items, summed_.most_items(), seed}.pack()) {
+    for (index_vector& bin : in_parts_ ? pack_in_parts(items, summed_.most_items(), seed)
+                                       : vector_packer{items, summed_.most_items(), seed}.pack()) {
       for (std::uint32_t& item : bin) made.order.push_back(item = samples[item]);
       made.add(std::ssize(bin), time_of_batch(*limits_, *table_, bin, {}));
     }
@@ -152,6 +154,7 @@ class vector_former final : public former {
   std::shared_ptr<const length_table> table_;
   const limit_set* limits_;
   summed_limits summed_;
+  bool in_parts_;
 };
 
 [[nodiscard]] inline chosen_former form_packed(const former_request& request) {
@@ -159,10 +162,16 @@ class vector_former final : public former {
 }
 
 [[nodiscard]] inline chosen_former form_fair_rows(const former_request& request) {
-  if (request.samples.table->axes() > 1 || summed_limits{*request.chosen.limits}.budgets() > 1) {
-    return {std::make_unique<const vector_former>(request.samples.table, *request.chosen.limits)};
+  const limit_set& limits = *request.chosen.limits;
+  std::unique_ptr<const former> packs;
+  if (request.samples.table->axes() > 1 || summed_limits{limits}.budgets() > 1) {
+    packs = std::make_unique<const vector_former>(request.samples.table, limits,
+                                                  !request.chosen.rules().searches_unbounded);
+  } else {
+    packs = std::make_unique<const packing_former>(request.samples.table, limits, true);
   }
-  return {std::make_unique<const packing_former>(request.samples.table, *request.chosen.limits, true)};
+  if (request.chosen.options.keep_apart) return {std::make_unique<const parting_former>(std::move(packs), request)};
+  return {std::move(packs)};
 }
 
 }  // namespace snugbatch::detail

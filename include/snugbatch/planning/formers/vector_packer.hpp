@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <span>
 #include <utility>
 #include <vector>
@@ -126,5 +127,39 @@ class vector_packer {
   index_vector origins_;
   loads load_;  ///< Of the open bin.
 };
+
+/// As `vector_packer`, a random part of the items at a time. It looks at items all over its input, which takes ever
+/// longer as that outgrows the cache. The emptiest bins of each part are packed again with the next.
+[[nodiscard]] inline std::vector<index_vector> pack_in_parts(std::span<const loads> items, std::size_t most_items,
+                                                             std::uint64_t seed) {
+  constexpr std::size_t part_size = 1U << 15U;
+  constexpr std::size_t bins_packed_again = 4;
+  if (items.size() <= 2 * part_size) return vector_packer{items, most_items, seed}.pack();
+  index_vector order = first_indices(items.size());
+  random_engine random{seed};
+  shuffle(std::span{order}, random);
+  const std::size_t parts = items.size() / part_size;
+  std::vector<index_vector> bins;
+  index_vector members;
+  for (std::size_t part = 0; part < parts; ++part) {
+    for (std::size_t at = part * items.size() / parts; at < (part + 1) * items.size() / parts; ++at)
+      members.push_back(order[at]);
+    std::vector<loads> own;
+    for (const std::uint32_t item : members) own.push_back(items[item]);
+    std::vector<index_vector> packed = vector_packer{own, most_items, random.next()}.pack();
+    for (index_vector& bin : packed) {
+      for (std::uint32_t& item : bin) item = members[item];
+    }
+    members.clear();
+    // The last bins are the emptiest. Where one holds much of a part, it alone is.
+    for (std::size_t again = 0; part + 1 < parts && again < bins_packed_again && !packed.empty(); ++again) {
+      if (again > 0 && members.size() + packed.back().size() > part_size / 4) break;
+      members.insert(members.end(), packed.back().begin(), packed.back().end());
+      packed.pop_back();
+    }
+    std::ranges::move(packed, std::back_inserter(bins));
+  }
+  return bins;
+}
 
 }  // namespace snugbatch::detail
