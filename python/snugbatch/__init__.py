@@ -3,18 +3,20 @@
 import typing as _typing
 
 from snugbatch import cluster
-from snugbatch._batch import Batch, BatchDataset, PaddedShape, in_input_order
+from snugbatch._batch import Batch, BatchDataset, PaddedShape
 from snugbatch._batch_sampler import BatchSampler
-from snugbatch._checks import check_packing, check_ranks
+from snugbatch._checks import check_ranks
 from snugbatch._collate import PackingCollator, PaddingCollator
 from snugbatch._core import __version__
 from snugbatch._core.samplers import BatchShape, CheckpointError, SampleError
 from snugbatch._core.tuning import ModelTooLargeError
 from snugbatch._devices import DeviceChoice, check_fits, pick_device
 from snugbatch._figures import Figures
+from snugbatch._input_order import in_input_order
 from snugbatch._interleave import interleave
 from snugbatch._io import read_lengths, read_manifest
 from snugbatch._manifest import Manifest, ReadError
+from snugbatch._packing_verdict import check_packing
 from snugbatch._probe_torch import probe_torch
 from snugbatch._score import score
 from snugbatch._split_batch import split_batch

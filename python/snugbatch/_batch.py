@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar, overload
 
+from snugbatch._run import PassTag, without_failed_update
+
 T = TypeVar("T")
-Result = TypeVar("Result")
 
 
 class PaddedShape(NamedTuple):
@@ -24,7 +24,7 @@ class FactSource(Protocol):
 
 
 class LazyState:
-    """A stream's state takes long to write out, and few batches are asked for theirs."""
+    """A state takes long to write out, and few batches are asked for theirs."""
 
     def __init__(self, as_dict: Callable[[], dict[str, Any]]) -> None:
         self.as_dict = as_dict
@@ -40,8 +40,9 @@ class Batch(list[T]):
     """
 
     # Most loops never ask for the facts, so they are worked out on first use.
-    __slots__ = ("_known", "_position", "_source")
+    __slots__ = ("_known", "_pass", "_position", "_source")
     _known: dict[str, Any]
+    _pass: PassTag
     _position: int
     _source: FactSource
 
@@ -49,7 +50,7 @@ class Batch(list[T]):
         if not hasattr(self, "_known"):
             if not hasattr(self, "_source"):
                 raise AttributeError("this Batch did not come from a sampler, so it has no place in a plan")
-            self._known = self._source.facts(self._position)
+            self._known = {**self._source.facts(self._position), "pass": getattr(self, "_pass", None)}
         return self._known
 
     def _fact(self, name: str) -> Any:
@@ -132,11 +133,14 @@ class Batch(list[T]):
         return PaddedShape(self._fact("pad_size"), tuple(self._fact("pad_lengths")))
 
     def state_dict(self) -> dict[str, Any]:
-        """The sampler's state once this batch has been trained on, however far a loader has read ahead."""
+        """The sampler's state once this batch has been trained on, however far a loader has read ahead.
+
+        While an out-of-memory error from this batch is being handled, it is the state before the batch's update.
+        """
         state = self._fact("state")
         if state is None:
             raise ValueError("this batch is from split_batch, which has no position to save")
-        return dict(state.as_dict() if isinstance(state, LazyState) else state)
+        return without_failed_update(dict(state.as_dict() if isinstance(state, LazyState) else state))
 
 
 def _batch_of(items: Iterable[T], facts: dict[str, Any]) -> Batch[T]:
@@ -191,55 +195,3 @@ class BatchDataset:
             # Some datasets return the batch already collated, which leaves nowhere to put the facts.
             samples = [self.dataset[index] for index in batch]
         return _batch_of(samples, {**batch._facts(), "indices": list(batch)})
-
-
-def in_input_order(gathered: Iterable[tuple[Batch[Any], Iterable[Result]]]) -> list[Result]:
-    """Puts evaluation results back in the order of the samples, and leaves out those of fillers.
-
-    ``gathered`` holds a pair for each batch of each rank, in any order: the batch, and one result for each of its
-    samples. Samples that were skipped or dropped have no result, so the list is then shorter than the data set.
-    A rank that is missing is an error; any other gap in the epoch gives a warning.
-    """
-    by_sample: dict[int, Result] = {}
-    batches = []
-    for batch, results in gathered:
-        if not isinstance(batch, Batch):
-            raise TypeError(f"`gathered` must hold pairs of a Batch and its results, got a {type(batch).__name__}")
-        batches.append(batch)
-        if batch.filler:
-            continue
-        indices, listed = batch.indices, list(results)
-        if len(listed) != len(indices):
-            raise ValueError(
-                f"`gathered` has {len(listed)} results for the {len(indices)} samples of step {batch.step}, "
-                f"rank {batch.rank}; give one result for each sample"
-            )
-        for index, result in zip(indices, listed, strict=True):
-            if index in by_sample:
-                raise ValueError(f"`gathered` has two results for sample {index}; gather each batch of one epoch once")
-            by_sample[index] = result
-    if batches:
-        _check_whole(batches)
-    return [by_sample[index] for index in sorted(by_sample)]
-
-
-def _check_whole(batches: list[Batch[Any]]) -> None:
-    """The caller may have left the fillers out. They have no share, so a gap counts only if some share is missing."""
-    steps = {batch.step for batch in batches}
-    updates = len({batch.step for batch in batches if batch.ends_update})
-    lacks_share = sum(batch.share for batch in batches) < updates - 1e-6
-    ranks = max(batch._fact("ranks") for batch in batches)
-    absent = sorted(set(range(ranks)) - {batch.rank for batch in batches})
-    if absent and lacks_share:
-        raise ValueError(
-            f"`gathered` has no batch of rank {absent[0]}, one of {len(absent)} missing of the {ranks} ranks; gather "
-            "every rank's pairs first, as with torch.distributed.all_gather_object"
-        )
-    last_step = max(steps)
-    last = [batch for batch in batches if batch.step == last_step]
-    ends = any(each.ends_update if each._fact("state") is None else each.state_dict()["finished"] for each in last)
-    if lacks_share or len(steps) <= max(steps) or not ends:
-        warnings.warn(
-            "`gathered` is only a part of the epoch, so a result's place in the list is not its sample's index",
-            stacklevel=3,
-        )

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from snugbatch import _arguments, _settings
-from snugbatch._batch import Batch, budgets_in
+from snugbatch._batch import Batch, LazyState, budgets_in
 from snugbatch._core import samplers as _samplers
 from snugbatch._figures import Figures
 from snugbatch._labels import Labels
 from snugbatch._lengths import as_table, as_weights
 from snugbatch._order import BoundOrder, Order
 from snugbatch._placement import Placement, Rank
-from snugbatch._rank_check import LENGTHS, PLANS, digest_of
+from snugbatch._rank_check import LENGTHS, PLANS, Identity, digest_of
 from snugbatch._resumable import Resumable, State
 
 if TYPE_CHECKING:
@@ -27,8 +29,9 @@ _BATCHES_COMPARED = 1000
 class _EpochPass:
     """A walk over a planned epoch. Positions count all ranks' batches from the epoch's start, step by step."""
 
-    def __init__(self, plan: _samplers.Epoch, every_rank: bool, settings: dict[str, Any]) -> None:
+    def __init__(self, plan: _samplers.Epoch, every_rank: bool, settings: dict[str, Any], samples: int) -> None:
         self.plan = plan
+        self._samples = samples
         self._settings = settings  # Keeps the plan's cost functions alive for batches that outlive the sampler.
         self._world_size = plan.world_size
         self._batches_a_step = plan.world_size if every_rank else 1
@@ -63,10 +66,18 @@ class _EpochPass:
     def _done_after(self, position: int) -> int:
         return position + 1 if self._batches_a_step > 1 else (position // self._world_size + 1) * self._world_size
 
+    def digest(self) -> str:
+        """A user's function can be compared only by what it leads to."""
+        sampled = [index for at in self.positions("all")[:_BATCHES_COMPARED] for index in self.plan.indices(at)]
+        return f"{self.plan.end_position} batches, samples {digest_of(sampled)}"
+
+    def _state_of_batch(self, position: int) -> dict[str, Any]:
+        return self._state_after(self._done_after(position)).as_dict()
+
     def facts(self, position: int) -> dict[str, Any]:
-        state = self._state_after(self._done_after(position)).as_dict()
+        state = LazyState(partial(self._state_of_batch, position))
         ranks = min(self._world_size, self.plan.end_position - position + position % self._world_size)
-        own = {"indices": self.plan.indices(position), "state": state, "ranks": ranks}
+        own = {"indices": self.plan.indices(position), "state": state, "ranks": ranks, "samples": self._samples}
         return {**self.plan.facts(position), **own, "budgets": budgets_in(self._settings)}
 
 
@@ -74,7 +85,7 @@ class BatchSampler(Resumable[_EpochPass]):
     """Plans batches of sample indices from their lengths, for a DataLoader's ``batch_sampler``.
 
     No batch is over budget, each sample comes once an epoch, and all ranks take the same number of steps without
-    talking to each other. The same lengths and settings give the same batches in C++ and on the command line.
+    waiting for each other. The same lengths and settings give the same batches in C++ and on the command line.
 
     >>> sampler = BatchSampler([2, 2, 2, 2, 25], max_padded=40, sampler="sequential")
     >>> list(sampler)
@@ -82,8 +93,9 @@ class BatchSampler(Resumable[_EpochPass]):
 
     ``rank`` and ``world_size`` come from the keywords, else ``torch.distributed``, else the variables RANK and
     WORLD_SIZE. They are looked up on use, so the sampler may be built before the process group. An unknown rank on
-    several processes is an error, and so is being sharded again by Accelerate or Lightning. Under ``mpirun`` or SLURM
-    with no process group, it warns.
+    several processes is an error, and so is being sharded again by Accelerate or Lightning. So is ``mpirun`` or ``srun``
+    with no process group, unless ``world_size`` is given. In a process group, ranks that differ in their lengths,
+    settings or position raise ValueError in the first steps of a pass.
 
     A sampler pickles if its functions do. Planning releases the GIL, and Ctrl-C interrupts it.
 
@@ -99,6 +111,7 @@ class BatchSampler(Resumable[_EpochPass]):
         order: A sampler of your own: ``order(lengths, rng)`` returns each index once, and neighbours in it share a
             batch. It may be called several times an epoch, and must take all its random numbers from ``rng``.
         partition: A label for each sample. No batch mixes labels, nor does a step under ``partition_by="step"``.
+        keep_apart: A label for each sample. No batch holds a label twice.
         source_labels: Each sample's source. An epoch is then drawn by ``proportions`` or ``temperature``.
         **settings: At least one limit, such as ``max_padded``, and any options; docs/options.md lists them all.
             None leaves one at its default. ``time_model`` is "linear", a function of a `BatchShape`, or ``(Q, X)``
@@ -106,6 +119,7 @@ class BatchSampler(Resumable[_EpochPass]):
     """
 
     _order: Order | None = None  # Samplers that were pickled by release 0.1 have none.
+    _digests: dict[str, str] | None = None
 
     def __init__(
         self,
@@ -117,11 +131,12 @@ class BatchSampler(Resumable[_EpochPass]):
         weights: ArrayLike | None = None,
         order: Order | None = None,
         partition: Iterable[int | str] | None = None,
+        keep_apart: Iterable[int | str] | None = None,
         source_labels: Iterable[int | str] | None = None,
         **settings: Unpack[_settings.Keywords],
     ) -> None:
         self._settings = _settings.checked("BatchSampler", settings)
-        for name, labels in (("partition", partition), ("source_labels", source_labels)):
+        for name, labels in (("partition", partition), ("keep_apart", keep_apart), ("source_labels", source_labels)):
             if labels is not None:
                 self._settings[name] = Labels(name, labels)
         self._kind = _arguments.text("sampler", sampler)
@@ -131,7 +146,9 @@ class BatchSampler(Resumable[_EpochPass]):
             if self._kind not in ("bucketing", "custom"):
                 raise ValueError(f'`order` takes the place of `sampler` "{self._kind}"; give one or the other')
             self._kind, self._order = "custom", _arguments.function("order", order)
-        epochs_differ = self._settings.get("shuffle", True) and self._kind not in ("sorted", "sequential")
+        draws = {"source_labels", "epoch_samples", "update_samples"} & self._settings.keys()
+        is_fixed = self._kind in ("sorted", "sequential") and not draws and self._settings.get("tail") != "drop"
+        epochs_differ = self._settings.get("shuffle", True) and not is_fixed
         super().__init__(Placement(rank, world_size), epochs_differ)
         table = as_table(lengths)
         #: The world size when ``len`` was last asked for, and the answer.
@@ -160,16 +177,20 @@ class BatchSampler(Resumable[_EpochPass]):
         if latest is None or latest[0] != (epoch, origin):
             plan = planner.epoch(epoch) if origin is None else planner.resume(origin.checkpoint)
             latest = self._latest = (epoch, origin), plan
-        return _EpochPass(latest[1], self._placement.every_rank, self._settings)
+        return _EpochPass(latest[1], self._placement.every_rank, self._settings, len(planner.lengths()))
 
     def _shared_by_ranks(self) -> dict[str, Any]:
-        planner = self._planner()
-        data = {LENGTHS: digest_of(planner.lengths()), "their `weights`": digest_of(planner.weights())}
-        walk = self._open(self.epoch, self._cursor.origin)
-        # A user's function can be compared only by what it leads to.
-        sampled = [index for at in walk.positions("all")[:_BATCHES_COMPARED] for index in walk.plan.indices(at)]
-        own = {**data, "`sampler`": self._kind, **super()._shared_by_ranks()}
-        return {**own, PLANS: f"{walk.plan.end_position} batches, samples {digest_of(sampled)}"}
+        if self._digests is None:
+            planner = self._planner()
+            self._digests = {LENGTHS: digest_of(planner.lengths()), "their `weights`": digest_of(planner.weights())}
+        shared = {**self._digests, "`sampler`": self._kind, **super()._shared_by_ranks()}
+        if not self._epochs_differ:  # If the seed matters all the same, the plans show it.
+            shared.pop("`seed`", None)
+        return shared
+
+    def _identity(self) -> Identity:
+        identity = super()._identity()
+        return identity._replace(shared={**identity.shared, PLANS: self._open(*self._cursor.upcoming()).digest()})
 
     @property
     def sampler(self) -> BatchSampler:
@@ -181,7 +202,7 @@ class BatchSampler(Resumable[_EpochPass]):
 
         After a resume under other settings, that is the steps already taken plus those of the new plan.
         """
-        plan = self._open(self.epoch, self._cursor.origin).plan
+        plan = self._open(*self._cursor.to_measure()).plan
         steps, ranks_with_one_more = divmod(plan.end_position, plan.world_size)
         if self._placement.every_rank:
             length = plan.end_position
@@ -211,23 +232,31 @@ class BatchSampler(Resumable[_EpochPass]):
         rank, cursor = self._placement.rank(), self._cursor
         self._warn_of_outdated_length()
         run = self._begin_pass()
-        walk, is_read_ahead = run.walk, run.read_ahead.note is not None
+        walk, tag, reader = run.walk, run.tag, run.read_ahead
+        if run.ranks:
+            run.ranks.saw(walk.digest(), PLANS)
+        is_followed, this_thread = reader.note is not None or bool(run.ranks), threading.get_ident
         cursor.warn_once([*self._planned.warnings(), *walk.plan.warnings()])
         # Only a user's function can lead from a batch back to whoever holds it.
         acyclic = not _settings.has_functions(self._settings)
         batch_at = walk.plan.batch
         for position in walk.positions(rank):
             batch = batch_at(position, Batch, acyclic)
-            batch._source, batch._position = walk, position
+            batch._source, batch._position, batch._pass = walk, position, tag
             walk.yielded += 1
-            if is_read_ahead or cursor.running is not run:  # The call would slow a plain pass.
+            # The call would slow a plain pass.
+            if is_followed or cursor.running is not run or this_thread() != reader.thread:
                 cursor.advance(run)
             yield batch
         walk.ended = True
+        run.end()
 
     @property
     def updates(self) -> int:
-        """The optimiser's updates in each epoch. Under ``update_samples`` they are the same on any cluster."""
+        """The optimiser's updates in each epoch. Under ``update_samples`` they are the same on any cluster.
+
+        In an epoch that was resumed under other settings, they are those already taken plus those of the new plan.
+        """
         return self._planner().updates()
 
     def figures(self, epoch: int | None = None) -> Figures:

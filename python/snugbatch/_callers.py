@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import hashlib
+import inspect
 import re
-import sys
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any, Literal
 
 LIGHTNING = ("lightning.", "pytorch_lightning.")
+_GO_BETWEENS = ("snugbatch.", "torch.", "torchdata.", "tqdm.", "rich.", "runpy")
 #: The names of functions that only hand an epoch on.
 _FORWARDS_EPOCH = re.compile(r"_?set_(\w+_)?epoch")
 
 
-def _frames() -> Iterator[FrameType]:
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None:
+def _frames(before_fork: bool = True) -> Iterator[FrameType]:
+    """A forked process still has its parent's frames, outside its own."""
+    frame = inspect.currentframe()
+    while frame is not None and (before_fork or _module_of(frame) != "multiprocessing.process"):
         yield frame
         frame = frame.f_back
 
@@ -29,11 +32,24 @@ def _has_self(frame: FrameType) -> bool:
     return frame.f_code.co_argcount > 0 and frame.f_code.co_varnames[0] == "self"
 
 
-def objects_calling(*packages: str) -> Iterator[Any]:
+def objects_calling(*packages: str, before_fork: bool = True) -> Iterator[Any]:
     """The objects whose ``__iter__``, or whose method in one of these packages, is running; the nearest first."""
-    for frame in _frames():
+    for frame in _frames(before_fork):
         if _has_self(frame) and (frame.f_code.co_name == "__iter__" or _module_of(frame).startswith(packages)):
             yield frame.f_locals.get("self")
+
+
+def call_site() -> str:
+    """Names the chain of calls that has led here, in the same way in every process that runs the same program.
+
+    Loaders and progress bars are left out, since ranks often differ in those, and so are the paths of files.
+    """
+    chain = [
+        (frame.f_code.co_name, frame.f_lineno)
+        for frame in _frames(before_fork=False)
+        if not _module_of(frame).startswith(_GO_BETWEENS) and frame.f_code.co_name not in ("__iter__", "__next__")
+    ]
+    return hashlib.blake2b(repr(chain).encode(), digest_size=8).hexdigest()
 
 
 def is_a(value: object, class_name: str) -> bool:

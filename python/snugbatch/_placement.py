@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from snugbatch import _arguments
 
@@ -13,6 +13,8 @@ Rank = int | Literal["all"]
 
 #: The variables in which mpirun and srun give the number of tasks.
 _TASK_COUNTS = ("OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", "SLURM_NTASKS")
+#: From here on, SLURM's step numbers stand for a batch script, an interactive shell and the like.
+_FIRST_SPECIAL_STEP = 0xFFFFFFF0
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,13 @@ def distributed_job() -> Job | None:
     return Job(distributed.get_rank(), distributed.get_world_size(), "torch.distributed")
 
 
+def is_spawning() -> bool:
+    """Whether what is being pickled is for a new process, such as a DataLoader's worker."""
+    from multiprocessing.context import get_spawning_popen  # Importing the package would rename __main__.
+
+    return get_spawning_popen() is not None
+
+
 class Placement:
     """Looks rank and world size up on each use, since launchers often build a sampler before the process group."""
 
@@ -62,6 +71,10 @@ class Placement:
     @property
     def every_rank(self) -> bool:
         return self._rank == "all"
+
+    @property
+    def is_independent(self) -> bool:
+        return self._world_size == 1
 
     def _job(self) -> Job:
         return (
@@ -98,33 +111,49 @@ class Placement:
             )
         return job.rank or 0
 
-    def doubts(self, world_size: int) -> list[str]:
-        """Signs that planning for ``world_size`` ranks does not suit the job that this process is part of."""
+    def check(self, world_size: int) -> None:
+        """Raises if planning for ``world_size`` ranks would lose or repeat samples in this process's job."""
         job = self._job()
         processes = job.world_size
         if self.own_shard or self.every_rank:
-            return []
+            return
         if self._world_size is not None:
+            # Some libraries start a group of one in each of a job's independent processes.
             if job.source == "torch.distributed" and processes and 1 < processes < world_size:
-                return [
+                raise ValueError(
                     f"`world_size` is {world_size} but torch.distributed has {processes} processes, so the other "
-                    "ranks' samples will not be seen; leave out `rank` and `world_size`"
-                ]
+                    "ranks' samples would never be seen; leave out `rank` and `world_size`"
+                )
         elif processes not in (None, world_size):
-            return [
+            raise ValueError(
                 f"this sampler was made when the world size was {world_size}, but {job.source} now has {processes} "
-                "processes, which would all train on the same samples; make it later, or pass `rank` and `world_size`"
-            ]
-        elif processes is None:
-            return _doubts_about_tasks()
-        return []
+                "processes, which would all train on the same samples; make it after the process group, or give "
+                "`rank` and `world_size`, or `world_size=1` for independent tasks"
+            )
+        elif processes is None and (name := _count_of_several_tasks()):
+            raise ValueError(
+                f"{name} is {os.environ[name]} but there is no process group, so every task would get the same "
+                "batches; initialise torch.distributed first, or give `rank` and `world_size`, or `world_size=1` for "
+                "independent tasks"
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "inherited": (distributed_job() or self.inherited) if is_spawning() else None}
 
 
-def _doubts_about_tasks() -> list[str]:
-    name = next((name for name in _TASK_COUNTS if os.environ.get(name, "").isdecimal()), None)
+def _number_in(name: str) -> int | None:
+    value = os.environ.get(name, "")
+    return int(value) if value.isdecimal() else None
+
+
+def _count_of_several_tasks() -> str | None:
+    """The variable that shows this process to be one of several that were started together."""
+    name = next((name for name in _TASK_COUNTS if _number_in(name) is not None), None)
     if name is None or int(os.environ[name]) < 2:
-        return []
-    return [
-        f"{name} is {os.environ[name]} but there is no process group, so each task is rank 0 of 1 and gets all the "
-        "samples; initialise torch.distributed or pass `rank` and `world_size` (`world_size=1` for independent tasks)"
-    ]
+        return None
+    if not name.startswith("SLURM") or _number_in("SLURM_PROCID"):
+        return name
+    # A batch script and an interactive shell are also told how many tasks were reserved, but each is one process.
+    step = _number_in("SLURM_STEP_ID")
+    by_srun = name == "SLURM_STEP_NUM_TASKS" if step is None else step < _FIRST_SPECIAL_STEP
+    return name if by_srun and "SLURM_PTY_PORT" not in os.environ else None

@@ -1,4 +1,4 @@
-"""Compares the samplers of all processes. Samplers themselves never communicate."""
+"""Compares the samplers of all processes in one exchange, for which each of them waits."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ from snugbatch._placement import distributed_job
 LENGTHS = "their lengths"
 #: The same for its plan, which is named only if no cause is found.
 PLANS = "their plans"
+EPOCH = "their epoch"
+STEP = "their restored step"
 
 
 class Identity(NamedTuple):

@@ -3,25 +3,13 @@
 from __future__ import annotations
 
 import threading
-import weakref
 from collections import deque
-from collections.abc import Callable, Sized
-from typing import Any
+from collections.abc import Callable
 
-from snugbatch._callers import LIGHTNING, is_a, objects_calling
+from snugbatch._callers import LIGHTNING, objects_calling
+from snugbatch._private.loaders import AccelerateLoader, LightningFetcher, LoaderIterator
 
 _READERS = ("torch.utils.data.", "torchdata.", "accelerate.data_loader", *LIGHTNING)
-
-
-class _Fields:
-    """An object's attributes, whose counts stay readable after a loop has dropped it. It is not kept alive."""
-
-    def __init__(self, owner: object) -> None:
-        self.now: dict[str, Any] = vars(owner)
-        self.owner = weakref.ref(owner, self._keep_counts)
-
-    def _keep_counts(self, _: object) -> None:
-        self.now = {name: value for name, value in self.now.items() if isinstance(value, int)}
 
 
 class ReadAhead:
@@ -33,80 +21,77 @@ class ReadAhead:
     """
 
     def __init__(self) -> None:
-        self._loader = self._accelerate = self._lightning = None
-        for caller in objects_calling(*_READERS):
-            if self._loader is None:
-                self._loader = _Fields(caller) if is_a(caller, "_BaseDataLoaderIter") else None
-            elif is_a(caller, "DataLoaderStateMixin"):
-                self._accelerate = self._accelerate or _Fields(caller)
-            elif is_a(caller, "_PrefetchDataFetcher"):
-                self._lightning = self._lightning or _Fields(caller)
-        self._has_workers = bool(self._loader and self._loader.now.get("_num_workers"))
-        self._thread = threading.get_ident()
+        self.loader: LoaderIterator | None = None
+        self._accelerate: AccelerateLoader | None = None
+        self._lightning: LightningFetcher | None = None
+        for caller in objects_calling(*_READERS, before_fork=False):
+            if self.loader is None:
+                self.loader = LoaderIterator(caller) if LoaderIterator.is_one(caller) else None
+            elif AccelerateLoader.is_one(caller):
+                self._accelerate = self._accelerate or AccelerateLoader(caller)
+            elif LightningFetcher.is_one(caller):
+                self._lightning = self._lightning or LightningFetcher(caller)
+        self._has_workers = self.loader is not None and self.loader.has_workers
+        #: The thread that took the latest batch.
+        self.thread = threading.get_ident()
         self._tasks: deque[int] = deque()
-        self._lightning_queue: Sized = ()
         #: To be called for each batch that the sampler yields; None where nothing reads ahead.
         self.note: Callable[[], None] | None = None
         if self._has_workers or self._accelerate or self._lightning:
             self.note = self._note
 
-    def _count(self, of_workers: str) -> int:
-        fields = self._loader.now if self._loader else {}
-        return int(fields.get(of_workers, fields.get("_num_yielded", 0)))
-
     def tasks_done(self) -> int:
-        return self._count("_rcvd_idx")
-
-    def _held_by_accelerate(self) -> int:
-        return int(self._accelerate is not None and not self._accelerate.now.get("end_of_dataloader"))
+        return self.loader.tasks_done() if self.loader else 0
 
     def _held_by_lightning(self) -> int:
-        # The fetcher is given an empty queue when training stops, but what the old one held was never trained on.
-        if self._lightning is not None and self._lightning.now.get("iterator") is not None:
-            self._lightning_queue = self._lightning.now.get("batches", ())
-        return len(self._lightning_queue)
+        return self._lightning.held() if self._lightning else 0
 
     def _first_undelivered_task(self) -> int:
-        return self.tasks_done() - self._held_by_accelerate() - self._held_by_lightning()
+        return self.tasks_done() - (self._accelerate.held() if self._accelerate else 0) - self._held_by_lightning()
 
     def _note(self) -> None:
-        self._tasks.append(self._count("_send_idx"))
+        self._tasks.append(self.loader.tasks_sent() if self.loader else 0)
         # A wrapper may be between handing one batch on and taking the next, so one more is remembered.
         forgotten = self._first_undelivered_task() - 1
         while self._tasks[0] < forgotten:
             self._tasks.popleft()
 
-    def _loader_is_asking(self) -> bool:
-        loader = self._loader and self._loader.owner()
+    def loader_is_asking(self) -> bool:
+        loader = self.loader and self.loader.owner()
         return loader is not None and any(caller is loader for caller in objects_calling(*_READERS))
 
     def undelivered(self) -> int:
-        """The number of batches, of those yielded, that a saved position must not count."""
-        if self.note is None:
-            return 0
-        if not self._loader_is_asking():
-            first = self._first_undelivered_task()
-        elif self._has_workers:  # A StatefulDataLoader makes up for its workers by itself.
-            return 0
-        else:  # Accelerate asks before it reads on.
-            first = self.tasks_done() - self._held_by_lightning()
+        """The number of batches, of those yielded, that the loop has not been given."""
+        return self._from_task(self._first_undelivered_task()) if self._tasks else 0
+
+    def _from_task(self, first: int) -> int:
         return sum(task >= first for task in self._tasks)
 
-    def doubts(self, trainer_keeps_position: bool) -> list[str]:
-        """Why the position may still not be that of the training loop."""
-        cure = "save the state_dict() of the last batch trained on, or pass `consumed`"
-        fields = self._loader.now if self._loader else {}
-        if self._loader_is_asking():
-            lightning_prefetches = self._lightning is not None and self._lightning.now.get("length") is None
-            if self._has_workers and lightning_prefetches and not trainer_keeps_position:
-                return [
-                    "Lightning reads one batch ahead of this loader's saved state, so a resume would lose that batch; "
-                    "add snugbatch.frameworks.lightning.SamplerCallback"
-                ]
-        elif fields.get("_in_order") is False and self.undelivered():
-            return ["the DataLoader has in_order=False, so a resume will repeat the batches that overtook others"]
-        elif threading.get_ident() != self._thread:
+    def not_to_be_saved(self) -> int:
+        """The number of batches, of those yielded, that a saved position must not count."""
+        cure = "save the state_dict() of the last batch trained on, or pass `consumed`, the number of those batches"
+        if threading.get_ident() != self.thread:
+            raise RuntimeError(
+                f"another thread reads this sampler, perhaps ahead of training, so a resume could lose batches; {cure}"
+            )
+        if self.note is None:
+            return 0
+        if self.loader_is_asking():
+            # A StatefulDataLoader makes up for its workers by itself, and Accelerate asks before it reads on.
+            return 0 if self._has_workers else self._from_task(self.tasks_done() - self._held_by_lightning())
+        ahead = self.undelivered()
+        if ahead and self.loader and not self.loader.keeps_order():
+            raise RuntimeError(
+                "the DataLoader has in_order=False, so the batches trained on are not those up to one position; "
+                "leave `in_order` out, or save only between epochs"
+            )
+        return ahead
+
+    def doubts(self) -> list[str]:
+        """Why a loader's own state may be ahead of the training loop."""
+        if self._has_workers and self._lightning and self._lightning.reads_ahead() and self.loader_is_asking():
             return [
-                f"another thread reads this sampler, perhaps ahead of training, so a resume may lose batches; {cure}"
+                "Lightning reads one batch ahead of this loader's saved state, so a resume would lose that batch; "
+                "add snugbatch.frameworks.lightning.SamplerCallback"
             ]
         return []

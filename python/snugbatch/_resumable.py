@@ -13,8 +13,10 @@ from snugbatch._core import samplers as _samplers
 from snugbatch._cursor import Cursor, Run
 from snugbatch._labels import Labels
 from snugbatch._placement import Placement
-from snugbatch._rank_check import Identity
+from snugbatch._rank_check import EPOCH, STEP, Identity
+from snugbatch._rank_watch import PassCheck, RankWatch
 from snugbatch._second_sharding import check_sharding
+from snugbatch._unwatched_lightning import watch_lightning
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class State:
     #: A stream's round, and how its source can get there without reading it all again; see _stream_source.py.
     round: tuple[int, int] | None = None
     source: dict[str, Any] | None = field(default=None, compare=False)
+    #: Marks of some samples, by which a new order of equally long ones is noticed.
+    samples: dict[str, Any] | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, checkpoint: str, finished: bool) -> State:
@@ -60,6 +64,11 @@ class State:
             if not isinstance(source, Mapping) or type(source.get("position")) is not int or "state" not in source:
                 raise _samplers.CheckpointError(f"`state` was altered: its 'source' is {reprlib.repr(source)}")
             read = replace(read, source=dict(source))
+        samples = state.get("samples")
+        if samples is not None:
+            if not isinstance(samples, Mapping):
+                raise _samplers.CheckpointError(f"`state` was altered: its 'samples' is {reprlib.repr(samples)}")
+            read = replace(read, samples=dict(samples))
         worker = state.get("worker")
         if worker is None:
             return read
@@ -71,6 +80,8 @@ class State:
         state = {"checkpoint": self.checkpoint, "epoch": self.epoch, "step": self.step, "finished": self.finished}
         if self.source is not None:
             state["source"] = dict(self.source)
+        if self.samples is not None:
+            state["samples"] = dict(self.samples)
         return state if self.worker is None else {**state, "worker": list(self.worker)}
 
 
@@ -98,11 +109,14 @@ class Resumable(Generic[PassType]):
     """What samplers of known lengths and of streams have in common. The rules are the `Cursor`'s."""
 
     _settings: dict[str, Any]
+    #: Samplers that were pickled by earlier releases have none, and nor have those that plan for another.
+    _watch: RankWatch | None = None
 
     def __init__(self, placement: Placement, epochs_differ: bool) -> None:
         self._placement = placement
         self._epochs_differ = epochs_differ
-        self._cursor: Cursor[State, PassType] = Cursor()
+        self._cursor: Cursor[State, PassType] = Cursor(epochs_differ)
+        self._watch = RankWatch(placement.is_independent)
 
     def _open(self, epoch: int, origin: State | None) -> PassType:
         """Prepares a pass, and raises CheckpointError if ``origin`` is not of this sampler's data."""
@@ -110,7 +124,7 @@ class Resumable(Generic[PassType]):
 
     @property
     def epoch(self) -> int:
-        """The epoch of the next pass, counted from 0. Only ``set_epoch`` and ``load_state_dict`` change it."""
+        """The epoch to train from, as in ``range(sampler.epoch, n)``. Only ``set_epoch`` and a load change it."""
         return self._cursor.epoch
 
     @property
@@ -126,6 +140,9 @@ class Resumable(Generic[PassType]):
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next pass. Naming the current epoch keeps a restored position.
 
+        Until it is first called, each new pass starts in the next epoch. An epoch before that of a position which has
+        just been loaded raises ValueError.
+
         A wrapper that passes on its own count of passes, as Accelerate's and Fabric's loaders do, does not overrule an
         epoch that was set or loaded: later passes count on from there.
         """
@@ -136,7 +153,8 @@ class Resumable(Generic[PassType]):
 
         ``consumed`` is the number of batches trained on since the start of the epoch. Without it, the position is
         after the batches yielded so far, less those that a DataLoader, Accelerate or Lightning has read ahead. A
-        position inside an update counts as that update's start.
+        position inside an update counts as that update's start, and so does one that is asked for while an
+        out-of-memory error is being handled. If another thread reads the sampler, ``consumed`` is needed.
         """
         walk, consumed = self._cursor.to_save(consumed)
         if walk is not None:
@@ -144,7 +162,7 @@ class Resumable(Generic[PassType]):
         origin = self._cursor.origin
         if origin is not None and consumed is None:
             return origin.as_dict()
-        return self._open(self.epoch, origin).state(consumed).as_dict()
+        return self._open(self._cursor.current_epoch, origin).state(consumed).as_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next pass start from ``state``. Under other settings, the rest of the epoch is planned afresh.
@@ -160,15 +178,18 @@ class Resumable(Generic[PassType]):
         self._cursor.load(restored)
 
     def _identity(self) -> Identity:
-        return Identity(self.rank, self.world_size, self._placement.own_shard, self._shared_by_ranks())
+        own_shard, (epoch, origin) = self._placement.own_shard, self._cursor.upcoming()
+        position = {} if own_shard else {EPOCH: epoch, STEP: origin.step if origin else 0}
+        return Identity(self.rank, self.world_size, own_shard, {**self._shared_by_ranks(), **position})
 
     def _shared_by_ranks(self) -> dict[str, Any]:
         settings = {f"`{name}`": _comparable(value) for name, value in self._settings.items()}
         if self._placement.own_shard:  # Another seed only matches the ranks' lengths less well.
             return {name: value for name, value in settings.items() if name in ("`steps`", "`accumulate`")}
-        return {**settings, **self._cursor.shared_by_ranks(lambda origin: origin.step)}
+        return settings
 
     def _rewind(self) -> None:
+        watch_lightning(self)
         placement = self._placement
         self._cursor.warn_once(check_sharding(self, self.world_size, placement.every_rank, placement.own_shard))
         self._cursor.rewind()
@@ -176,9 +197,21 @@ class Resumable(Generic[PassType]):
     def _begin_pass(self) -> Run[PassType]:
         """What the first ``next`` does."""
         cursor = self._cursor
-        cursor.warn_once(self._placement.doubts(self.world_size))
-        walk = self._open(cursor.epoch, cursor.next_origin(self._epochs_differ))
-        return cursor.begin(walk, lambda: walk.yielded)
+        world_size = self.world_size
+        self._placement.check(world_size)
+        has_peers = world_size > 1 and not self._placement.every_rank
+        origin = cursor.next_origin(has_peers and not (self._watch and self._watch.group()))
+        walk = self._open(cursor.current_epoch, origin)
+        run = cursor.begin(walk, lambda: walk.yielded)
+        run.state_after = lambda consumed: walk.state(consumed).as_dict()
+        run.ranks = self._check_of(run, origin.step if origin else 0)
+        return run
+
+    def _check_of(self, run: Run[PassType], step: int) -> PassCheck:
+        if self._watch is None:
+            return PassCheck()
+        start = self._cursor.start_of(run, step)
+        return self._watch.begin(self._placement.rank(), self.world_size, self._shared_by_ranks, start)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_cursor": copy(self._cursor)}

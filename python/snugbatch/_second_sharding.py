@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from snugbatch._callers import LIGHTNING, is_a, objects_calling
+from snugbatch._private.loaders import is_lightning_dealer
 
 _ACCELERATE_DEALERS = ("BatchSamplerShard", "IterableDatasetShard", "DataLoaderDispatcher")
 
@@ -17,7 +18,7 @@ def check_sharding(sampler: object, world_size: int, every_rank: bool = False, o
             continue
         name = type(caller).__name__
         if own_shard or (world_size > 1 and not every_rank) or (every_rank and name in _ACCELERATE_DEALERS[1:]):
-            raise ValueError(_refusal(name))
+            raise ValueError(_refusal(caller))
         if every_rank and processes != world_size:
             raise ValueError(f"{name} deals batches to {processes} processes, but `world_size` is {world_size}")
         if not every_rank or getattr(caller, "shuffle", False):
@@ -31,7 +32,7 @@ def check_sharding(sampler: object, world_size: int, every_rank: bool = False, o
 def _processes_dealt_to(caller: Any, sampler: object) -> int:
     if type(caller).__name__ in _ACCELERATE_DEALERS:
         return int(getattr(getattr(caller, "state", caller), "num_processes", 1))
-    if type(caller).__name__ == "_DatasetSamplerWrapper":  # Lightning makes one only for several processes.
+    if is_lightning_dealer(caller):  # Lightning makes one only for several processes.
         from torch import distributed
 
         return int(distributed.get_world_size()) if distributed.is_initialized() else 2
@@ -43,13 +44,14 @@ def _processes_dealt_to(caller: Any, sampler: object) -> int:
     return 1
 
 
-def _refusal(name: str) -> str:
+def _refusal(caller: object) -> str:
+    name = type(caller).__name__
     harm = "would shard this sampler a second time, and samples would be lost"
     if name in _ACCELERATE_DEALERS:
         return (
             f"Accelerate's {name} {harm}; in place of `prepare`, call accelerate.data_loader.prepare_data_loader("
             'loader, num_processes=1, process_index=0, dispatch_batches=False), or give a BatchSampler rank="all"'
         )
-    if name == "_DatasetSamplerWrapper":
+    if is_lightning_dealer(caller):
         return f"Lightning {harm}; pass use_distributed_sampler=False to the Trainer, or to Fabric's setup_dataloaders"
     return f"{name} {harm}; use the sampler unwrapped. Under SpeechBrain, give `fit` a DataLoader, not a data set"

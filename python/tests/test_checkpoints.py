@@ -24,7 +24,7 @@ def stored(state):
     return json.loads(json.dumps(state))
 
 
-def test_a_second_pass_without_set_epoch_warns_and_repeats():
+def test_a_second_pass_over_an_epoch_that_was_named_warns_and_repeats():
     sampler = of_batches(10)
     iter(sampler)
     first = list(sampler)

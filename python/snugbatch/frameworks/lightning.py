@@ -13,9 +13,9 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from snugbatch import _arguments
 from snugbatch._batch_sampler import BatchSampler
 from snugbatch._callers import is_a
-from snugbatch._checks import check_packing
 from snugbatch._core.samplers import CheckpointError
 from snugbatch._packing_check import is_sharded
+from snugbatch._packing_verdict import check_packing
 from snugbatch._rank_check import compare_ranks
 from snugbatch._streaming_dataset import StreamingDataset
 from snugbatch.frameworks import _lightning_loop

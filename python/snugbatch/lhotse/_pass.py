@@ -18,6 +18,9 @@ from snugbatch._batch import Batch
 from snugbatch._batch_sampler import BatchSampler
 from snugbatch._core import samplers as _samplers
 from snugbatch._lengths import as_table
+from snugbatch._rank_check import PLANS
+from snugbatch._rank_watch import PassCheck
+from snugbatch._run import Run
 from snugbatch._streaming_sampler import StreamingSampler
 from snugbatch.lhotse._limits import Limits, name_of
 from snugbatch.lhotse._randomness import shuffles_of
@@ -37,10 +40,21 @@ class _EagerPlanner(BatchSampler):
     ) -> None:
         self._as_shard = {"sharded": sharded, "sync_seed": sync_seed}
         super().__init__(lengths, **settings)
+        self._watch = None
 
     def _plan_for(self, world_size: int, table: Any, weights: Any) -> None:
         self._settings |= self._as_shard
         super()._plan_for(world_size, table, weights)
+
+
+class _LazyPlanner(StreamingSampler[Any]):
+    """Reports what it reads to the pass that it plans for."""
+
+    _restarts = False  # Lhotse's epoch ends with the shard.
+    ranks: Callable[[], PassCheck]
+
+    def _check_of(self, run: Run[Any], step: int) -> PassCheck:
+        return self.ranks()
 
 
 class Pass:
@@ -64,6 +78,7 @@ class Pass:
         self.origin = origin
         self.step = origin.step
         self.ended = False
+        self.ranks = PassCheck()
         #: For each recent step, the cuts given out up to its end: to all ranks, and to this one.
         #: A growing number of pairs would set off the garbage collector, which then goes through the whole buffer.
         self.dealt = deque([origin.dealt], maxlen=_HISTORY + 1)
@@ -129,8 +144,8 @@ class Pass:
 
     def _open_stream(self, measure: Callable[[Any], Any], buffer_size: int) -> Iterator[Batch[Any]]:
         settings = {**self._planner_settings(), "buffer_size": buffer_size, "partition": self._bucket_of()}
-        planner = StreamingSampler(self.reader, measure, **settings)
-        planner._restarts = False  # Lhotse's epoch ends with the shard.
+        planner = _LazyPlanner(self.reader, measure, **settings)
+        planner.ranks = lambda: self.ranks
         self._start(planner)
         return iter(planner)
 
@@ -193,6 +208,8 @@ class Pass:
     def __iter__(self) -> Iterator[tuple[list[Any], Batch[Any]]]:
         """Yields this rank's items, and the batch that they are."""
         warned = False
+        if self.ranks and isinstance(self._planner, BatchSampler):
+            self.ranks.saw(self._planner._identity().shared[PLANS], PLANS)
         while step := list(islice(self._batches, self._world_size)):
             batch = step[self._rank]
             items = batch if self._items is None else list(map(self._items.__getitem__, batch))

@@ -14,8 +14,11 @@ from lhotse.dataset.sampling.base import CutSampler, EpochDiagnostics, attach_da
 from snugbatch._batch import Batch
 from snugbatch._cursor import Cursor, Run
 from snugbatch._placement import Placement
-from snugbatch._rank_check import LENGTHS, Identity, digest_of
+from snugbatch._private.lhotse import transforms_of
+from snugbatch._rank_check import EPOCH, LENGTHS, STEP, Identity, digest_of
+from snugbatch._rank_watch import RankWatch
 from snugbatch._second_sharding import check_sharding
+from snugbatch._unwatched_lightning import watch_lightning
 from snugbatch.lhotse import _state
 from snugbatch.lhotse._pass import Pass
 from snugbatch.lhotse._randomness import restore_shuffles, restore_transforms, shuffles_of, transform_states
@@ -27,12 +30,15 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
     """As in Lhotse, the sampler is its own iterator. A pass begins at the first ``next`` after an ``iter``."""
 
     _failure: BaseException | None = None
+    _watch: RankWatch | None = None  # Samplers that were pickled by earlier releases have none.
 
     def __init__(self, **keywords: Any) -> None:
         self._cursor: Cursor[Position, Pass] = Cursor()
         super().__init__(**keywords)
+        self._cursor = Cursor(self.shuffle)  # Lhotse has set the epoch, which is not the user's doing.
         #: Lhotse has fixed the ranks by now. This only tells whether they still suit the job when a pass begins.
         self._placement = Placement(None, keywords.get("world_size"))
+        self._watch = RankWatch(self._placement.is_independent)
         self._told_world_size = keywords.get("world_size") is not None
         self._iter_resets = False
         self._run: Run[Pass] | None = None
@@ -47,19 +53,23 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
 
     def _as_it_stands(self, start: Position) -> Position:
         shuffles = None if all(map(in_memory, self.cuts)) else shuffles_of(self.cuts)
-        return replace(start, shuffles=shuffles, transforms=transform_states(self._transforms))
+        return replace(start, shuffles=shuffles, transforms=transform_states(transforms_of(self)))
 
     @property
     def epoch(self) -> int:
-        """The epoch of the next pass, counted from 0."""
+        """The epoch to train from, counted from 0. Only ``set_epoch`` and a load change it."""
         return self._cursor.epoch
 
     @epoch.setter
     def epoch(self, epoch: int) -> None:
-        self._cursor.choose(epoch)
+        self._cursor.set_epoch(epoch)
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the epoch of the next pass. Naming the current epoch keeps a restored position."""
+        """Chooses the epoch of the next pass. Naming the current epoch keeps a restored position.
+
+        Until it is first called, each new pass starts in the next epoch. An epoch before that of a position which has
+        just been loaded raises ValueError.
+        """
         self._cursor.set_epoch(epoch)
         self.diagnostics.set_epoch(self.epoch)
 
@@ -77,7 +87,7 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
         keys "epoch" and "snugbatch", and Lhotse's own class cannot load it.
         """
         walk, consumed = self._cursor.to_save(consumed)
-        position = self._cursor.origin or self._as_it_stands(self._start_of(self.epoch))
+        position = self._cursor.origin or self._as_it_stands(self._start_of(self._cursor.current_epoch))
         if walk is not None:
             position = walk.position(walk.step if consumed is None else consumed)
         elif consumed not in (None, position.step):
@@ -98,7 +108,7 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
         if position.planner is not None:
             self._open(position)
         # Now as well as when a pass begins, since the next pass may be the next epoch's.
-        restore_transforms(self._transforms, position.transforms)
+        restore_transforms(transforms_of(self), position.transforms)
         restore_shuffles(self.cuts, position.shuffles)
         if not self._cursor.load(position):
             return
@@ -107,22 +117,28 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
         self._record(position.step, position.kept, 0)
         self._run, self._iter_resets = None, False
 
+    def _shared_by_ranks(self) -> dict[str, Any]:
+        """Lazy cuts are compared only as a pass reads them, since reading them may change them."""
+        ignored = ("rank", "concurrent", *(() if self.shuffle else ("seed",)))
+        keywords = {name: value for name, value in vars(self).items() if name[0] != "_" and name not in ignored}
+        shared = {f"`{name}`": value for name, value in keywords.items() if isinstance(value, str | int | float)}
+        if in_memory(self.cuts[0]):
+            shared[LENGTHS] = digest_of([getattr(cut, "duration", 0) for cut in self.cuts[0]])
+        return shared
+
     def _identity(self) -> Identity:
-        """Lazy cuts are not compared, since reading them may change them."""
-        cuts = self.cuts[0]
         if self.world_size == 1 and self._told_world_size:  # How recipes say that each process reads its own shard.
             return Identity(0, 1, True, {})
-        keywords = {name: value for name, value in vars(self).items() if not name.startswith("_") and name != "rank"}
-        shared = {f"`{name}`": value for name, value in keywords.items() if isinstance(value, str | int | float)}
-        if in_memory(cuts):
-            shared[LENGTHS] = digest_of([getattr(cut, "duration", 0) for cut in cuts])
-        shared |= self._cursor.shared_by_ranks(lambda origin: origin.step)
-        return Identity(self.rank, self.world_size, False, shared)
+        epoch, origin = self._cursor.upcoming()
+        position = {EPOCH: epoch, STEP: origin.step if origin else 0}
+        return Identity(self.rank, self.world_size, False, {**self._shared_by_ranks(), **position})
 
     def _record(self, batches: int, kept: int, discarded: int) -> None:
-        self.diagnostics.stats_per_epoch[self.epoch] = EpochDiagnostics(self.epoch, kept, discarded, batches)
+        epoch = self._cursor.current_epoch
+        self.diagnostics.stats_per_epoch[epoch] = EpochDiagnostics(epoch, kept, discarded, batches)
 
     def __iter__(self) -> ResumableCutSampler:
+        watch_lightning(self)
         self._cursor.warn_once(check_sharding(self, self.world_size))
         if self._iter_resets:
             self._cursor.forget_load()
@@ -133,18 +149,23 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
 
     def _begin_pass(self) -> Run[Pass]:
         cursor = self._cursor
-        cursor.warn_once(self._placement.doubts(self.world_size))
-        origin = cursor.next_origin(epochs_differ=self.shuffle and isinstance(self.seed, int))
-        walk = self._open(origin or self._start_of(self.epoch))
-        restore_transforms(self._transforms, origin.transforms if origin else None)
+        self._placement.check(self.world_size)
+        origin = cursor.next_origin(self.world_size > 1 and not (self._watch and self._watch.group()))
+        walk = self._open(origin or self._start_of(cursor.current_epoch))
+        self.diagnostics.set_epoch(cursor.current_epoch)
+        restore_transforms(transforms_of(self), origin.transforms if origin else None)
         self._note_transforms(walk)
         self._failure = None
-        self._run, self._steps = cursor.begin(walk, lambda: walk.step), iter(walk)
-        return self._run
+        run = cursor.begin(walk, lambda: walk.step)
+        if self._watch is not None:
+            start = cursor.start_of(run, walk.step)
+            run.ranks = walk.ranks = self._watch.begin(self.rank, self.world_size, self._shared_by_ranks, start)
+        self._run, self._steps = run, iter(walk)
+        return run
 
     def _note_transforms(self, walk: Pass) -> None:
-        if self._transforms:
-            walk.transforms.append(pickle.dumps(transform_states(self._transforms)))
+        if transforms_of(self):
+            walk.transforms.append(pickle.dumps(transform_states(transforms_of(self))))
 
     def _next_step(self) -> tuple[list[Any], Batch[Any]] | None:
         """A pass that has failed fails again: its end would pass for that of the epoch."""
@@ -164,6 +185,8 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
         walk, step = run.walk, self._next_step()
         if step is not None:
             self._cursor.advance(run)
+        elif not run.ended:
+            run.end()
         if run is self._cursor.running:
             dealt, kept = walk.dealt[-1], walk.kept[-1]
             self._record(walk.step, kept, walk.reader.count - dealt if walk.ended else walk.reader.filtered)
@@ -175,7 +198,7 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
         cut_sets = [CutSet.from_cuts(map(self._as_filler, cuts) if filler else cuts) for cuts in columns]
         batch = tuple(cut_sets) if walk.reader.zipped else cut_sets[0]
         try:
-            for transform in self._transforms:
+            for transform in transforms_of(self):
                 batch = transform(batch)
         finally:
             self._note_transforms(walk)

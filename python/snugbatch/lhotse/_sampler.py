@@ -16,6 +16,7 @@ from torch.utils.data import get_worker_info
 from snugbatch import _arguments
 from snugbatch._batch_sampler import BatchSampler
 from snugbatch._core.samplers import NEWEST_PLANNER
+from snugbatch._private.lhotse import filter_of
 from snugbatch.lhotse._limits import Limits, checked_bins, has_two_axes, limits_of, positive
 from snugbatch.lhotse._pass import Pass
 from snugbatch.lhotse._randomness import stand_ins_for
@@ -210,7 +211,7 @@ class DynamicBucketingSampler(ResumableCutSampler):
         return settings
 
     def _reader(self, cuts: Sequence[Iterable[Any]]) -> Reader:
-        return Reader(cuts, self._filter_fn if self._filters else None, self.consistent_ids)
+        return Reader(cuts, filter_of(self) if self._filters else None, self.consistent_ids)
 
     def _start_of(self, epoch: int) -> Position:
         return Position(epoch, planner_version=int(self.planner or NEWEST_PLANNER))
@@ -234,7 +235,8 @@ class DynamicBucketingSampler(ResumableCutSampler):
             raise TypeError("lazy cuts have no known number of batches; call to_eager() on them, or count steps")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The pass itself gives them.
-            return self._open(self._cursor.origin or self._start_of(self.epoch)).steps()
+            epoch, origin = self._cursor.to_measure()
+            return self._open(origin or self._start_of(epoch)).steps()
 
     def __bool__(self) -> bool:
         return True

@@ -4,8 +4,8 @@ import copy
 import json
 import os
 import pickle
-import threading
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from operator import itemgetter
 
@@ -21,7 +21,7 @@ from recipes import manual
 from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
-from snugbatch import BatchSampler, CheckpointError, StreamingDataset, StreamingSampler
+from snugbatch import Batch, BatchDataset, BatchSampler, CheckpointError, StreamingDataset, StreamingSampler
 from snugbatch.lhotse import DynamicBucketingSampler
 
 pytestmark = pytest.mark.filterwarnings(
@@ -137,10 +137,30 @@ def test_a_scouting_pass_before_set_epoch_keeps_the_position(make):
     assert read(sampler) == whole(make, 2)[3:]
 
 
-def test_the_users_own_other_epoch_discards_the_position(make):
-    sampler = restored(make, 2, 3)
+@pytest.mark.parametrize("step", [0, 3, BATCHES])
+def test_going_back_before_a_loaded_position_is_refused_until_it_has_been_trained_from(make, step):
+    sampler = restored(make, 2, step)
+    for look in (0, 1, None):
+        read(sampler, look)
+        with pytest.raises(ValueError, match=r"range\(sampler.epoch, n\)"):
+            sampler.set_epoch(0)
+    sampler.set_epoch(sampler.epoch)
+    with pytest.raises(ValueError, match="position in epoch 2"):
+        sampler.set_epoch(1)
+    assert read(sampler) == whole(make, 2)[step:]
     sampler.set_epoch(0)
     assert read(sampler) == whole(make, 0)
+
+
+def test_a_loop_from_epoch_0_is_refused_after_a_stateful_loader_has_loaded():
+    first, second = (loader_of(KINDS["BatchSampler"](), kind=StatefulDataLoader) for _ in range(2))
+    first.batch_sampler.set_epoch(2)
+    read(first, 3)
+    second.load_state_dict(first.state_dict())
+    second.batch_sampler.set_epoch(0)
+    assert len(read(second)) == BATCHES - 3
+    with pytest.raises(ValueError, match="position in epoch 2"):
+        second.batch_sampler.set_epoch(1)
 
 
 def test_a_finished_state_does_not_take_the_next_epoch_back(make):
@@ -150,12 +170,109 @@ def test_a_finished_state_does_not_take_the_next_epoch_back(make):
     assert read(sampler) == whole(make, 3)
 
 
-def test_reading_an_epoch_again_warns_unless_it_was_only_peeked_at(make):
+def test_reading_a_named_epoch_again_warns_unless_it_was_only_peeked_at(make):
     sampler = make()
+    sampler.set_epoch(0)
     read(sampler, 1)
     read(sampler, 2)
     with pytest.warns(UserWarning, match="read again"):
         assert read(sampler) == whole(make, 0)
+
+
+def test_without_set_epoch_each_pass_is_the_next_epoch_and_a_state_says_so(make):
+    sampler = make()
+    loader = loader_of(sampler)
+    next(iter(loader))
+    iter(loader)
+    assert [read(loader), read(loader)] == [whole(make, 0), whole(make, 1)]
+    assert read(loader, 5) == whole(make, 2)[:5]
+    resumed = make()
+    resumed.load_state_dict(sampler.state_dict())
+    next(iter(resumed))
+    assert [read(resumed), read(resumed)] == [whole(make, 2)[5:], whole(make, 3)]
+    assert [read(loader, 1) for _ in range(2)] == [whole(make, epoch)[:1] for epoch in (3, 4)]
+
+
+@pytest.mark.parametrize("persistent", [False, True])
+def test_what_workers_read_ahead_of_a_peek_is_no_pass(persistent):
+    make = KINDS["BatchSampler"]
+    loader = loader_of(make(), workers=1, prefetch_factor=BATCHES + 1, persistent_workers=persistent)
+    next(iter(loader))
+    assert [read(loader), read(loader)] == [whole(make, 0), whole(make, 1)]
+
+
+def test_looks_do_not_make_a_loop_from_the_samplers_epoch_skip_one(make):
+    for sampler, first, step in ((make(), 0, 0), (restored(make, 2, 3), 2, 3)):
+        read(sampler)
+        read(sampler)
+        assert sampler.epoch == first
+        sampler.set_epoch(first)
+        assert read(sampler) == whole(make, first)[step:]
+
+
+def test_a_peek_inside_the_loop_keeps_a_restored_position(make):
+    sampler = restored(make, 2, 3)
+    sampler.set_epoch(2)
+    read(sampler, 1)
+    assert read(sampler) == whole(make, 2)[3:]
+
+
+def test_ranks_with_no_process_group_go_on_by_themselves_only_in_one_loop(make):
+    sampler = make(rank=1, world_size=2)
+    read(sampler, 1)
+    assert len({str(read(sampler)) for _ in range(3)}) == 3
+    with pytest.raises(RuntimeError, match="call set_epoch before each pass"):
+        read(sampler)
+
+
+def test_a_pass_that_began_before_the_sampler_was_moved_is_refused():
+    make = KINDS["BatchSampler"]
+    for move in (
+        lambda sampler: sampler.set_epoch(1),
+        lambda sampler: sampler.load_state_dict(state_after(make, 0, 5)),
+    ):
+        batches = iter(loader_of(sampler := make(), workers=1))
+        move(sampler)
+        with pytest.raises(RuntimeError, match=r"before iter\(loader\)"):
+            next(batches)
+
+
+@pytest.mark.parametrize("error", [MemoryError, torch.OutOfMemoryError])
+@pytest.mark.parametrize(("accumulate", "failed", "kept"), [(1, 0, 0), (1, 3, 3), (1, 11, 11), (4, 3, 0), (4, 4, 4)])
+def test_an_update_that_runs_out_of_memory_is_not_counted(make, error, accumulate, failed, kept):
+    sampler, trained = make(accumulate=accumulate), None
+    try:
+        for step, batch in enumerate(sampler):
+            if step == failed:
+                raise error
+            trained = batch
+    except error:
+        states = [sampler.state_dict()]
+        states += [each.state_dict() for each in (batch, trained) if isinstance(each, Batch)]
+        assert {place(state) for state in states} == {(0, kept)}
+        retry = make(accumulate=accumulate)
+        retry.load_state_dict(states[0])
+        assert place(next(retry.state_dict() for _ in islice(retry, accumulate - 1, None))) == (0, kept + accumulate)
+
+
+def test_a_failed_update_behind_workers_is_not_counted_and_other_errors_change_nothing():
+    for error, kept in ((MemoryError, 3), (KeyboardInterrupt, 4)):
+        sampler = KINDS["BatchSampler"]()
+        loader = DataLoader(BatchDataset(SAMPLES), batch_sampler=sampler, num_workers=1, collate_fn=copy.copy)
+        try:
+            for batch in loader:
+                if batch.step == 3:
+                    raise error
+        except error:
+            assert place(sampler.state_dict()) == place(batch.state_dict()) == (0, kept)
+
+
+def test_running_out_of_memory_after_the_loop_takes_nothing_back():
+    read(sampler := KINDS["BatchSampler"]())
+    try:
+        raise MemoryError
+    except MemoryError:
+        assert sampler.state_dict()["finished"]
 
 
 def test_a_running_pass_outlasts_set_epoch_of_its_epoch_and_warns_of_another(make):
@@ -214,16 +331,33 @@ def test_it_is_a_stateful_of_torch_distributed_checkpoint(tmp_path):
     assert read(resumed) == whole(make, 0)[3:]
 
 
-def test_readers_that_cannot_be_followed_are_warned_of():
-    sampler = KINDS["BatchSampler"]()
-    reader = threading.Thread(target=read, args=(sampler, 3))
-    reader.start()
-    reader.join()
-    with pytest.warns(UserWarning, match="another thread reads this sampler"):
+@pytest.mark.parametrize("begun_here", [0, 1])
+def test_behind_a_prefetching_thread_a_state_needs_the_count(make, begun_here):
+    sampler = make()
+    batches = iter(sampler)
+    for _ in range(begun_here):
+        next(batches)
+    with ThreadPoolExecutor(1) as reader:
+        list(reader.map(next, [batches] * 3))
+        assert place(reader.submit(sampler.state_dict).result()) == (0, 3 + begun_here)
+    with pytest.raises(RuntimeError, match=r"another thread reads this sampler.*`consumed`"):
         sampler.state_dict()
-    sampler.set_epoch(1)
+    assert place(sampler.state_dict(consumed=2)) == (0, 2)
+
+
+def test_a_loader_that_delivers_out_of_order_has_no_position():
+    sampler = KINDS["BatchSampler"]()
     read(loader_of(sampler, workers=2, in_order=False), 2)
-    with pytest.warns(UserWarning, match="in_order=False"):
+    with pytest.raises(RuntimeError, match="in_order=False"):
+        sampler.state_dict()
+
+
+def test_a_counter_that_torch_no_longer_has_is_an_error():
+    sampler = KINDS["BatchSampler"]()
+    batches = iter(loader_of(sampler, workers=1))
+    next(batches)
+    del batches._rcvd_idx
+    with pytest.raises(RuntimeError, match="relies on `_rcvd_idx`, which torch"):
         sampler.state_dict()
 
 
@@ -342,24 +476,41 @@ def test_a_stateful_loader_under_lightning_is_corrected_or_warned_of(tmp_path):
     alone(work)
 
 
-@pytest.mark.parametrize("variable", ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_NTASKS"])
-def test_tasks_with_no_process_group_are_warned_of_unless_said_to_be_independent(make, variable, monkeypatch):
-    monkeypatch.setenv(variable, "4")
-    with pytest.warns(UserWarning, match=f"{variable} is 4 but there is no process group"):
-        read(make())
-    assert len(read(make(world_size=1))) == BATCHES
+@pytest.mark.parametrize(
+    ("variables", "are_several"),
+    [
+        ("OMPI_COMM_WORLD_SIZE=4", True),
+        ("PMI_SIZE=4", True),
+        ("SLURM_NTASKS=4 SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=0 SLURM_STEP_ID=0", True),
+        ("SLURM_NTASKS=4 SLURM_PROCID=2", True),
+        pytest.param("SLURM_NTASKS=4 SLURM_PROCID=0", False, id="a batch script"),
+        pytest.param("SLURM_NTASKS=4 SLURM_STEP_NUM_TASKS=1 SLURM_STEP_ID=0", False, id="srun -n 1"),
+        pytest.param("SLURM_NTASKS=4 SLURM_PROCID=0 SLURM_STEP_ID=4294967290", False, id="salloc"),
+        pytest.param("SLURM_STEP_NUM_TASKS=4 SLURM_STEP_ID=0 SLURM_PTY_PORT=1", False, id="srun --pty"),
+        pytest.param("SLURM_NTASKS=4 OMPI_COMM_WORLD_SIZE=1", False, id="mpirun -n 1"),
+    ],
+)
+def test_tasks_with_no_process_group_must_be_given_ranks_or_be_independent(make, variables, are_several, monkeypatch):
+    for setting in variables.split():
+        monkeypatch.setenv(*setting.split("="))
+    if are_several:
+        with pytest.raises(ValueError, match=r"is 4 but there is no process group.*`rank` and .*`world_size=1`"):
+            read(make())
+    else:
+        assert len(read(make())) == BATCHES
+    assert len(read(make(world_size=1))) == 2 * len(read(make(rank=1, world_size=2))) == BATCHES
 
 
-def test_a_world_size_that_the_job_cannot_have_is_warned_of():
+def test_a_world_size_that_the_job_cannot_have_is_refused():
     def work():
         del os.environ["WORLD_SIZE"]
         too_early = KINDS["Lhotse, eager"]()
         os.environ["WORLD_SIZE"] = "2"
         trainers.start_process_group()
         for make in KINDS.values():
-            with pytest.warns(UserWarning, match="`world_size` is 4 but torch.distributed has 2 processes"):
+            with pytest.raises(ValueError, match=r"`world_size` is 4 but torch.distributed has 2 processes"):
                 read(make(rank=0, world_size=4))
-        with pytest.warns(UserWarning, match="made when the world size was 1"):
+        with pytest.raises(ValueError, match=r"made when the world size was 1.*`rank` and .*`world_size=1`"):
             read(too_early)
 
     launch(2, work)

@@ -77,7 +77,7 @@ def test_only_a_sampler_can_be_checked():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kind", [BatchSampler, StreamingSampler])
 @pytest.mark.parametrize("settings", [{}, {"tail": "uneven"}, {"accumulate": 2}])
-def test_results_that_lack_a_rank_are_refused_and_other_gaps_warn(kind, settings):
+def test_results_that_lack_a_rank_are_refused_and_other_gaps_keep_their_places(kind, settings):
     def results(lengths):
         sampler = kind(lengths, max_padded=60, world_size=4, rank="all", shuffle=False, **settings)
         return [(batch, batch.indices) for batch in sampler]
@@ -88,8 +88,10 @@ def test_results_that_lack_a_rank_are_refused_and_other_gaps_warn(kind, settings
         with pytest.raises(ValueError, match=f"{4 - len(ranks)} missing of the 4 ranks"):
             in_input_order(pair for pair in whole if pair[0].rank in ranks)
     for part in (whole[:8], whole[8:], whole[:5] + whole[6:]):
-        with pytest.warns(UserWarning, match="only a part of the epoch"):
-            in_input_order(part)
+        present = {index for _, indices in part for index in indices}
+        ordered = in_input_order(part)
+        assert len(ordered) == 200 or (kind is StreamingSampler and len(ordered) > max(present))
+        assert ordered == [index if index in present else None for index in range(len(ordered))]
     with warnings.catch_warnings():  # Ranks that had only fillers may be left out.
         warnings.simplefilter("ignore")
         assert in_input_order(pair for pair in results([3, 4]) if not pair[0].filler) == [0, 1]
