@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import struct
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -50,6 +51,14 @@ class _Running:
             raise ValueError(f'`accumulation` must be "safe", "plain" or None, got {accumulation!r}')
         self._safe = _numerics.default_is_safe() if accumulation is None else accumulation == "safe"
         self._states: dict[str, bytes] = {}  # One for each type of value seen.
+        self._layout = 2
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        self.__dict__.update(stored, _layout=2)
+        if "_layout" not in stored:  # Up to 0.2, the sum of 16-bit floats was stored as a float32.
+            for dtype in self._states.keys() & {"float16", "bfloat16"}:
+                state = self._states[dtype]
+                self._states[dtype] = struct.pack("d8s", *struct.unpack_from("f8s", state)) + state[16:]
 
     def merge(self: _Self, other: _Self) -> None:
         """Takes in all that ``other`` holds, such as another rank's, from ``all_gather_object``."""
@@ -76,9 +85,9 @@ class _Running:
 class RunningSum(_Running):
     """A sum over batches. It pickles, so ranks can gather one another's and merge them.
 
-    With ``accumulation="safe"``, 16-bit floats add up in float32, float32 in float64, float64 with compensation, and
-    integers in 64 bits. With ``"plain"``, values add up one by one in their own type. The default is "safe", unless
-    the environment variable SNUGBATCH_SAFE_ACCUMULATION is 0.
+    With ``accumulation="safe"``, smaller floats add up in float64, float64 with compensation, and integers in 64
+    bits. With ``"plain"``, values add up one by one in their own type. The default is "safe", unless the environment
+    variable SNUGBATCH_SAFE_ACCUMULATION is 0.
     """
 
     _kind = "sum"

@@ -60,6 +60,24 @@ def test_each_type_adds_up_wider():
         sum_of([2**63 - 1, 1])
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_sum_of_16_bit_floats_never_stops_growing(dtype):
+    values = torch.cat([torch.full((2048,), 2.0**15), torch.ones(1000)]).to(dtype)
+    assert sum_of(values) == 2**26 + 1000
+    assert mean_of(values, torch.ones(3048)) == (2**26 + 1000) / 3048
+
+
+def test_a_sum_that_release_2_pickled_goes_on():
+    sum_of_4 = bytes.fromhex("00008040 00000000 01000000")
+    mean_of_2 = sum_of_4 + bytes.fromhex("fd7f0000") + bytes(16) + (2).to_bytes(8, "little")
+    total, mean = RunningSum.__new__(RunningSum), RunningMean.__new__(RunningMean)
+    for each, state in [(total, sum_of_4), (mean, mean_of_2)]:
+        each.__setstate__({"_safe": True, "_states": {"float16": state}})
+        each.add(np.array([8], np.float16))
+    assert (total.sum(), mean.mean(), mean.weight()) == (12, 4, 3)
+    assert pickle.loads(pickle.dumps(mean)).mean() == 4
+
+
 def test_means_from_several_ranks_merge_after_pickling():
     first, second, total = RunningMean(), RunningMean(), RunningMean()
     first.add(torch.tensor(1.0, requires_grad=True), 10)

@@ -72,12 +72,19 @@ TEST_CASE("the environment variable chooses the default") {
 }
 
 #ifdef __FLT16_MAX__
-TEST_CASE("16-bit floats add up in float") {
+TEST_CASE("16-bit floats add up in double") {
   const std::vector<_Float16> ones(100'000, static_cast<_Float16>(1));
-  static_assert(std::is_same_v<decltype(sb::sum_of(ones)), float>);
-  CHECK(sb::sum_of(ones, safe) == 100'000.0F);
-  CHECK(sb::sum_of(ones, plain) == 2048.0F);
+  static_assert(std::is_same_v<decltype(sb::sum_of(ones)), double>);
+  CHECK(sb::sum_of(ones, safe) == 100'000.0);
+  CHECK(sb::sum_of(ones, plain) == 2048.0);
   CHECK(sb::mean_of(ones, ones, safe) == 1.0);
+}
+
+TEST_CASE("a sum of 16-bit floats keeps growing past 2^24 terms") {
+  sb::running_mean<_Float16> loss{safe};
+  loss.add(static_cast<_Float16>(1), 0x1p26);
+  for (int term = 0; term < 1000; ++term) loss.add(static_cast<_Float16>(1));
+  CHECK(loss.mean() == 1.0);
 }
 #endif
 

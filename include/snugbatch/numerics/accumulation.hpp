@@ -10,7 +10,7 @@ namespace snugbatch {
 /// How a sum or mean adds up.
 enum class accumulation {
   plain,  ///< In the values' own type, as a hand-written loop would. Integers wrap round.
-  safe,   ///< 16-bit floats in float, float in double, double with compensation, integers in 64 checked bits.
+  safe,   ///< Smaller floats in double, double with compensation, integers in 64 checked bits.
 };
 
 /// What the environment variable SNUGBATCH_SAFE_ACCUMULATION says now: 0 is plain, 1 or unset is safe. Any other value

@@ -17,19 +17,18 @@ concept half_float = sizeof(T) == 2 && !std::integral<T> && !std::is_enum_v<T> &
   static_cast<T>(wide);
 };
 
-/// Adds in `Wide` with no further care.
-template <class Wide>
+/// Adds in double with no further care.
 class widened_adder {
  public:
-  using value_type = Wide;
+  using value_type = double;
 
-  void add(Wide value) noexcept { sum_ += value; }
+  void add(double value) noexcept { sum_ += value; }
   void merge(const widened_adder& other) noexcept { sum_ += other.sum_; }
-  [[nodiscard]] Wide sum() const noexcept { return sum_; }
+  [[nodiscard]] double sum() const noexcept { return sum_; }
   [[nodiscard]] double approximate_sum() const noexcept { return sum_; }
 
  private:
-  Wide sum_ = 0;
+  double sum_ = 0;
 };
 
 /// Keeps what each addition rounds away, and adds it back at the end.
@@ -81,10 +80,8 @@ class checked_adder {
 
 template <class T>
 [[nodiscard]] constexpr auto choose_safe_adder() noexcept {
-  if constexpr (half_float<T>) {
-    return widened_adder<float>{};
-  } else if constexpr (std::same_as<T, float>) {
-    return widened_adder<double>{};
+  if constexpr (half_float<T> || std::same_as<T, float>) {
+    return widened_adder{};
   } else if constexpr (std::same_as<T, double>) {
     return compensated_adder{};
   } else {

@@ -19,14 +19,13 @@ template <class T>
 concept summable = detail::half_float<T> || std::same_as<T, float> || std::same_as<T, double> ||
                    (std::integral<T> && !std::same_as<T, bool> && sizeof(T) <= 8);
 
-/// What a sum of T is returned as, in either mode: float for 16-bit floats, double, or a 64-bit integer.
+/// What a sum of T is returned as, in either mode: double, or a 64-bit integer.
 template <summable T>
 using sum_type = typename detail::safe_adder<T>::value_type;
 
 /// A sum over batches. It is trivially copyable, so ranks can gather one another's as bytes and merge them.
 ///
-/// In the safe mode, a sum of 16-bit floats still stops growing at 2^24 times its terms, and the compensation of
-/// doubles survives `-ffast-math`.
+/// In the safe mode, the compensation of doubles survives `-ffast-math`.
 template <summable T>
 class running_sum {
  public:
@@ -67,7 +66,7 @@ class running_sum {
   void add_product(T value, double weight) noexcept {
     const double product = detail::product(detail::widen<double>(value), weight);
     if (mode_ == accumulation::safe) {
-      safe_.add(static_cast<sum_type<T>>(product));
+      safe_.add(product);
     } else {
       plain_ =
           detail::plain_add(plain_, static_cast<T>(static_cast<std::conditional_t<sizeof(T) == 2, float, T>>(product)));
