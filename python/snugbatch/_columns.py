@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
-import numbers
-import re
 import reprlib
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snugbatch._core import io as _io
+from snugbatch._fields import LengthField, length_field, path_of
 from snugbatch._manifest import Manifest, ReadError
+from snugbatch._table import ROWS_AT_ONCE, Path, Table, is_number, label
 
-#: A column's name, then the keys and the positions in lists that lead to a value.
-Path = tuple[str | int, ...]
+TEXT_ADVICE = ", which is not a length; tokenise it and read the token ids, or give the sampler each text's len()"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,51 +28,6 @@ class Wanted:
     id_field: str = ""
     keep_ids: bool = False
     label_fields: Sequence[str] = ()
-
-
-class Cells(NamedTuple):
-    """As much of each row's value as a length can depend on."""
-
-    #: The value, or the first number inside it. NaN if it has none.
-    numbers: NDArray[np.float64]
-    #: For each row, the size of its list, of that list's first list, and so on; -1 where there is none.
-    sizes: NDArray[np.int64]
-    #: The elements of the innermost of those lists that are not 0. All 0 unless asked for.
-    nonzeros: NDArray[np.int64]
-
-
-class Table(Protocol):
-    """Some rows of an Arrow table or of a frame."""
-
-    def keys(self, path: Path) -> list[str]:
-        """The names under `path`; under the empty path, the columns."""
-
-    def holds_lists(self, path: Path) -> bool:
-        """Whether the values at `path` are lists."""
-
-    def cells(self, path: Path, *, firsts: bool = False, nonzeros: bool = False) -> Cells:
-        """The values at `path`. Lists are looked into only for what is asked."""
-
-    def values(self, path: Path, rows: slice) -> list[Any]:
-        """The values at `path` as Python objects, with None where one is missing."""
-
-
-def label(path: Path) -> str:
-    """The path as `field` spells it."""
-    return ".".join(map(str, path))
-
-
-def is_number(value: Any) -> bool:
-    """True and False are not."""
-    return isinstance(value, numbers.Number) and not isinstance(value, bool | complex | np.timedelta64)
-
-
-def number_in(text: str) -> float:
-    """NaN if the text is no number."""
-    try:
-        return float(text)
-    except ValueError:
-        return float("nan")
 
 
 class _Tokens(NamedTuple):
@@ -91,7 +46,7 @@ class ColumnReader:
     def __init__(self, wanted: Wanted) -> None:
         self._wanted = wanted
         self._fields = list(wanted.fields)
-        self._start_field = ""  # If set, the one axis is an end, from which this is taken.
+        self._axes: list[LengthField] = []
         self._count_field = ""
         self._token_meter: _io.TokenMeter | None = None
         self._meters: dict[tuple[str, Path], _io.ListMeter] = {}
@@ -108,25 +63,26 @@ class ColumnReader:
         """Starts a table, of which `head` has the first rows. Returns the paths that `add` will read."""
         wanted = self._wanted
         self.sources.append((name, 0))
-        if not self._fields:
-            self._choose(head)
-        self._axes = [self._resolve(head, field, "field") for field in self._fields]
-        self._start = self._resolve(head, self._start_field, "field") if self._start_field else None
-        self._tokens = self._beside_tokens(head) if self._token_meter else _Tokens(None, None)
-        self._weight = self._resolve(head, wanted.weight_field, "weight_field") if wanted.weight_field else None
-        self._id = self._find_id(head)
+        with self._naming_the_source():
+            if not self._fields:
+                self._choose(head)
+            earlier, self._axes = self._axes, [length_field(head, field, "field") for field in self._fields]
+            for before, axis in zip(earlier, self._axes, strict=False):
+                _io.check_joinable(before.name, axis.name)
+            self._tokens = self._beside_tokens(head) if self._token_meter else _Tokens(None, None)
+            self._weight = length_field(head, wanted.weight_field, "weight_field") if wanted.weight_field else None
+            self._id = self._find_id(head)
+            self._labels = [path_of(head, field, "label_fields") for field in wanted.label_fields]
         self._has_ids = self._has_ids or self._id is not None
-        self._labels = [self._resolve(head, field, "label_fields") for field in wanted.label_fields]
-        self._of_recording = next((axis for axis in self._axes if _is_of_whole_recording(head, axis)), None)
+        measured = [path for field in (*self._axes, self._weight) if field for path in field.paths]
+        self._of_recording = next((path for path in measured if _is_of_whole_recording(head, path)), None)
         durations = [] if self._of_recording is None else [("duration",), (self._of_recording[0], "duration")]
-        paths = [*self._axes, self._start, *self._tokens, self._weight, self._id, *self._labels, *durations]
+        paths = [*measured, *self._tokens, self._id, *self._labels, *durations]
         return [path for path in paths if path is not None]
 
     def add(self, table: Table) -> None:
         """Reads the next rows of the table that is open."""
-        if self._start is not None:
-            axes = [self._spans(table, self._start, self._axes[0])]
-        elif self._token_meter is not None:
+        if self._token_meter is not None:
             axes = [self._token_lengths(table, self._token_meter)]
         else:
             axes = [self._measure(table, axis, "field") for axis in self._axes]
@@ -147,13 +103,24 @@ class ColumnReader:
 
     def manifest(self, format: str) -> Manifest:
         """All that was read."""
+        with self._naming_the_source():
+            for meter in (*self._meters.values(), self._token_meter):
+                if meter is not None:
+                    meter.finish()
         lengths = np.concatenate([np.empty((0, len(self._axes))), *self._lengths])
-        fields = tuple(map(label, self._axes))
-        if self._start is not None:
-            fields = (f"{fields[0]} - {label(self._start)}",)
+        fields = tuple(axis.name for axis in self._axes)
         weights = np.concatenate(self._weights) if self._wanted.weight_field else None
         ids = self._ids if self._has_ids else None
         return Manifest(lengths[:, 0] if len(fields) == 1 else lengths, weights, ids, format, fields)
+
+    @contextlib.contextmanager
+    def _naming_the_source(self) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            if type(error) is not ValueError:  # Such as pyarrow's, for a damaged file.
+                raise
+            raise self._error(str(error)) from None
 
     def _error(self, problem: str) -> ReadError:
         name = self.sources[-1][0]
@@ -171,10 +138,16 @@ class ColumnReader:
         def holds_several(column: int) -> bool:
             return head.holds_lists((names[column],)) and bool((head.cells((names[column],)).sizes[:, 0] > 1).any())
 
-        try:
-            length, start, ids = _io.choose_length(names, holds_several)
-        except ValueError as error:
-            raise self._error(str(error)) from None
+        def holds_times(column: int) -> bool:
+            values = head.values((names[column],), slice(ROWS_AT_ONCE))
+            return any(
+                isinstance(value, float) or (isinstance(value, str) and not value.isdecimal()) for value in values
+            )
+
+        length, start, ids = _io.choose_length(names, holds_several, holds_times)
+        if start is not None:
+            self._fields = [f"{names[length]} - {names[start]}"]
+            return
         if ids is not None and not head.holds_lists((names[ids],)):
             ids = None
         if ids is not None and ids != length:
@@ -184,7 +157,6 @@ class ColumnReader:
             else:
                 self._count_field = names[length]
         self._fields = [names[length if ids is None else ids]]
-        self._start_field = "" if start is None else names[start]
         if ids is not None:
             mask = _io.find_mask(names)
             self._token_meter = _io.TokenMeter(
@@ -195,54 +167,55 @@ class ColumnReader:
         names = head.keys(())
         mask = _io.find_mask(names)
         count = (self._count_field,) if self._count_field and self._count_field in names else None
-        return _Tokens(None if mask is None else self._resolve(head, names[mask], "field"), count)
+        return _Tokens(None if mask is None else (names[mask],), count)
 
     def _find_id(self, head: Table) -> Path | None:
         if self._wanted.id_field:
-            return self._resolve(head, self._wanted.id_field, "id_field")
+            return path_of(head, self._wanted.id_field, "id_field")
         if not self._wanted.keep_ids:
             return None
         scalars = [name for name in head.keys(()) if not head.holds_lists((name,)) and not head.keys((name,))]
         found = _io.find_id(scalars)
-        return None if found is None else self._resolve(head, scalars[found], "id_field")
+        return None if found is None else (scalars[found],)
 
-    def _resolve(self, head: Table, field: str | Path, setting: str) -> Path:
-        if not isinstance(field, str):
-            return field
-        names = head.keys(())
-        if field not in names and field.isdecimal() and 1 <= int(field) <= len(names):
-            field = names[int(field) - 1]
-        path: Path = ()
-        for step in [field] if _io.find_named(names, field) else re.findall(r"[^.\[\]]+", field) or [field]:
-            names = head.keys(path)
-            found = _io.find_named(names, step)
-            if path and step.isdecimal() and head.holds_lists(path):
-                path += (int(step),)
-            elif len(found) == 1:
-                path += (names[found[0]],)
-            else:
-                choices = f"; set `{setting}` to one of {', '.join(map(repr, names))}" if names else ""
-                raise self._error(f"there is no column {field!r}, or more than one{choices}")
-        return path
-
-    def _measure(self, table: Table, path: Path, setting: str) -> NDArray[np.float64]:
-        cells = table.cells(path, firsts=_io.names_a_number(label(path)))
+    def _measure(self, table: Table, field: LengthField, setting: str) -> NDArray[np.float64]:
+        if field.kind == "loss tokens":
+            return self._loss_tokens(table, field)
+        if field.kind == "span":
+            return self._spans(table, start=field.paths[1], end=field.paths[0])
+        (path,) = field.paths
+        if field.kind == "elements":
+            sizes = table.cells(path).sizes
+            return self._checked(table, path, np.column_stack([sizes, np.full(len(sizes), -1.0)])[:, 0])
+        if (setting, path) not in self._meters:
+            self._meters[setting, path] = _io.ListMeter(label(path), setting)
+        meter = self._meters[setting, path]
+        cells = table.cells(path, firsts=meter.reads_first_number, uncounted=meter.uncounted)
         if cells.sizes.shape[1] == 0:
             return self._checked(table, path, cells.numbers)
-        if (setting, path) not in self._meters:
-            named = setting != "field" or bool(self._wanted.fields)
-            self._meters[setting, path] = _io.ListMeter(label(path), named)
         lengths = np.empty(len(cells.numbers))
-        self._warn(self._meters[setting, path].measure(cells, lengths))
+        self._report(*meter.measure(cells, lengths))
         return self._checked(table, path, lengths)
 
     def _token_lengths(self, table: Table, meter: _io.TokenMeter) -> NDArray[np.float64]:
-        ids = table.cells(self._axes[0])
-        mask = None if self._tokens.mask is None else table.cells(self._tokens.mask, nonzeros=True)
+        (path,) = self._axes[0].paths
+        ids = table.cells(path)
+        mask = None if self._tokens.mask is None else table.cells(self._tokens.mask, uncounted=0)
         count = None if self._tokens.stored_count is None else table.cells(self._tokens.stored_count, firsts=True)
         lengths = np.empty(len(ids.numbers))
-        self._warn(meter.measure(ids, mask, count, lengths))
-        return self._checked(table, self._axes[0], lengths)
+        self._report(*meter.measure(ids, mask, count, lengths))
+        return self._checked(table, path, lengths)
+
+    def _loss_tokens(self, table: Table, field: LengthField) -> NDArray[np.float64]:
+        positions, counts = [np.empty(0, np.int64)], [np.empty(0)]
+        for rows, lists in table.lists(field.paths):
+            by_path = dict(zip(field.paths, lists, strict=True))
+            positions.append(rows)
+            counts.append(np.empty(len(rows)))
+            columns = [by_path.get((name,)) for name in _io.loss_columns()]
+            if fault := _io.count_loss_tokens(field.name, columns, counts[-1])[1]:
+                raise self._row_error(rows[fault[0]], fault[1])
+        return np.concatenate(counts)[np.argsort(np.concatenate(positions))]
 
     def _spans(self, table: Table, start: Path, end: Path) -> NDArray[np.float64]:
         starts, ends = self._times(table, start), self._times(table, end)
@@ -264,11 +237,12 @@ class ColumnReader:
     def _check_cuts_are_whole(self, table: Table, path: Path) -> None:
         is_part = table.cells(("duration",)).numbers < table.cells((path[0], "duration")).numbers
         for row in np.flatnonzero(is_part)[:1]:
-            doubt = f"{label(path)!r} is that of the whole recording, and this cut is a part of it"
-            self._warn([(row, f"{doubt}; set `field` to duration for the cut's own length")])
-            self._of_recording = None  # Once is enough.
+            problem = f"{label(path)!r} is that of the whole recording, and this cut is a part of it"
+            raise self._row_error(row, f"{problem}; set `field` to duration for the cut's own length")
 
-    def _warn(self, doubts: list[tuple[int, str]]) -> None:
+    def _report(self, doubts: list[tuple[int, str]], fault: tuple[int, str] | None) -> None:
+        if fault is not None:
+            raise self._row_error(*fault)
         self.warnings += [f"{self.sources[-1][0]}: {self._in_row(row, doubt)}" for row, doubt in doubts]
 
     def _checked(self, table: Table, path: Path, lengths: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -277,6 +251,8 @@ class ColumnReader:
             if value is not None and not isinstance(value, str | list | tuple | np.ndarray) and not is_number(value):
                 kind = type(value).__name__
                 raise self._error(f"{label(path)!r} holds {kind}, not numbers or lists; choose another `field`")
+            if isinstance(value, str) and np.isnan(lengths).all():
+                raise self._error(f"{label(path)!r} holds text, such as {reprlib.repr(value)}{TEXT_ADVICE}")
             shown = "missing" if value is None else f"{reprlib.repr(value)}, which is not a length"
             raise self._row_error(row, f"{label(path)!r} is {shown}; fix or remove this sample")
         return lengths

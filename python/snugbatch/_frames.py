@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from snugbatch._columns import Cells, ColumnReader, Path, is_number, number_in
+from snugbatch import _table
+from snugbatch._columns import ColumnReader
+from snugbatch._core import io as _io
+from snugbatch._table import Cells, Lists, Path, is_number, number_in
 
 # The readers unwrap no deeper, and a list may hold itself.
 _DEEPEST = 10
@@ -47,14 +51,16 @@ class _ObjectTable:
     def holds_lists(self, path: Path) -> bool:
         return is_list(self._first(path))
 
-    def cells(self, path: Path, *, firsts: bool = False, nonzeros: bool = False) -> Cells:
+    def cells(self, path: Path, *, firsts: bool = False, uncounted: float | None = None) -> Cells:
         column = self._column(path)
         if len(path) == 1 and getattr(getattr(column, "dtype", None), "kind", "O") in "iuf":
             numbers = column.to_numpy(np.float64, na_value=np.nan)
-            return Cells(numbers, np.empty((len(numbers), 0), np.int64), np.zeros(len(numbers), np.int64))
+            zeros = np.zeros(len(numbers), np.int64)
+            return Cells(numbers, np.empty((len(numbers), 0), np.int64), zeros, zeros)
         values = self.values(path, slice(None))
         numbers = np.full(len(values), np.nan)
         counted = np.zeros(len(values), np.int64)
+        contents = np.full(len(values), _table.VALUES, np.int64)
         levels: list[Any] = []
         for row, value in enumerate(values):
             depth, innermost = 0, None
@@ -62,12 +68,22 @@ class _ObjectTable:
                 if depth == len(levels):
                     levels.append(np.full(len(values), -1))
                 levels[depth][row] = len(value)
+                if _is_uneven(value):
+                    contents[row] = _table.UNEVEN_LISTS
                 depth, innermost, value = depth + 1, value, value[0] if len(value) > 0 else None
-            if nonzeros and innermost is not None:
-                counted[row] = _count_nonzero(innermost)
+            if depth > 0 and contents[row] == _table.VALUES:
+                contents[row] = _content_like(value)
+            if uncounted is not None and innermost is not None:
+                counted[row] = _count_except(innermost, uncounted)
             if depth == 0 or firsts:
                 numbers[row] = number_in(value) if depth == 0 and isinstance(value, str) else _as_number(value)
-        return Cells(numbers, np.column_stack([np.empty((len(values), 0), np.int64), *levels]), counted)
+        return Cells(numbers, np.column_stack([np.empty((len(values), 0), np.int64), *levels]), counted, contents)
+
+    def lists(self, paths: Sequence[Path]) -> Iterator[tuple[NDArray[np.int64], list[Lists]]]:
+        size = len(self._columns[0])
+        for start in range(0, size, _table.ROWS_AT_ONCE):
+            rows = slice(start, min(start + _table.ROWS_AT_ONCE, size))
+            yield np.arange(rows.start, rows.stop), [_joined(self.values(path, rows)) for path in paths]
 
     def values(self, path: Path, rows: slice) -> list[Any]:
         column = self._column(path)
@@ -107,5 +123,37 @@ def _as_number(value: Any) -> float:
         return float("inf")
 
 
-def _count_nonzero(mask: Any) -> int:
-    return len(mask) - mask.count(0) if isinstance(mask, list | tuple | array.array) else int((mask != 0).sum())
+def _is_uneven(value: Any) -> bool:
+    if getattr(value, "ndim", 1) > 1 or len(value) < 2 or not is_list(value[0]):
+        return False
+    return any(not is_list(inner) or len(inner) != len(value[0]) for inner in value)
+
+
+def _content_like(first: Any) -> int:
+    if isinstance(first, str) and _io.is_sentence(first.encode(errors="replace").decode()):
+        return _table.SENTENCES
+    return _table.RECORDS if isinstance(first, Mapping) else _table.VALUES
+
+
+def _count_except(values: Any, uncounted: float) -> int:
+    if isinstance(values, list | tuple | array.array):
+        return len(values) - values.count(int(uncounted))
+    return int((values != uncounted).sum())
+
+
+def _joined(values: Sequence[Any]) -> Lists:
+    rows = [None if value is None else _flat_numbers(value) for value in values]
+    sizes = np.array([-1 if row is None else len(row) for row in rows], np.int64)
+    return Lists(np.concatenate([np.empty(0), *(row for row in rows if row is not None)]), sizes)
+
+
+def _flat_numbers(value: Any) -> NDArray[np.float64]:
+    """One NaN for anything but a list of numbers, alone in any further brackets."""
+    for _ in range(_DEEPEST):
+        if is_list(value) and len(value) == 1 and is_list(value[0]):
+            value = value[0]
+    try:
+        numbers = np.asarray(value, np.float64)
+    except (TypeError, ValueError):
+        return np.full(1, np.nan)
+    return numbers if numbers.ndim == 1 else np.full(1, np.nan)

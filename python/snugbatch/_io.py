@@ -29,17 +29,22 @@ def read_lengths(
 ) -> NDArray[np.float64]:
     """The samples' lengths, in the source's order and unit: one number each, or with several axes one row.
 
-    `source` is a path ("-" for standard input), a pattern or a folder of shards, or a list of those. It may also be a
-    pandas frame, a Hugging Face `Dataset` or a pyarrow `Table`, or one column of these, such as
-    ``dataset["input_ids"]``. A frame is read by position, so index `i` of a batch is ``frame.iloc[i]``.
+    `source` is a path ("-" for standard input), a pattern such as ``part_*.jsonl``, a folder of shards, or a list of
+    those. It may also be a pandas frame, a Hugging Face `Dataset` or a pyarrow `Table`, or one column of these, such
+    as ``dataset["input_ids"]``. A frame is read by position, so index `i` of a batch is ``frame.iloc[i]``.
 
     A file's format is told from its content. `field` is a column's name or number (from 1) or a dotted path, or
     a list of those with one for each axis; an array counts as its length. Without `field`, token ids are counted
     without the padding that an attention mask marks; ids that are named, or passed as a column, count in full.
     `format` and `decimal` settle a text file that could be read in two ways; the error says when one is needed.
 
-    A fault in the data raises `ReadError`. A line that is not taken as a sample, such as a title, gives a warning, and
-    so does a value that could be read in another way.
+    Some fields are worked out. ``"end - start"`` subtracts one field from another, and ``"messages.length"`` counts a
+    list whatever it holds. ``"predicted_tokens"`` gives a sampler's `weights` for a causal language model: the tokens
+    that count in the loss by ``labels``, ``attention_mask``, ``completion_mask`` and ``assistant_masks``, which a
+    sample's first never does. ``"labelled_tokens"`` is the same for models that do not shift their labels.
+
+    A fault in the data raises `ReadError`, and so does data that could be read in two ways. A line that is not taken
+    as a sample, such as a title, gives a warning.
     """
     return _read(source, field, format, decimal, None, False, None).lengths
 

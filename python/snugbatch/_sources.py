@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import reprlib
 import stat
 from collections.abc import Iterable, Mapping, Sequence, Set
@@ -12,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snugbatch import _frames
-from snugbatch._columns import ColumnReader, Path, Wanted, is_number
+from snugbatch._columns import TEXT_ADVICE, ColumnReader, Wanted
 from snugbatch._core import io as _io
-from snugbatch._manifest import Manifest
+from snugbatch._manifest import Manifest, ReadError
+from snugbatch._table import Path, is_number
 
 _PATH_TYPES = (str, bytes, os.PathLike)
 # What a column with no name of its own is called.
@@ -54,9 +56,10 @@ def read_columns(source: Any, paths: list[str] | None, wanted: Wanted) -> tuple[
             _arrow.read_parquet(paths, reader)
     manifest = reader.manifest(kind)
     if column is not None and path == (_UNNAMED,) and _could_be_lengths(source, manifest.lengths):
-        reader.warnings.append(
-            f"<{kind}>: every sample is a list of {manifest.lengths[0]:g}; took that as its length. If the lists hold "
-            "the lengths, pass them straight to the sampler"
+        raise ReadError(
+            f"<{kind}>: every sample is a list of {manifest.lengths[0]:g}, which could be its tokens or its lengths; "
+            "pass lengths straight to the sampler, or for tokens give it each list's len()",
+            f"<{kind}>",
         )
     return manifest, reader.warnings
 
@@ -69,7 +72,7 @@ def _as_column(source: Any) -> tuple[Any, Path] | None:
         while hasattr(dataset, "column_name"):
             path.insert(0, dataset.column_name)
             dataset = dataset.source
-        if getattr(dataset, "_format_type", None) == "custom":  # Only iterating runs the transform.
+        if hasattr(dataset, "format") and dataset.format["type"] == "custom":  # Only iterating runs the transform.
             return list(source), (source.column_name,)
         return dataset, tuple(path)
     if library == "pyarrow" and hasattr(source, "null_count"):
@@ -98,6 +101,10 @@ def paths_of(source: Any) -> list[str] | None:
     # A set has no order that every rank would agree on, and an open file would give its lines.
     if entries is None and isinstance(source, Iterable) and not isinstance(source, Mapping | Set):
         entries = None if hasattr(source, "read") else _all_paths(source)
+    if entries and not isinstance(source, _PATH_TYPES) and _are_texts(entries):
+        if library == "pandas":
+            return None
+        raise TypeError(f"`source` names no files, but holds text, such as {reprlib.repr(entries[0])}{TEXT_ADVICE}")
     if entries is not None and (entries or library != "pandas"):
         return [os.fsdecode(path) for path in _io.expand_paths([os.fsencode(entry) for entry in entries])]
     # A matrix is left out, since its rows could be padded tokens or the lengths on several axes.
@@ -119,6 +126,18 @@ def _all_paths(entries: Iterable[Any]) -> list[Any] | None:
             return None
         paths.append(entry)
     return paths
+
+
+def _are_texts(entries: Sequence[Any]) -> bool:
+    """Whether strings are the samples themselves: none of the first exists, and not all look like a file's name."""
+    first = entries[:16]
+    if not all(isinstance(entry, str) for entry in first) or any(e == "-" or os.path.lexists(e) for e in first):
+        return False
+    if len(entries) == 1 and re.fullmatch(r"\S{1,64}", first[0]):
+        return False
+    return not all(
+        re.fullmatch(r"[^\n]{0,1024}\.[A-Za-z]\w{0,7}|\S{0,1024}[/*{]\S{0,255}|\S*_OP_\S*", e) for e in first
+    )
 
 
 def holds_parquet(paths: Sequence[str]) -> bool:

@@ -60,7 +60,7 @@ def test_a_bad_value_is_named_with_its_row(tmp_path, value, words):
 @pytest.mark.parametrize(
     ("field", "words"),
     [
-        ("text", "'hello', which is not a length"),
+        ("text", "holds text, such as 'hello'"),
         ("flag", "holds bool"),
         ("words", "row 1, 'words' is missing"),
         ("words.1", "row 0, 'words.1' is missing"),

@@ -19,6 +19,14 @@ PADDED = {
     "input_ids": [[5, 6, 7, 8], [5, 6, 0, 0], [0, 0, 0, 5]],
     "attention_mask": [[1] * 4, [1, 1, 0, 0], [0, 0, 0, 1]],
 }
+FEATURES = {"input_features": [[[1, 2, 3], [4, 5, 6]], [[1], [2]]]}
+CHAT = {"messages": [[{"content": "Hi"}, {"content": "Yes?"}], [{"content": "Hello"}]]}
+MASKED = {
+    "input_ids": [[5, 6, 7, 8], [0, 5, 6], []],
+    "labels": [[5, 6, -100, 8], [0, 5, 6], []],
+    "attention_mask": [[1, 1, 1, 1], [0, 1, 1], []],
+    "completion_mask": [[0, 0, 1, 1], [1, 1, 1], []],
+}
 
 
 def parquet(path, columns):
@@ -75,8 +83,13 @@ def read(source, field=None):
         (PADDED, "input_ids", [4, 4, 4], None),
         ({name: [[row] for row in rows] for name, rows in PADDED.items()}, None, [4, 2, 1], "as padding"),
         ({"input_ids": [[], [5, 0]], "attention_mask": [[], [True, False]]}, None, [0, 1], "marks 1 of 2"),
-        ({"input_ids": [[5, 6, 7]], "attention_mask": [[1, 0]]}, None, [3], "does not have one number for each"),
-        ({"input_ids": [[[1, 2], [3, 4], [5, 6]], [[1], [2]]]}, None, [3, 2], "holds 3 lists"),
+        (FEATURES, ["input_features.0", "input_features.length"], [[3, 2], [1, 2]], None),
+        (CHAT, "messages.length", [2, 1], None),
+        ({"START_REALIGNED": [0.25, 7.5], "END_REALIGNED": [6.75, 20.0]}, None, [6.5, 12.5], None),
+        ({"from": [1, 2], "to": [3, 7], "n": [4, 5]}, ["to - from", "n"], [[2, 4], [5, 5]], None),
+        (MASKED, ["predicted_tokens", "labelled_tokens", "completion_mask"], [[1, 1, 2], [1, 2, 3], [0, 0, 0]], None),
+        ({name: [[row] for row in rows] for name, rows in MASKED.items()}, "predicted_tokens", [1, 1, 0], None),
+        ({"input_ids": [[5], [6]], "labels": [[7, 8, -100], [9]]}, "labelled_tokens", [2, 1], None),
         ({"fbank": [[[1, 2], [3, 4], [5, 6]], [[1, 2]]]}, "fbank", [3, 1], None),
         ({"start": [0.1, 2.0], "end": [0.3, 3.5]}, None, [0.2, 1.5], None),
         ({"start": ["0:01.5", "1:00"], "end": ["0:04", "1:02:00"]}, None, [2.5, 3660], None),
@@ -107,6 +120,60 @@ def test_every_holder_names_a_fault(tmp_path, holder, columns, words):
         snugbatch.read_lengths(HOLDERS[holder](tmp_path / "data", columns))
 
 
+@pytest.mark.parametrize("holder", HOLDERS)
+@pytest.mark.parametrize(
+    ("columns", "field", "words"),
+    [
+        (FEATURES, "input_features", r"shape \(2, 1\) here, and \(2, 3\) before.* input_features.0 if"),
+        ({"x": [[[1, 2, 3], [4, 5, 6]]] * 2}, "x", r"shape \(2, 3\) in every sample"),
+        (CHAT, "messages", "holds turns.* messages.length"),
+        ({"x": CHAT["messages"]}, "x", "holds records"),
+        ({"x": [["a"], ["How are you?"]]}, "x", "holds sentences"),
+        ({"x": [[[1], [2]], [[1], [2], [3, 4]]]}, "x", "holds lists of unequal size"),
+        ({"input_ids": [[5, 6, 7]], "attention_mask": [[1, 0]]}, None, "does not have one number for each"),
+        ({"start_char": [1, 2], "end_char": [3, 7]}, None, "from 'end_char - start_char'"),
+        ({"input_ids": [[5], [6]], "labels": [0, 1]}, "predicted_tokens", "'labels' must be a list"),
+        ({"input_ids": [[5], [6]], "completion_mask": [[1], []]}, "predicted_tokens", "has 0 numbers"),
+    ],
+)
+def test_no_holder_guesses(tmp_path, holder, columns, field, words):
+    with pytest.raises(snugbatch.ReadError, match=words):
+        snugbatch.read_lengths(HOLDERS[holder](tmp_path / "data", columns), field)
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_a_weight_leaves_out_what_is_masked(tmp_path, holder):
+    source = HOLDERS[holder](tmp_path / "data", MASKED)
+    for field, weights in [("labels", [3, 3, 0]), ("completion_mask", [2, 3, 0]), ("predicted_tokens", [1, 1, 0])]:
+        assert snugbatch.read_manifest(source, "input_ids", weight_field=field).weights.tolist() == weights
+
+
+def test_predicted_tokens_are_those_that_the_collator_labels():
+    rng = np.random.default_rng(0)
+    ids = [rng.integers(1, 9, size) for size in rng.integers(2, 9, 1500)]
+    columns = {"input_ids": ids, "labels": [np.where(row == 1, -100, row) for row in ids]}
+    for name in ("attention_mask", "completion_mask", "assistant_masks"):
+        columns[name] = [np.append(rng.random(len(row) - 1) < 0.8, 1).astype(int) for row in ids]
+    whole = datasets.Dataset.from_dict(columns)
+    dataset = datasets.concatenate_datasets([whole.select(range(7, 90)), whole]).shuffle(seed=0).select(range(200))
+    collate = snugbatch.PaddingCollator(return_tensors="np")
+    expected = [(collate([row])["labels"][0, 1:] != -100).sum() for row in dataset]
+    assert read(dataset, "predicted_tokens") == (expected, [])
+
+
+def test_parquet_files_in_different_units_are_not_joined(tmp_path):
+    files = [parquet(tmp_path / unit, {f"duration [{unit}]": [1.5]}) for unit in ("s", "ms")]
+    with pytest.raises(snugbatch.ReadError, match="in milliseconds here"):
+        snugbatch.read_lengths(files, "duration")
+
+
+@pytest.mark.parametrize("texts", [["MKV" * 100, "GSHM" * 20], ["MKV", "GSHM"], ["Is it so?", "Yes, and/or no."]])
+def test_a_column_of_text_is_not_taken_for_paths(texts):
+    for source in (texts, np.array(texts), pd.Series(texts), pa.array(texts), reordered({"text": texts})["text"]):
+        with pytest.raises((snugbatch.ReadError, TypeError), match=r"holds text.*tokenise"):
+            snugbatch.read_lengths(source)
+
+
 def test_a_column_of_anything_is_read_as_if_it_were_named():
     columns = {**PADDED, "length": [[3], [5], [7]], "audio": [{"duration": seconds} for seconds in (1.5, 2.5, 3.5)]}
     dataset, frame, table = reordered(columns), pd.DataFrame(columns), pa.table(columns)
@@ -126,8 +193,8 @@ def test_a_column_of_anything_is_read_as_if_it_were_named():
 
 def test_a_column_that_may_hold_lengths_is_not_counted_in_silence():
     for column in ([[3], [5]], pa.array([[3], [5]])):
-        lengths, said = read(column)
-        assert lengths == [1, 1] and "pass them straight to the sampler" in said[0]
+        with pytest.raises(snugbatch.ReadError, match="pass lengths straight to the sampler"):
+            snugbatch.read_lengths(column)
     with pytest.raises(TypeError, match="lengths already"):
         snugbatch.read_lengths([3, 5])
 
@@ -210,7 +277,7 @@ def test_the_command_names_a_fault_in_parquet_and_keeps_its_shards(shards):
 @pytest.mark.parametrize("holder", [pd.DataFrame, pa.table], ids=["frame", "arrow"])
 def test_the_frames_of_a_whole_recording_are_not_taken_for_a_cuts_in_silence(holder):
     features = [{"duration": 10.0, "num_frames": 1000}] * 2
-    with pytest.warns(UserWarning, match="in row 1, 'features.num_frames' is that of the whole recording"):
+    with pytest.raises(snugbatch.ReadError, match=r"in row 1, 'features\.num_frames' is that of the whole recording"):
         snugbatch.read_lengths(holder({"duration": [10.0, 2.5], "features": features}), "features.num_frames")
     with warnings.catch_warnings():
         warnings.simplefilter("error")

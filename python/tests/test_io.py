@@ -50,6 +50,15 @@ def test_a_fault_names_the_file_and_line(tmp_path):
         snugbatch.read_lengths(tmp_path / "absent")
 
 
+def test_shards_are_read_by_pattern_or_by_folder(tmp_path):
+    for number in (1, 0):
+        write(tmp_path, json.dumps({"duration": number + 0.5}), f"part_{number}.jsonl")
+    for source in (tmp_path, tmp_path / "part_*.jsonl", [str(tmp_path / "*0.jsonl"), str(tmp_path / "*1.jsonl")]):
+        assert snugbatch.read_lengths(source).tolist() == [0.5, 1.5]
+    with pytest.raises(FileNotFoundError):
+        snugbatch.read_lengths(["absent one.jsonl", "data/utt2dur"])
+
+
 def test_a_file_name_need_not_be_utf8(tmp_path):
     assert snugbatch.read_lengths(write(tmp_path, "1\n", os.fsdecode(b"caf\xe9"))).tolist() == [1]
     with pytest.raises(snugbatch.ReadError, match="caf"):

@@ -79,31 +79,27 @@ TEST_CASE("a file of one record is not taken for columns") {
 }
 
 TEST_CASE("JSON that can be read in two ways names the option for the other") {
-  const io::read_options named{.fields = {"src"}};
-  CHECK(values_in(R"({"src": [4, 8, 15]})", named) == numbers{3});
-  CHECK(has(warnings_in(R"({"src": [4, 8, 15]})", named), "set `format` to columns"));
-  CHECK(values_in(R"({"src": [4, 8, 15]})", {.fields = {"src"}, .format = io::file_format::columns}) ==
-        numbers{4, 8, 15});
+  const io::read_options columns{.format = io::file_format::columns};
+  const char* list = R"({"src": [4, 8, 15]})";
+  CHECK_REFUSED(refusal(list, {.fields = {"src"}}), 1, "set `format` to records for the first, or to columns");
+  CHECK(values_in(list, {.fields = {"src"}, .format = io::file_format::records}) == numbers{3});
+  CHECK(values_in(list, {.fields = {"src"}, .format = io::file_format::columns}) == numbers{4, 8, 15});
+  CHECK(io::read_lengths(scratch_folder{}.write("a.jsonl", list), {.fields = {"src"}}).values == numbers{3});
 
-  const char* phonemes = R"({"id": "a", "durations": [4, 8]})";
-  CHECK(values_in(phonemes) == numbers{4, 8});
-  CHECK(has(warnings_in(phonemes), "set `format` to records"));
-  CHECK(values_in(phonemes, {.fields = {"durations"}, .format = io::file_format::records}) == numbers{2});
-
-  const char* counted = R"({"duration": 6, "n_frames": [4, 8]})";
-  CHECK(values_in(counted) == numbers{6});
-  CHECK(has(warnings_in(counted), "set `format` to columns"));
-  CHECK(values_in(counted, {.format = io::file_format::columns}) == numbers{4, 8});
+  for (const char* text : {R"({"id": "a", "durations": [4, 8]})", R"({"duration": 6, "n_frames": [4, 8]})",
+                           R"({"alice": 4, "bob": 8})", R"({"duration": [4, 8], "speakers": ["a"]})"}) {
+    CAPTURE(text);
+    CHECK_REFUSED(refusal(text), 1, "to columns");
+    CHECK(values_in(text, columns) == numbers{4, 8});
+  }
 
   const char* unnamed = R"({"0": {"0": 1, "1": 2}, "1": {"0": 3, "1": 4}})";
-  CHECK(values_in(unnamed, {.fields = {"1"}}) == numbers{2, 4});
-  CHECK(has(warnings_in(unnamed, {.fields = {"1"}}), "set `format` to columns"));
+  CHECK_REFUSED(refusal(unnamed, {.fields = {"1"}}), 1, "set `format` to records or to columns");
+  CHECK(values_in(unnamed, {.fields = {"1"}, .format = io::file_format::records}) == numbers{2, 4});
   CHECK(values_in(unnamed, {.fields = {"1"}, .format = io::file_format::columns}) == numbers{3, 4});
 
-  CHECK(values_in(R"({"alice": 3, "bob": 4})") == numbers{3, 4});
-  CHECK(has(warnings_in(R"({"alice": 3, "bob": 4})"), "name its length with `field`"));
-  CHECK(has(warnings_in(R"([["a", 3], ["b", 4]])"), "took column 2"));
-  CHECK(has(warnings_in("[[1,2,3,4,5,6],[1,2,3,4,5,6]]"), "If they are rows, set `field`"));
+  CHECK_REFUSED(refusal(R"([["a", 3], ["b", 4]])"), 1, "set `field` to 2");
+  CHECK_REFUSED(refusal("[[1,2,3,4,5,6],[1,2,3,4,5,6]]"), 1, "a row or a list of tokens");
   CHECK_REFUSED(refusal(R"([["a", 1, 2, 3, 4, 5.5]])"), 1, "a row or a list of tokens");
 }
 

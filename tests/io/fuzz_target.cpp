@@ -21,7 +21,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const auto require = [](bool holds, const char* promise) {
     if (!holds) throw std::logic_error{promise};
   };
-  static const std::array<io::read_options, 9> choices{{
+  static const std::array<io::read_options, 11> choices{{
       {.fields = {"duration"}},
       {.fields = {"2", "1"}, .weight_field = "2", .id_field = "1"},
       {.fields = {"recording.sources.0", "."}},
@@ -31,6 +31,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       {.format = io::file_format::json},
       {.weight_field = "1"},
       {.format = io::file_format::columns},
+      {.fields = {"3 - 2", "2.0", "2.length"}},
+      {.weight_field = "predicted_tokens"},
   }};
   const bool chosen = size > 0 && data[size - 1] < choices.size();
   io::read_options options = chosen ? choices[data[--size]] : io::read_options{};

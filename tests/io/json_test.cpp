@@ -45,8 +45,8 @@ TEST_CASE("records may be on lines, in an array, by id or under a key") {
 
 TEST_CASE("a field is a key or a dotted path, and an array counts as its length") {
   const char* text = R"({"a": {"b": [{"c": 1}, {"c": 2}]}, "x.y": 3, "labels": [0, 0, 0, 0], "name": "n"})";
-  const io::manifest read =
-      read_text(text, {.fields = {"a.b.1.c", "a.b[0].c", "x.y", "a.b"}, .weight_field = "labels", .id_field = "name"});
+  const io::manifest read = read_text(
+      text, {.fields = {"a.b.1.c", "a.b[0].c", "x.y", "a.b.length"}, .weight_field = "labels", .id_field = "name"});
   CHECK(read.values == numbers{2, 1, 3, 2});
   CHECK(read.weights == numbers{4});
   CHECK(read.ids == names{"n"});

@@ -41,6 +41,21 @@ TEST_CASE("a Shar folder gives its cuts, and a doubt once for all of them") {
   CHECK_THROWS_WITH((void)io::read_lengths(folder.path()), doctest::Contains{"both plain and gzipped"});
 }
 
+TEST_CASE("a folder of JSON Lines shards, or a pattern with a star, is read in the order of the names") {
+  const scratch_folder folder;
+  folder.write("part_1.jsonl.gz", gzipped(R"({"duration": 2})"));
+  folder.write("part_0.jsonl", R"({"duration": 1})");
+  folder.write("dataset_info.json", "{}");
+  for (const std::string path : {"", "part_*", "part_?.json*", "part_[01].*", "part_{0..1}.*"}) {
+    CAPTURE(path);
+    CHECK(io::read_lengths(folder.path(path)).values == numbers{1, 2});
+  }
+  CHECK_THROWS_WITH((void)io::read_lengths(folder.path("dev_*")), doctest::Contains{"none matches it"});
+  CHECK_THROWS_WITH((void)io::read_lengths(folder.path("**/*.jsonl")), doctest::Contains{"one * for each level"});
+  folder.write("supervisions.jsonl", R"({"duration": 3})");
+  CHECK_THROWS_WITH((void)io::read_lengths(folder.path()), doctest::Contains{"not numbered shards of one set"});
+}
+
 TEST_CASE("a folder of Parquet files may not mix splits") {
   const scratch_folder folder;
   const names shards{folder.write("train-0.parquet", ""), folder.write("train-1.parquet", "")};

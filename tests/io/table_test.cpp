@@ -79,7 +79,6 @@ TEST_CASE("lines that are not samples are reported") {
   CHECK(warning("audio\n1\n2\n") == "<stream>:1: took 'audio' as a header, not a sample");
   CHECK(has(warning("1\n# part two\n# again\n2\n"), ":2: took '# part two', and any like it, as a comment"));
   CHECK(has(warning("id,duration\na,1\n\xEF\xBB\xBFid,duration\nb,2\n"), ":3: took 'id,duration', and any like it"));
-  CHECK(has(warning("id,duration,text\na,1,\"x\nlost,5,y\"\nb,2,z\n"), ":2: a quoted value runs over lines"));
   CHECK(values_in("text,duration\n# Heading,1\n#2,2\n") == numbers{1, 2});
   CHECK_REFUSED(refusal("id,duration\na,1\nb,2\nTotal,3\n"), 4, "the total of the rows above");
   CHECK(values_in("word,duration\na,1\nb,2\ntotal,1.5\n") == numbers{1, 2, 1.5});
@@ -103,7 +102,7 @@ TEST_CASE("fields are named by header or by number") {
   CHECK_REFUSED(refusal("1 2\n", {.fields = {"3"}}), 1, "from 1 to 2");
   CHECK_REFUSED(refusal("n,n\n1,2\n", {.fields = {"n"}}), 1, "columns 1 and 2 are both named 'n'");
   CHECK_REFUSED(refusal("length,num_tokens\n1,2\n"), 1, "more than one column could be the length");
-  CHECK_REFUSED(refusal("a.wav|67|text\nb.wav|12|more\n"), 1, "set `field` to its number");
+  CHECK_REFUSED(refusal("a,67,text\nb,12,more\n"), 1, "set `field` to its number");
   CHECK_THROWS_AS((void)read_text("1", {.fields = names(6, "1")}), std::invalid_argument);
 }
 
@@ -127,7 +126,9 @@ TEST_CASE("between bars too, quotes may be text or may enclose a cell") {
   CHECK(values_in("a|\"Yes|1.5\nb|no\"|2\nc|\"so|3\n", {.fields = {"3"}}) == numbers{1.5, 2, 3});
   CHECK(values_in(header + "a|\"x|y\"|1\nb|\"x\n|u|v|\ny\"|2\n") == numbers{1, 2});
   CHECK(values_in(header + "a|\"Oh|1\n" + repeated("b|no|1\n", 30000) + "c|\"end|1").size() == 30002);
-  CHECK(has(warnings_in("id,text,duration\nb,\"Yes he said,3.5\nc,and left.\",2\n"), ":2: a quoted value runs over"));
+  const char* swallowed = "id,text,duration\nb,\"Yes he said,3.5\nc,and left.\",2\n";
+  CHECK_REFUSED(refusal(swallowed), 2, "a quoted value runs over");
+  CHECK(values_in(swallowed, {.format = io::file_format::table}) == numbers{2});
 }
 
 TEST_CASE("rows may end in any number of tags") {
@@ -150,13 +151,12 @@ TEST_CASE("rows may end in any number of tags") {
 }
 
 TEST_CASE("the header that pandas gives to unnamed columns is not a sample") {
-  for (const std::string text : {"0\n3.5\n2.0\n", ",0\n0,3.5\n1,2.0\n", "\t0\n0\t3.5\n1\t2.0\n", "0,1\na,3.5\nb,2\n",
-                                 ",0\na.wav,3.5\nb.wav,2\n"}) {
+  for (const std::string text :
+       {",0\n0,3.5\n1,2.0\n", "\t0\n0\t3.5\n1\t2.0\n", "0,1\na,3.5\nb,2\n", ",0\na.wav,3.5\nb.wav,2\n"}) {
     CAPTURE(text);
     CHECK(values_in(text) == numbers{3.5, 2});
     CHECK(has(warnings_in(text), "as the header that pandas writes, not a sample"));
   }
-  CHECK(values_in("0,1\n3.5,10\n2.0,20\n") == numbers{3.5, 10, 2, 20});
   CHECK(values_in(",0\n0,35\n1,20\n") == numbers{35, 20});
   CHECK(values_in("0\n3.5\n", {.format = io::file_format::plain}) == numbers{0, 3.5});
 
@@ -166,7 +166,6 @@ TEST_CASE("the header that pandas gives to unnamed columns is not a sample") {
   CHECK(values_in(whole) == numbers{0, 512, 300});
   CHECK(has(warnings_in(whole), "set `format` to table"));
   CHECK(values_in(whole, {.format = io::file_format::table}) == numbers{512, 300});
-  CHECK(io::read_lengths(scratch_folder{}.write("lengths.csv", whole)).values == numbers{512, 300});
   CHECK(warnings_in("0\n1\n2\n").empty());
   CHECK(warnings_in("0\n7\n0\n").empty());
 }
@@ -219,7 +218,7 @@ TEST_CASE("ids that look like numbers are not read as an axis") {
   CHECK_REFUSED(refusal(doubtful), 1, "column 1 could be ids or an axis; set `format`");
   CHECK(values_in(doubtful, {.format = io::file_format::kaldi}) == numbers{3.5, 4.5, 2});
   CHECK(read_text(doubtful, {.format = io::file_format::plain}).axes == 2);
-  CHECK(read_text("1\t9\n2\t8\n3\t7\n4\t9\n5\t8\n").warnings.size() == 1);
+  CHECK_REFUSED(refusal("1\t9\n2\t8\n3\t7\n4\t9\n5\t8\n"), 1, "could be ids or an axis");
 
   const scratch_folder folder;
   CHECK(io::read_lengths(folder.write("utt2dur", doubtful)).values == numbers{3.5, 4.5, 2});

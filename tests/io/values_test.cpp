@@ -26,13 +26,11 @@ TEST_CASE("a tokenizer's batch of one is unwrapped") {
 TEST_CASE("brackets that are no wrapping count their elements") {
   const char* codes = "{\"tokens\": [[1, 2, 3], [4, 5, 6]]}\n{\"tokens\": [[1, 2, 3]]}";
   CHECK(values_in(codes) == numbers{2, 1});
-  CHECK(has(warnings_in(codes), ":1: 'tokens' holds 2 lists"));
-  CHECK(warnings_in(codes, {.fields = {"tokens"}}).empty());
-  CHECK(has(warnings_in("{\"x\": [[1, 2]]}\n{\"x\": [[1], [2]]}", {.fields = {"x"}}), "earlier samples held one"));
+  CHECK_REFUSED(refusal("{\"x\": [[1, 2]]}\n{\"x\": [[1], [2]]}", {.fields = {"x"}}), 2, "earlier samples held one");
 
   const char* phonemes = "{\"durations\": [4, 8]}\n{\"durations\": [5]}";
-  CHECK(values_in(phonemes, {.fields = {"durations"}}) == numbers{2, 1});
-  CHECK(has(warnings_in(phonemes, {.fields = {"durations"}}), "is a list of 2 numbers"));
+  CHECK_REFUSED(refusal(phonemes, {.fields = {"durations"}}), 1, "to durations.length to count them");
+  CHECK(values_in(phonemes, {.fields = {"durations.length"}}) == numbers{2, 1});
 }
 
 TEST_CASE("a mask shortens the ids, unless they are named") {
@@ -54,8 +52,7 @@ TEST_CASE("a mask shortens the ids, unless they are named") {
   }
   CHECK(values_in(R"({"input_ids": ["5", "0"], "attention_mask": ["1", "0"]})") == numbers{1});
   const char* unfit = R"({"input_ids": [5, 6, 7], "attention_mask": [1, 0]})";
-  CHECK(values_in(unfit) == numbers{3});
-  CHECK(has(warnings_in(unfit), "does not have one number for each"));
+  CHECK_REFUSED(refusal(unfit), 1, "does not have one number for each");
 }
 
 TEST_CASE("ids outrank a count of them") {
@@ -98,8 +95,7 @@ TEST_CASE("a duration for each phoneme yields to the frames") {
   CHECK(values_in(header + "a\tx\t10\tHH AY\t3 7\nb\ty\t4\tAH\t4\n") == numbers{10, 4});
   CHECK(values_in(header + "a\tx\t105\tHH AY\t5 100\n") == numbers{105});
   CHECK(values_in(header + "a\tx\t10\tHH AY\t\n") == numbers{10});
-  CHECK(values_in(header + "a\tx\t10\thi\t0.1\n") == numbers{0.1});
-  CHECK(has(warnings_in(header + "a\tx\t10\thi\t0.1\n"), "fairseq batches by 'n_frames'; choose with `field`"));
+  CHECK_REFUSED(refusal(header + "a\tx\t10\thi\t0.1\n"), 1, "by which fairseq batches; choose with `field`");
 }
 
 TEST_CASE("a cut's frames are its own, not its recording's") {
@@ -112,7 +108,7 @@ TEST_CASE("a cut's frames are its own, not its recording's") {
   CHECK(has(warnings_in(both, {.fields = {"features.num_frames"}}), "Set `field` to num_frames"));
   CHECK(values_in(both, {.fields = {"num_frames", "num_samples"}}) == numbers{201, 32080, 301, 48080});
   CHECK(warnings_in(both, {.fields = {"num_frames"}}).empty());
-  CHECK(has(warnings_in(cut, {.fields = {"recording.duration"}}), "set `field` to duration"));
+  CHECK_REFUSED(refusal(cut, {.fields = {"recording.duration"}}), 1, "set `field` to duration");
   CHECK(values_in(replaced(cut, "2.005", "60"), {.fields = {"features.num_frames"}}) == numbers{6000});
 }
 

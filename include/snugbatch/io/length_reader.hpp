@@ -5,12 +5,12 @@
 #include <snugbatch/core/errors.hpp>
 #include <snugbatch/io/detail/byte_source.hpp>
 #include <snugbatch/io/detail/doubts.hpp>
-#include <snugbatch/io/detail/field_names.hpp>
 #include <snugbatch/io/detail/open_source.hpp>
 #include <snugbatch/io/detail/paths.hpp>
 #include <snugbatch/io/detail/sample_source.hpp>
 #include <snugbatch/io/detail/text.hpp>
 #include <snugbatch/io/detail/text_input.hpp>
+#include <snugbatch/io/detail/units.hpp>
 #include <snugbatch/io/read_error.hpp>
 #include <snugbatch/io/read_options.hpp>
 
@@ -36,8 +36,8 @@ namespace snugbatch::io {
 ///     for (io::length_reader reader{{"cuts.jsonl.gz"}}; reader.next();) use(reader.lengths()[0]);
 class length_reader {
  public:
-  /// Reads the files in order; "-" is standard input. A path may also be a pattern such as `shard_{0..7}.json`, or a
-  /// Lhotse Shar folder. It reads up to the first sample, to know the format.
+  /// Reads the files in order; "-" is standard input. A path may also be a pattern such as `shard_{0..7}.json` or
+  /// `part_*.jsonl`, or a folder of shards. It reads up to the first sample, to know the format.
   explicit length_reader(std::vector<std::string> paths, read_options options = {})
       : paths_{std::move(paths)}, options_{checked(std::move(options))} {
     if (paths_.empty())
@@ -45,6 +45,7 @@ class length_reader {
     if (std::ranges::count(paths_, "-") > 1)
       snugbatch::detail::throw_invalid_argument("standard input (-) can be read only once");
     paths_ = detail::expand_paths(paths_);
+    compares_scales_ = paths_.size() > 1 && options_.fields.empty();
     progress_->total_bytes = total_bytes(paths_);
     sample_waits_ = advance();
   }
@@ -150,14 +151,31 @@ class length_reader {
       if (found) {
         if (std::exchange(first_in_file_, false)) describe_file(source_->description());
         ++progress_->samples;
+        if (compares_scales_) scale_.add(sample_.lengths[0]);
         return true;
       }
+      finish_file();
       progress_->bytes += input_->stored_bytes();
       doubts_ = input_->doubts();
       source_.reset();
       input_.reset();
     }
     return false;
+  }
+
+  void finish_file() {
+    const detail::length_scale scale = std::exchange(scale_, {});
+    if (scale.dwarfs(first_scale_) || first_scale_.dwarfs(scale)) {
+      input_->fail(sample_.line, "the lengths here average ", scale.mean(), ", and those of an earlier file ",
+                   first_scale_.mean(), ", as if their units differed; convert them, or if they are right, name ",
+                   "their column with `field`");
+    }
+    if (!first_scale_.known()) first_scale_ = scale;
+    try {
+      if (next_path_ == paths_.size()) input_->doubts().finish();
+    } catch (const detail::bad_input& fault) {
+      input_->fail(std::max<std::int64_t>(sample_.line, 1), fault.what());
+    }
   }
 
   void take_warnings() {
@@ -171,6 +189,7 @@ class length_reader {
       format_ = description.format;
       fields_ = description.fields;
       axes_ = fields_.size();
+      for (std::size_t axis = 0; axis < axes_; ++axis) units_.push_back(detail::measured_in(description, axis, file_));
       return;
     }
     if (description.fields.size() != axes_) {
@@ -179,11 +198,25 @@ class length_reader {
     }
     const bool new_format = !detail::contains(", " + format_ + ", ", ", " + description.format + ", ");
     if (new_format) format_ += ", " + description.format;
-    if (!std::ranges::equal(description.fields, fields_, {}, detail::folded, detail::folded) &&
-        !std::exchange(reported_fields_, true)) {
+    if (!check_units(description) && !std::exchange(reported_fields_, true)) {
       warnings_.push_back(detail::concat(where(), ": read ", detail::quote_all(description.fields), " here but ",
                                          detail::quote_all(fields_), " before; check that the units are the same"));
     }
+  }
+
+  /// Whether the file's lengths are known to measure what the earlier ones do.
+  bool check_units(const detail::source_description& description) {
+    bool alike = true;
+    for (std::size_t axis = 0; axis < axes_; ++axis) {
+      detail::measured_field own = detail::measured_in(description, axis, file_);
+      try {
+        alike = detail::check_joinable(units_[axis], own) && alike;
+      } catch (const detail::bad_input& fault) {
+        input_->fail(sample_.line, fault.what());
+      }
+      if (units_[axis].unit.empty() && !units_[axis].named()) units_[axis] = std::move(own);
+    }
+    return alike;
   }
 
   std::vector<std::string> paths_;
@@ -199,7 +232,11 @@ class length_reader {
   std::vector<std::string> fields_ = options_.fields;
   std::vector<std::string> warnings_;
   detail::doubt_log doubts_;  // Of the files before this one.
+  std::vector<detail::measured_field> units_;
+  detail::length_scale first_scale_;
+  detail::length_scale scale_;  // Of this file.
   std::exception_ptr fault_;
+  bool compares_scales_ = false;
   bool sample_waits_ = false;
   bool first_in_file_ = false;
   bool reported_fields_ = false;

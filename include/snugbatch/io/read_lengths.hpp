@@ -44,7 +44,7 @@ namespace detail {
 }  // namespace detail
 
 /// The lengths in the files, in order; "-" is standard input. Each file's format is told from its content.
-/// A path may also be a pattern such as `shard_{0..7}.json` or `shard__OP_0..7_CL_.json`, or a Lhotse Shar folder.
+/// A path may also be a pattern such as `shard_{0..7}.json` or `part_*.jsonl`, or a folder of shards.
 /// Throws `read_error` for a fault in a file, and `std::invalid_argument` for one in the options.
 [[nodiscard]] inline manifest read_lengths(std::vector<std::string> paths, const read_options& options = {}) {
   return detail::read_all(length_reader{std::move(paths), options}, options);

@@ -74,11 +74,14 @@ struct read_options {
   ///    `seq_len`, `audio_length`
   /// 5. `input_ids`, `token_ids`, `tokens`, less the zeros of `attention_mask`. These outrank a count of them.
   /// 6. An end less a start: `start` or `begin` and `end`, `start` and `stop`, or `onset` and `offset`, also with
-  ///    endings such as `_time` and `_ms`.
+  ///    more around them, as in `clip_start_time`.
+  ///
+  /// A field may also be worked out: "END - START" from two others, "LIST.length" as the number of elements whatever
+  /// they are, and "labelled_tokens" or "predicted_tokens" as the tokens that count in the loss.
   std::vector<std::string> fields{};
   file_format format = file_format::automatic;     ///< Settles what the columns or the JSON mean.
   decimal_mark decimal = decimal_mark::automatic;  ///< Settles what a comma or a point in a number means.
-  /// A count for each sample that is not an axis, such as its unmasked labels. Named like `fields`.
+  /// A count for each sample that is not an axis, such as "predicted_tokens". Named like `fields`.
   std::string weight_field{};
   bool keep_ids = false;  ///< Whether to read each sample's id too.
   /// Where the ids are. Empty: the format's own id, else the audio path. Setting it implies `keep_ids`.

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <snugbatch/io/detail/list_rules.hpp>
 #include <snugbatch/io/detail/numbers.hpp>
 #include <snugbatch/io/detail/text.hpp>
 
 #include <cstddef>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 namespace snugbatch::io::detail {
 
@@ -24,24 +26,66 @@ class cell_list {
 
   [[nodiscard]] std::size_t size() const { return size_; }
 
-  [[nodiscard]] std::size_t nonzeros() const {
+  /// Empty if there is none. A list comes without the "array(" that NumPy puts around it.
+  [[nodiscard]] std::string_view at(std::size_t position) const {
+    std::string_view found;
+    for_each([&](std::string_view element) {
+      if (position-- == 0) found = element;
+    });
+    return bare(found);
+  }
+
+  [[nodiscard]] std::size_t count_except(double uncounted) const {
     std::size_t count = 0;
-    for_each([&count](std::string_view element) {
-      if (element.find_first_not_of("0.'\"") != none && element != "False" && element != "false") ++count;
+    for_each([&](std::string_view element) {
+      if (number_in(element) != uncounted) ++count;
     });
     return count;
   }
 
+  /// False if an element is no number.
+  [[nodiscard]] bool copy_numbers(std::vector<double>& numbers) const {
+    numbers.clear();
+    for_each([&](std::string_view element) {
+      if (const std::optional<double> number = number_in(element)) numbers.push_back(*number);
+    });
+    return numbers.size() == size_;
+  }
+
+  [[nodiscard]] list_content content() const {
+    if (first_.starts_with('{')) return list_content::records;
+    const std::optional<cell_list> inner = first_list();
+    if (!inner) return is_sentence(unquoted(first_)) ? list_content::sentences : list_content::values;
+    bool even = true;
+    for_each([&](std::string_view element) {
+      even = even && is_list(bare(element)) && cell_list{bare(element), field_}.size() == inner->size();
+    });
+    return even ? inner->content() : list_content::uneven_lists;
+  }
+
   [[nodiscard]] std::optional<cell_list> first_list() const {
-    const bool nested = first_.starts_with('[') || first_.starts_with("array([") || first_.starts_with("tensor([");
-    const std::size_t close = nested ? first_.rfind(']') : none;
-    if (close == none) return std::nullopt;
-    return cell_list{first_.substr(0, close + 1).substr(first_.find('[')), field_};
+    return is_list(bare(first_)) ? std::optional{cell_list{bare(first_), field_}} : std::nullopt;
   }
 
   [[nodiscard]] std::optional<double> first_number() const { return parse_decimal(first_, '.'); }
 
  private:
+  static std::string_view bare(std::string_view element) {
+    const bool wrapped = element.starts_with("array([") || element.starts_with("tensor([");
+    const std::size_t close = wrapped ? element.rfind(']') : none;
+    return close == none ? element : element.substr(0, close + 1).substr(element.find('['));
+  }
+
+  static std::string_view unquoted(std::string_view element) {
+    const std::size_t start = element.find_first_not_of("'\"");
+    return start == none ? "" : element.substr(start, element.find_last_not_of("'\"") + 1 - start);
+  }
+
+  static std::optional<double> number_in(std::string_view element) {
+    if (is_one_of(element, {"True", "true"})) return 1;
+    return is_one_of(element, {"False", "false"}) ? 0 : parse_decimal(unquoted(element), '.');
+  }
+
   template <class Visit>
   void for_each(Visit visit) const {
     const std::string_view inside = trim(cell_.substr(1, cell_.size() - 2));

@@ -3,13 +3,11 @@
 // Which column or key holds the length, and which the id.
 
 #include <snugbatch/io/detail/text.hpp>
-#include <snugbatch/io/read_options.hpp>
 
 #include <algorithm>
 #include <array>
 #include <cstddef>
 #include <initializer_list>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -98,43 +96,6 @@ enum class name_rank : int { duration, seconds, frames, count, token_list, unkno
   return counts_tokens ? find_one_of(names, {"inputids", "tokenids", "tokens"}) : none;
 }
 
-/// The positions of a start and an end whose difference is the length.
-struct span_fields {
-  std::size_t start;
-  std::size_t end;
-};
-
-/// Whether the name could be one of those that `find_span` looks for.
-[[nodiscard]] inline bool may_bound_span(std::string_view name) {
-  const std::string plain = folded(name);
-  const auto is_part = [&](std::string_view word) { return contains(plain, word); };
-  constexpr std::array<std::string_view, 6> words{"start", "begin", "onset", "end", "stop", "offset"};
-  return std::ranges::any_of(words, is_part);
-}
-
-/// Names such as "start" and "end", or "begin_ms" and "end_ms". They count only where no name is a length.
-[[nodiscard]] inline std::optional<span_fields> find_span(const std::vector<std::string_view>& names) {
-  constexpr std::array<std::array<std::string_view, 2>, 4> pairs{
-      {{"start", "end"}, {"begin", "end"}, {"start", "stop"}, {"onset", "offset"}}};
-  for (std::size_t start = 0; start < names.size(); ++start) {
-    const std::string name = folded(names[start]);
-    for (const auto& [opening, closing] : pairs) {
-      const std::size_t at = name.find(opening);
-      if (at == none) continue;
-      const std::string_view before = std::string_view{name}.substr(0, at);
-      const std::string_view after = std::string_view{name}.substr(at + opening.size());
-      if (!is_one_of(before, {"", "t", "time", "segment", "seg", "audio", "clip", "utt", "frame", "sample"}) ||
-          !is_one_of(without_unit(after), {"", "time", "s", "sec", "secs", "second", "seconds", "ms", "times", "timems",
-                                           "timesec", "timeseconds", "frame", "sample"})) {
-        continue;
-      }
-      const std::size_t end = find_one_of(names, {concat(before, closing, after)});
-      if (end != none) return span_fields{start, end};
-    }
-  }
-  return std::nullopt;
-}
-
 /// The one name that stands out as the length. `kind` is "column" or "key".
 [[nodiscard]] inline std::size_t find_length(const std::vector<std::string_view>& names, std::string_view kind) {
   name_rank best = name_rank::unknown;
@@ -168,11 +129,6 @@ template <class Test>
   return found != none ? found : find_length(names, kind);
 }
 
-[[noreturn]] inline void throw_no_length(const std::vector<std::string_view>& names, std::string_view kind) {
-  throw_bad_input("no ", kind, " is known to be a length; choose with `field`",
-                  names.empty() ? "" : " from " + quote_all(names));
-}
-
 /// The id, else the audio path, else `none`.
 [[nodiscard]] inline std::size_t find_id(const std::vector<std::string_view>& names) {
   return find_one_of(names, {"id", "uttid", "utt", "utteranceid", "cutid", "key", "clip", "audiofilepath", "filepath",
@@ -204,15 +160,6 @@ template <class Test>
 /// The number that `text` spells, or `none`.
 [[nodiscard]] inline std::size_t parse_index(std::string_view text) {
   return is_digits(text) && text.size() < 10 ? std::stoul(std::string{text}) : none;
-}
-
-/// Every field that the options name.
-[[nodiscard]] inline std::vector<std::string> named_fields(const read_options& options) {
-  std::vector<std::string> names = options.fields;
-  if (!options.weight_field.empty()) names.push_back(options.weight_field);
-  if (!options.id_field.empty()) names.push_back(options.id_field);
-  names.insert(names.end(), options.label_fields.begin(), options.label_fields.end());
-  return names;
 }
 
 }  // namespace snugbatch::io::detail

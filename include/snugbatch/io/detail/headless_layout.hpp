@@ -1,6 +1,7 @@
 #pragma once
 
 #include <snugbatch/io/detail/field_names.hpp>
+#include <snugbatch/io/detail/id_column.hpp>
 #include <snugbatch/io/detail/numbers.hpp>
 #include <snugbatch/io/detail/row_splitter.hpp>
 #include <snugbatch/io/detail/table_layout.hpp>
@@ -45,29 +46,21 @@ class headless_layout {
       for (table_field& axis : layout_.axes) {
         if (shapes && axis.column == 1) axis.meaning = cell_meaning::shape;
       }
+    } else if (file_.starts_with("utt2spk")) {
+      throw_bad_input("this is Kaldi's list of speakers, which holds no lengths; read utt2dur or segments");
     } else if (layout_.plain) {
       choose_plain();
-    } else if (width == 2 && is_numeric(1)) {
+    } else if (width == 2 && is_numeric(1) && !(outline_->delimiter == '|' && may_be_speakers(rows_, 1, '|'))) {
       choose_id_and_length(shapes);
-    } else if (ends_in_tags()) {
-      const std::size_t column = outline_->numeric.front();
-      layout_.axes.push_back(numbered_field(column));
-      if (count_cells(column, is_digits) == rows_.size()) {
-        layout_.doubt = concat("took column ", column + 1, ", the only one with numbers, as the length; name it with ",
-                               "`field` if it is");
-      }
+    } else if (ends_in_tags() && !all_whole(rows_, outline_->numeric.front())) {
+      layout_.axes.push_back(numbered_field(outline_->numeric.front()));
     } else if (holds_segments()) {
       layout_.format = "Kaldi segments";
       layout_.axes.push_back({3, "end - start", "the end time", cell_meaning::segment});
       layout_.fewest_cells = 4;
       layout_.most_cells = 5;  // The channel is optional.
     } else {
-      std::string columns;
-      for (std::size_t i = 0; i < std::min(outline_->numeric.size(), 2 * max_fields); ++i) {
-        columns += concat(i == 0 ? "" : ", ", outline_->numeric[i] + 1);
-      }
-      throw_bad_input("there is no header to tell which column is the length; set `field` to its number (these hold ",
-                      "numbers: ", columns, ')', width == 4 || width == 5 ? ", or `format` to kaldi for segments" : "");
+      refuse_columns();
     }
     if (!layout_.plain && layout_.axes.front().meaning != cell_meaning::segment) {
       allow_tags(layout_, *outline_, outline_->numeric.back() + 1, false);
@@ -149,6 +142,23 @@ class headless_layout {
     return outline_->delimiter == '\t' || is_numeric(1) ? backwards == 0 : 2 * backwards <= std::ssize(rows_);
   }
 
+  [[noreturn]] void refuse_columns() const {
+    std::string columns;
+    for (std::size_t i = 0; i < std::min(outline_->numeric.size(), 2 * max_fields); ++i) {
+      const std::size_t column = outline_->numeric[i];
+      if (!may_be_speakers(rows_, column, outline_->delimiter))
+        columns += concat(columns.empty() ? "" : ", ", column + 1);
+    }
+    if (columns.empty()) {
+      throw_bad_input("this looks like a list of files with their speakers, and no lengths; measure the audio, write ",
+                      "the durations in a column, and name that with `field`");
+    }
+    const bool may_be_segments = spaced() && (outline_->width == 4 || outline_->width == 5);
+    throw_bad_input("there is no header to tell which column is the length, if any is; set `field` to its number ",
+                    "(these hold numbers: ", columns, ')',
+                    may_be_segments ? ", or `format` to kaldi for segments" : "");
+  }
+
   void choose_id_and_length(bool shapes) {
     table_field& axis = layout_.axes.emplace_back(numbered_field(1));
     if (shapes || named_for_shapes()) {
@@ -182,32 +192,11 @@ class headless_layout {
     }
     layout_.all_axes = !layout_.weight && layout_.labels.empty() && layout_.id == none && outline_->delimiter != ',';
     if (outline_->width == 1) layout_.axes.front().label = "this line";
-    if (options_->format != file_format::plain && layout_.axes.size() > 1 && layout_.id == none) doubt_first_column();
-  }
-
-  /// Whole numbers that only rise are more likely ids than an axis.
-  void doubt_first_column() {
-    if (rows_.size() < 3 || count_cells(0, is_digits) < rows_.size()) return;
-    bool rising = true;
-    bool alphabetical = true;
-    bool counting = true;
-    for (std::size_t i = 1; i < rows_.size(); ++i) {
-      const std::string_view before = rows_[i - 1]->cell(0);
-      const std::string_view cell = rows_[i]->cell(0);
-      rising = rising && std::pair{before.size(), before} < std::pair{cell.size(), cell};
-      alphabetical = alphabetical && before < cell;
-      counting = counting && parse_index(before) + 1 == parse_index(cell);
+    if (options_->format != file_format::plain && layout_.axes.size() > 1 && layout_.id == none &&
+        layout_.axes.front().column == 0 && may_be_ids(rows_, layout_.axes.back().column, outline_->delimiter)) {
+      throw_bad_input("column 1 could be ids or an axis; set `format` to kaldi for ids or to plain for an axis, or ",
+                      "choose columns by number with `field`");
     }
-    const std::size_t digits = rows_.front()->cell(0).size();
-    const bool wide = digits >= 4 && count_cells(0, [&](auto cell) { return cell.size() == digits; }) == rows_.size();
-    const bool fractions = count_cells(outline_->width - 1, is_digits) < rows_.size();
-    const bool sorted = rising || alphabetical;
-    const std::string doubt = concat("column 1 could be ids or an axis; set `format` to kaldi for ids or to plain for ",
-                                     "an axis, or choose columns by number with `field`");
-    if (sorted && (counting || outline_->delimiter == row_splitter::spaces) && (fractions || wide))
-      throw bad_input{doubt};
-    if (rows_.size() >= 5 && (sorted || (wide && digits >= 6)))
-      layout_.doubt = "read every column as an axis, but " + doubt;
   }
 
   const table_outline* outline_;

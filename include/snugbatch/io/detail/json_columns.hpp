@@ -1,11 +1,13 @@
 #pragma once
 
 #include <snugbatch/io/detail/field_names.hpp>
+#include <snugbatch/io/detail/field_syntax.hpp>
 #include <snugbatch/io/detail/json_cursor.hpp>
 #include <snugbatch/io/detail/json_fields.hpp>
 #include <snugbatch/io/detail/json_layout.hpp>
 #include <snugbatch/io/detail/json_values.hpp>
 #include <snugbatch/io/detail/sample_source.hpp>
+#include <snugbatch/io/detail/spans.hpp>
 #include <snugbatch/io/detail/text.hpp>
 #include <snugbatch/io/detail/text_input.hpp>
 #include <snugbatch/io/read_options.hpp>
@@ -215,17 +217,16 @@ class json_columns final : public sample_source {
       if (columns_.empty()) return;
       std::vector<std::string_view> names;
       for (const column& each : columns_) names.push_back(each.name);
-      input_->fail(1, "no column is known to be a length; choose with `field` from ", quote_all(names));
+      input_->fail(1, no_length_problem(names, "column"));
     }
     main_ = static_cast<std::size_t>(found - columns_.begin());
     rows_ = found->size;
-    bool warned = false;
     for (const column& other : columns_) {
       if (other.constant || other.size == rows_) continue;
       const std::string problem = concat(quote(found->name), " has ", rows_, " values but ", quote(other.name), " has ",
                                          other.size, "; if this is one sample, set `format` to records");
       if (other.kept) input_->fail(1, "column ", problem, ", or else give every column a value for each sample");
-      if (!std::exchange(warned, true)) input_->warn(1, "took each value as a sample, though ", problem);
+      if (options_.format != file_format::columns) input_->fail(1, problem, ", or to columns if each value is one");
     }
   }
 

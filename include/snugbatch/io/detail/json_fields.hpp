@@ -10,6 +10,7 @@
 #include <snugbatch/io/detail/list_rules.hpp>
 #include <snugbatch/io/detail/numbers.hpp>
 #include <snugbatch/io/detail/sample_source.hpp>
+#include <snugbatch/io/detail/spans.hpp>
 #include <snugbatch/io/detail/text.hpp>
 #include <snugbatch/io/read_options.hpp>
 
@@ -31,13 +32,10 @@ class json_fields {
       : numbers_{options.decimal, {}}, doubts_{&doubts}, named_id_{!options.id_field.empty()} {
     const std::vector<std::string_view> keys = keys_of(first);
     description_.format = format_of(first, keyed_by_id);
-    for (const std::string& field : options.fields) axes_.emplace_back(field, "field", true);
+    for (const std::string& field : options.fields) choose(field, first);
     if (axes_.empty()) choose_default(first, keys);
-    for (const json_field& axis : axes_) {
-      description_.fields.push_back(axis.path().text() == "." ? "value" : printable(axis.path().text()));
-    }
-    if (start_) description_.fields.front() += " - " + printable(start_->text());
-    if (!options.weight_field.empty()) weight_.emplace(options.weight_field, "weight_field", true);
+    for (const json_field& axis : axes_) description_.fields.push_back(axis.name());
+    if (!options.weight_field.empty()) weight_.emplace(options.weight_field, "weight_field", first);
     for (const std::string& field : options.label_fields) labels_.emplace_back(field);
 
     const std::size_t id = options.keep_ids && !keyed_by_id ? find_id(keys) : none;
@@ -53,8 +51,6 @@ class json_fields {
   void read(json_value record, sample_record& sample) {
     if (tokens_) {
       sample.lengths[0] = token_length(record, *tokens_);
-    } else if (start_) {
-      sample.lengths[0] = span_length(time_at(record, *start_), time_at(record, axes_.front().path()));
     } else {
       for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
         sample.lengths[axis] = axes_[axis].read(record, numbers_, *doubts_);
@@ -77,12 +73,11 @@ class json_fields {
     }
   }
 
-  /// Raises the doubts that only the whole file shows.
-  void finish() {
+  /// Refuses what only the whole file shows to be open.
+  void finish() const {
     if (row_width_ == 0 || rows_ < 2) return;
-    doubts_->add(doubt::row_or_list, "every record is an array of ", row_width_,
-                 " values; took that as the length. If ",
-                 "they are rows, set `field` to a column's number, from 1; if not, set it to .");
+    throw_bad_input("every record is an array of ", row_width_, " values, which could be a row or a list of tokens; ",
+                    "set `field` to a column's number, from 1, or to . for the array's length");
   }
 
  private:
@@ -113,12 +108,12 @@ class json_fields {
     return keyed_by_id && record.is_object() ? "SpeechBrain JSON" : "";
   }
 
-  void choose(std::string_view field) { axes_.emplace_back(field, "field", false); }
+  void choose(std::string_view field, json_value first) { axes_.emplace_back(field, "field", first); }
 
   void choose_default(json_value record, std::vector<std::string_view> keys) {
-    if (simdjson::dom::array row; record.get(row) == simdjson::SUCCESS) return choose_in_array(row);
-    if (!record.is_object()) return choose(".");
-    if (is_mixed_cut(record)) return choose("duration");
+    if (simdjson::dom::array row; record.get(row) == simdjson::SUCCESS) return choose_in_array(record, row);
+    if (!record.is_object()) return choose(".", record);
+    if (is_mixed_cut(record)) return choose("duration", record);
     const auto holds_several = [&](std::size_t key) {
       const std::optional<json_list> list = json_list::of(member_of(record, keys[key]));
       return list && list->size() > 1;
@@ -126,11 +121,12 @@ class json_fields {
     if (const std::size_t found = find_whole_length(keys, "key", holds_several); found != none) {
       return choose_key(record, keys, found);
     }
-    if (constexpr std::string_view espnet = "input.0.shape.0"; json_path{espnet}.find(record)) return choose(espnet);
-    const std::optional<span_fields> span = find_span(keys);
-    if (!span) throw_no_length(keys, "key");
-    start_.emplace(keys[span->start]);
-    choose(keys[span->end]);
+    if (constexpr std::string_view espnet = "input.0.shape.0"; json_path{espnet}.find(record))
+      return choose(espnet, record);
+    const auto holds_times = [&](std::size_t key) {
+      return simdjson::minify(member_of(record, keys[key]).value_or(record)).find_first_of(".:") != none;
+    };
+    choose(span_name(keys, choose_span(keys, "key", holds_times)), record);
   }
 
   void choose_key(json_value record, const std::vector<std::string_view>& keys, std::size_t length) {
@@ -141,16 +137,16 @@ class json_fields {
                             count != std::floor(count);
       if (fraction || !json_list::of(member_of(record, keys[ids]))) ids = none;
     }
-    choose(keys[ids == none ? length : ids]);
+    choose(keys[ids == none ? length : ids], record);
     if (ids == none) return;
     const std::size_t found = find_mask(keys);
     const std::string_view mask = found == none ? "attention_mask" : keys[found];
     tokens_ = token_fields{token_meter{keys[ids], mask, keys[length]}, std::string{mask}, std::nullopt};
-    if (ids != length) tokens_->count.emplace(keys[length], "field", false);
+    if (ids != length) tokens_->count.emplace(keys[length], "field", record);
   }
 
   /// An array is a list of tokens, or a table's row as pandas' "values" layout has it.
-  void choose_in_array(simdjson::dom::array row) {
+  void choose_in_array(json_value record, simdjson::dom::array row) {
     std::size_t texts = 0;
     std::vector<std::size_t> numeric;
     bool fraction = false;
@@ -162,18 +158,16 @@ class json_fields {
       fraction = fraction || cell.type() == simdjson::dom::element_type::DOUBLE;
     }
     if (numeric.size() == 1 && (texts > 0 || (fraction && column == 1))) {
-      if (!fraction) {
-        doubts_->add(doubt::row_or_list, "took column ", numeric[0], ", the only one with a number, as the length; ",
-                     "name it with `field` if it is");
-      }
-      return choose(std::to_string(numeric[0]));
+      if (fraction) return choose(std::to_string(numeric[0]), record);
+      throw_bad_input("only column ", numeric[0], " has a number, which could be a label; if it is the length, set ",
+                      "`field` to ", numeric[0]);
     }
     if (column <= max_fields || (texts > 0 && !numeric.empty())) {
       throw_bad_input("this record is a", column <= max_fields ? " short" : "n", " array, which could be a row or a ",
                       "list of tokens; set `field` to a column's number, from 1, or to . for the array's length");
     }
     row_width_ = static_cast<double>(column);
-    choose(".");
+    choose(".", record);
   }
 
   double token_length(json_value record, token_fields& tokens) {
@@ -189,19 +183,10 @@ class json_fields {
     return tokens.meter.length(*ids, json_list::of(member_of(record, tokens.mask)), count, *doubts_);
   }
 
-  double time_at(json_value record, const json_path& path) {
-    const std::optional<json_value> value = path.find(record);
-    if (!value) path.throw_missing(record, "field");
-    std::string_view text;
-    return value->get(text) == simdjson::SUCCESS ? numbers_.time(trim(text), path.label())
-                                                 : length_of(*value, path.label(), numbers_);
-  }
-
   number_reader numbers_;
   doubt_log* doubts_;
   std::vector<json_field> axes_;
   std::optional<token_fields> tokens_;
-  std::optional<json_path> start_;  ///< If the one axis is an end, from which this is taken.
   std::optional<json_field> weight_;
   std::vector<json_path> labels_;
   std::optional<json_path> id_;

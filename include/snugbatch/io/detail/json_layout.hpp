@@ -3,7 +3,10 @@
 // Tells how a JSON file holds its samples.
 
 #include <snugbatch/io/detail/field_names.hpp>
+#include <snugbatch/io/detail/field_syntax.hpp>
 #include <snugbatch/io/detail/json_scan.hpp>
+#include <snugbatch/io/detail/paths.hpp>
+#include <snugbatch/io/detail/spans.hpp>
 #include <snugbatch/io/detail/text.hpp>
 #include <snugbatch/io/detail/text_input.hpp>
 #include <snugbatch/io/read_options.hpp>
@@ -31,7 +34,6 @@ struct json_layout {
   json_container container = json_container::sequence;
   std::size_t start = 0;  ///< Where the first record or key may begin.
   std::string wrapper{};  ///< The key of the outer object that holds the container, if any.
-  std::string doubt{};    ///< A warning, if any.
 };
 
 [[nodiscard]] inline bool starts_like_json(std::string_view text) {
@@ -64,7 +66,10 @@ class object_classifier {
  public:
   /// The window must start at the object.
   object_classifier(text_input& input, const read_options& options)
-      : input_{&input}, options_{&options}, outline_{outline_object(input, 0, 2000)} {}
+      : input_{&input},
+        options_{&options},
+        fields_{with_parts(options.fields)},
+        outline_{outline_object(input, 0, 2000)} {}
 
   [[nodiscard]] json_layout layout() const {
     const std::vector<json_member>& members = outline_.members;
@@ -75,13 +80,13 @@ class object_classifier {
       if (options_->format == file_format::columns || holds_keyed_columns()) return {json_container::columns, 1};
       if (auto found = as_listed_columns()) return *std::move(found);
     }
-    if (options_->format != file_format::records && is_numbered_both_ways()) {
-      return {json_container::by_id, 1, "",
-              "took each inner object as a sample; if each is a column, set `format` to columns"};
+    if (is_numbered_both_ways()) {
+      if (options_->format == file_format::records) return {json_container::by_id, 1};
+      refuse("each inner object could be a sample or a column; set `format` to records or to columns");
     }
     const auto is_field = [&](const json_member& member) {
       const auto starts = [&](std::string_view path) { return starts_path(member.key, path); };
-      return (rank_of(member.key) != name_rank::unknown || std::ranges::any_of(options_->fields, starts)) &&
+      return (rank_of(member.key) != name_rank::unknown || std::ranges::any_of(fields_, starts)) &&
              !(many() && member.opening == '{');
     };
     if (std::ranges::any_of(members, is_field)) return {};
@@ -93,6 +98,11 @@ class object_classifier {
   }
 
  private:
+  template <class... Parts>
+  [[noreturn]] void refuse(const Parts&... problem) const {
+    input_->fail(input_->line(), problem...);
+  }
+
   /// Among this many, "length" is an id like any other.
   [[nodiscard]] bool many() const { return outline_.members.size() >= 50; }
 
@@ -110,16 +120,19 @@ class object_classifier {
     const std::vector<std::string_view> keys = outline_.keys();
     std::vector<const json_member*> found;
     for (const std::string& field : options_->fields) {
-      const std::vector<std::size_t> named = find_named(keys, field);
-      if (named.empty()) return {};
-      found.push_back(&outline_.members[named.front()]);
+      const std::size_t before = found.size();
+      for (const std::string& part : find_named(keys, field).empty() ? with_parts({field}) : std::vector{field}) {
+        const std::vector<std::size_t> named = find_named(keys, part);
+        if (!named.empty()) found.push_back(&outline_.members[named.front()]);
+      }
+      if (found.size() == before) return {};
     }
     if (!found.empty()) return found;
     for (const json_member& each : outline_.members) {
       if (rank_of(each.key) != name_rank::unknown) found.push_back(&each);
     }
-    if (const auto span = found.empty() ? find_span(keys) : std::nullopt) {
-      found = {&outline_.members[span->start], &outline_.members[span->end]};
+    if (const auto spans = found.empty() ? find_spans(keys) : std::vector<span_fields>{}; !spans.empty()) {
+      found = {&outline_.members[spans.front().start], &outline_.members[spans.front().end]};
     }
     return found;
   }
@@ -130,8 +143,7 @@ class object_classifier {
     const object_outline inner = outline_object(*input_, outer.start, 50);
     return std::ranges::any_of(inner.members, [&](const json_member& each) {
       const auto starts = [&](std::string_view path) { return starts_path(each.key, path); };
-      return rank_of(each.key) != name_rank::unknown || each.key == "input" ||
-             std::ranges::any_of(options_->fields, starts);
+      return rank_of(each.key) != name_rank::unknown || each.key == "input" || std::ranges::any_of(fields_, starts);
     });
   }
 
@@ -161,7 +173,9 @@ class object_classifier {
     if (named ? !many() || 2 * numbered < members.size() : members.size() < 10 && !outline_.closed) return std::nullopt;
     if (named || (members.size() < 10 && numbered < members.size())) {
       if (!named && std::ranges::any_of(members, names_a_number, &json_member::key)) return std::nullopt;
-      layout.doubt = "took each key as a sample's id; if the file is one sample, name its length with `field`";
+      refuse(
+          "each key could be a sample's id, or the file could be one sample; set `format` to columns for ids, or "
+          "name the one sample's length with `field`");
     }
     return layout;
   }
@@ -191,7 +205,8 @@ class object_classifier {
   [[nodiscard]] std::optional<json_layout> as_listed_columns() const {
     const std::vector<const json_member*> lengths = wanted();
     const auto lists_numbers = [&](const json_member* each) {
-      const bool named_so = names_a_number(each->key) || (options_->fields.empty() && may_bound_span(each->key));
+      const bool in_span = lengths.size() > options_->fields.size() && may_bound_span(each->key);
+      const bool named_so = names_a_number(each->key) || in_span;
       const bool pictures = folded(each->key) == "frames" && !is_digit(each->inner);
       return each->opening == '[' && each->inner != '{' && named_so && !pictures;
     };
@@ -208,15 +223,15 @@ class object_classifier {
     return only_arrays() && std::ranges::none_of(outline_.members, &json_member::several);
   }
 
-  static json_layout as_columns(const json_member& length, bool sure) {
-    const std::string doubt = concat("took each element of ", quote(length.key),
-                                     " as a sample; if the file is one sample, set `format` to records");
-    return {json_container::columns, 1, "", sure ? "" : doubt};
+  [[nodiscard]] json_layout as_columns(const json_member& length, bool sure) const {
+    return sure ? json_layout{json_container::columns, 1} : as_undecided(length);
   }
 
-  static json_layout as_doubted_record(const json_member& length) {
-    return {.doubt = concat("took the file as one sample; if each element of ", quote(length.key),
-                            " is a sample, set `format` to columns")};
+  /// The name of a JSON Lines file settles what its one line leaves open.
+  [[nodiscard]] json_layout as_undecided(const json_member& length) const {
+    if (names_json_lines(input_->name())) return {};
+    refuse("the file could be one sample, or each element of ", quote(length.key),
+           " could be one; set `format` to records for the first, or to columns for the second");
   }
 
   /// The member's name promises one number for a sample.
@@ -227,7 +242,7 @@ class object_classifier {
     const auto is_own_length = [](const json_member& each) {
       return is_digit(each.opening) && rank_of(each.key) != name_rank::unknown;
     };
-    if (std::ranges::any_of(outline_.members, is_own_length)) return as_doubted_record(length);
+    if (std::ranges::any_of(outline_.members, is_own_length)) return as_undecided(length);
     const auto describes_one = [](const json_member& each) {
       return each.opening == '"' || (each.opening != '[' && find_id({each.key}) != none);
     };
@@ -241,7 +256,7 @@ class object_classifier {
     if (!length.several || ids || !is_digit(length.inner)) return std::nullopt;
     const json_member* names = member("id");
     if (names != nullptr && names->inner == '"') return as_columns(length, false);
-    return rank_of(length.key) == name_rank::unknown ? std::optional{as_doubted_record(length)} : std::nullopt;
+    return rank_of(length.key) == name_rank::unknown ? std::optional{as_undecided(length)} : std::nullopt;
   }
 
   [[nodiscard]] std::optional<json_layout> as_wrapper() const {
@@ -259,6 +274,7 @@ class object_classifier {
 
   text_input* input_;
   const read_options* options_;
+  std::vector<std::string> fields_;  ///< With their parts.
   object_outline outline_;
 };
 

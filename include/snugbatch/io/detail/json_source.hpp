@@ -27,12 +27,12 @@ class json_source final : public sample_source {
       : input_{&input}, options_{std::move(options)}, cursor_{input}, layout_{std::move(layout)} {}
 
   bool next(sample_record& sample) override {
-    if (!advance_to_record()) {
-      if (fields_) fields_->finish();
-      return false;
-    }
-    sample.line = input_->line();
     try {
+      if (!advance_to_record()) {
+        if (fields_) fields_->finish();
+        return false;
+      }
+      sample.line = input_->line();
       if (layout_.container == json_container::by_id) sample.id = cursor_.take_key();
       const json_value record = layout_.container == json_container::sequence ? take_line() : cursor_.take_value();
       if (!fields_) choose_fields(record);

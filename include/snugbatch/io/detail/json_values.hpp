@@ -3,6 +3,7 @@
 // Finds and reads the values in a parsed JSON record.
 
 #include <snugbatch/io/detail/field_names.hpp>
+#include <snugbatch/io/detail/list_rules.hpp>
 #include <snugbatch/io/detail/numbers.hpp>
 #include <snugbatch/io/detail/text.hpp>
 
@@ -38,8 +39,10 @@ using json_value = simdjson::dom::element;
   return found;
 }
 
-/// An array's element, counted from 0, or an object's member, whatever its letter case.
-[[nodiscard]] inline std::optional<json_value> child_of(json_value value, std::string_view name) {
+/// An array's element, counted from 0, or an object's member, whatever its letter case. `other_key` gets the member's
+/// key if that has a unit which `name` lacks.
+[[nodiscard]] inline std::optional<json_value> child_of(json_value value, std::string_view name,
+                                                        std::string* other_key = nullptr) {
   if (simdjson::dom::array array; value.get(array) == simdjson::SUCCESS) {
     json_value element;
     return array.at(parse_index(name)).get(element) == simdjson::SUCCESS ? std::optional{element} : std::nullopt;
@@ -47,7 +50,9 @@ using json_value = simdjson::dom::element;
   if (const auto exact = member_of(value, name)) return exact;
   const std::vector<std::string_view> keys = keys_of(value);
   const std::vector<std::size_t> found = find_named(keys, name);
-  return found.size() == 1 ? member_of(value, keys[found.front()]) : std::nullopt;
+  if (found.size() != 1) return std::nullopt;
+  if (other_key != nullptr && folded(keys[found.front()]) != folded(name)) *other_key = keys[found.front()];
+  return member_of(value, keys[found.front()]);
 }
 
 /// A key, or a path such as "features.num_frames" or "supervisions[0].duration". "." is the record itself.
@@ -64,14 +69,14 @@ class json_path {
   [[nodiscard]] const std::string& text() const { return text_; }
   [[nodiscard]] const std::string& label() const { return label_; }
 
-  [[nodiscard]] std::optional<json_value> find(json_value record) const {
+  [[nodiscard]] std::optional<json_value> find(json_value record, std::string* other_key = nullptr) const {
     if (record.is_array() && is_digits(text_)) {  // A record that is an array is a row, with columns from 1.
       return child_of(record, std::to_string(parse_index(text_) - 1));
     }
     std::optional<json_value> found = member_of(record, text_);
     if (found) return found;
     found = record;
-    for (std::size_t i = 0; i < steps_.size() && found; ++i) found = child_of(*found, steps_[i]);
+    for (std::size_t i = 0; i < steps_.size() && found; ++i) found = child_of(*found, steps_[i], other_key);
     return found;
   }
 
@@ -103,13 +108,38 @@ class json_list {
     return size;
   }
 
-  [[nodiscard]] std::size_t nonzeros() const {
+  [[nodiscard]] std::size_t count_except(double uncounted) const {
     std::size_t count = 0;
     for (const json_value element : array_) {
-      const bool whole = element.type() == simdjson::dom::element_type::INT64;  // Nearly always, and quick.
-      if (whole ? element.get_int64().value_unsafe() != 0 : number_in(element, true) != 0.0) ++count;
+      if (number_in(element, true) != uncounted) ++count;
     }
     return count;
+  }
+
+  /// False if an element is no number.
+  [[nodiscard]] bool copy_numbers(std::vector<double>& numbers) const {
+    numbers.clear();
+    for (const json_value element : array_) {
+      const std::optional<double> number = number_in(element, true);
+      if (!number) return false;
+      numbers.push_back(*number);
+    }
+    return true;
+  }
+
+  [[nodiscard]] list_content content() const {
+    if (array_.size() == 0) return list_content::values;
+    const json_value first = *array_.begin();
+    if (first.is_object()) return list_content::records;
+    if (std::string_view text; first.get(text) == simdjson::SUCCESS && is_sentence(text))
+      return list_content::sentences;
+    const std::optional<json_list> inner = of(first);
+    if (!inner) return list_content::values;
+    for (const json_value element : array_) {
+      const std::optional<json_list> other = of(element);
+      if (!other || other->size() != inner->size()) return list_content::uneven_lists;
+    }
+    return inner->content();
   }
 
   [[nodiscard]] std::optional<json_list> first_list() const {

@@ -2,116 +2,167 @@
 
 // What length a list stands for, whether it is a JSON array or the text of a cell.
 //
-// A `List` has `size()`, `nonzeros()`, and for its first element the optional `first_list()` and `first_number()`.
+// A `List` has `size()`, `content()` and `count_except(number)`, and for its first element the optional `first_list()`
+// and `first_number()`.
 
 #include <snugbatch/io/detail/doubts.hpp>
 #include <snugbatch/io/detail/field_names.hpp>
+#include <snugbatch/io/detail/loss_tokens.hpp>
 #include <snugbatch/io/detail/numbers.hpp>
 #include <snugbatch/io/detail/text.hpp>
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 
 namespace snugbatch::io::detail {
 
+/// What a list holds, seen through its first lists. Only a count of plain values is a length as it stands.
+enum class list_content : std::uint8_t { values, records, sentences, uneven_lists };
+
+/// Three words or more, which no token has.
+[[nodiscard]] inline bool is_sentence(std::string_view text) { return std::ranges::count(trim(text), ' ') >= 2; }
+
+/// The list inside any brackets that hold nothing else.
+template <class List>
+[[nodiscard]] List innermost_alone(List list) {
+  while (list.size() == 1) {
+    const std::optional<List> inner = list.first_list();
+    if (!inner) break;
+    list = *inner;
+  }
+  return list;
+}
+
 /// Measures the lists of one field. A tokenizer that is given a batch of one wraps its output: [[5, 6, 7]] is three
 /// tokens, and [3] under "length" is 3. That holds until a longer list shows that the brackets are no wrapping.
+/// A matrix counts its rows, if they are what differs from sample to sample.
 class list_meter {
  public:
-  /// `named` says that the user chose the field.
-  list_meter(std::string_view name, bool named) : label_{quote(name)}, named_{named}, number_{names_a_number(name)} {}
+  /// `name` is the field as the option `setting` would name it.
+  list_meter(std::string_view name, std::string_view setting)
+      : name_{name == "." ? "" : printable(name)},
+        label_{quote(name)},
+        setting_{setting},
+        number_{names_a_number(name)} {
+    const std::string last = folded(name.substr(name.rfind('.') + 1));
+    if (last.ends_with("mask") || last.ends_with("masks")) uncounted_ = 0;
+    if (last == "labels" && setting == "weight_field") uncounted_ = ignored_label;
+    turns_ = is_one_of(last, {"messages", "conversation", "conversations", "turns", "dialog", "dialogue", "chat"});
+    units_ = contains(last, "token") || is_one_of(last, {"words", "phones", "phonemes", "frames"});
+    number_ = number_ || is_one_of(last, {"shape", "size", "span", "interval", "timestamp"});
+  }
 
-  /// Whether the field's name promises one number, which this list is not.
+  [[nodiscard]] bool reads_first_number() const { return number_; }
+
+  /// The value that marks an element as not counting, as 0 does in a mask.
+  [[nodiscard]] std::optional<double> uncounted() const { return uncounted_; }
+
   template <class List>
-  [[nodiscard]] bool misfits(List list) const {
-    while (list.size() == 1 && list.first_list()) list = *list.first_list();
-    return number_ && (list.size() != 1 || !list.first_number());
+  [[nodiscard]] double length(List list, doubt_log& doubts) {
+    check_content(list);
+    if (list.first_list()) list = unwrapped(list, doubts.nesting_of(name_));
+    if (const std::optional<double> first = number_ ? list.first_number() : std::nullopt) {
+      if (list.size() == 1) return checked_length(*first, label_);
+      throw_bad_input(label_, " is an array of ", list.size(), " numbers, not one length; set `", setting_, "` to ",
+                      name_, ".0 for the first, to ", name_, ".length to count them",
+                      list.size() == 2 ? concat(", to '", name_, ".1 - ", name_, ".0' for their difference") : "",
+                      ", or to another field");
+    }
+    return static_cast<double>(uncounted_ && !list.first_list() ? list.count_except(*uncounted_) : list.size());
+  }
+
+ private:
+  template <class List>
+  void check_content(const List& list) const {
+    const list_content content = list.content();
+    if (!turns_ && (content == list_content::values || (units_ && content != list_content::uneven_lists))) return;
+    const std::string_view kind = turns_                               ? "turns"
+                                  : content == list_content::records   ? "records"
+                                  : content == list_content::sentences ? "sentences"
+                                                                       : "lists of unequal size";
+    throw_bad_input(label_, " holds ", kind, ", whose number says little about the sample's length; tokenise the ",
+                    "samples and store their input_ids or length, or set `", setting_, "` to ", name_,
+                    ".length to count the ", kind);
   }
 
   template <class List>
-  [[nodiscard]] List unwrapped(List list, doubt_log& doubts) {
+  [[nodiscard]] List unwrapped(List list, nesting_history& history) const {
     std::size_t depth = 0;
-    for (; depth < most_wraps_; ++depth) {
-      const std::optional<List> inner = list.first_list();
-      if (!inner) break;
-      if (list.size() > 1) {
-        doubt_rows(list.size(), depth, doubts);
-        most_wraps_ = depth;
+    for (std::optional<List> inner = list.first_list(); inner; inner = list.first_list(), ++depth) {
+      if (list.size() > 1 || depth == history.most_wraps) {
+        check_matrix(list.size(), inner->size(), depth, history);
         break;
       }
       list = *inner;
     }
-    deepest_ = std::max(deepest_, depth);
+    history.deepest = std::max(history.deepest, depth);
     return list;
   }
 
-  template <class List>
-  [[nodiscard]] double length(List wrapped, doubt_log& doubts) {
-    const List list = unwrapped(wrapped, doubts);
-    if (const std::optional<double> first = number_ ? list.first_number() : std::nullopt) {
-      if (list.size() == 1) return checked_length(*first, label_);
-      number_ = false;
-      doubts.add(doubt::several_numbers, label_, " is a list of ", list.size(), " numbers; took that count as the ",
-                 "length, here and in every later list. If it is not, choose another `field`");
+  /// Features come as (time, channels) and as (channels, time), and only the samples' differences tell which.
+  void check_matrix(std::size_t rows, std::size_t width, std::size_t depth, nesting_history& history) const {
+    const auto problem = [&](std::string_view evidence) {
+      std::string path = name_;
+      for (std::size_t level = 0; level < depth; ++level) path += ".0";
+      return concat(label_, " has the shape (", rows, ", ", width, ") ", evidence, "; set `", setting_, "` to ", path,
+                    ".length if the length is the first dimension, or to ", path, ".0 if it is the second");
+    };
+    if (history.deepest > depth) throw bad_input{problem("here, but earlier samples held one list")};
+    history.most_wraps = depth;
+    if (history.rows == none) {
+      history.rows = rows;
+      history.width = width;
+      history.open_question = problem("in every sample");
     }
-    return static_cast<double>(list.size());
+    if (width != history.width) {
+      throw bad_input{problem(concat("here, and (", history.rows, ", ", history.width, ") before"))};
+    }
+    if (rows != history.rows) history.open_question.clear();
   }
 
- private:
-  void doubt_rows(std::size_t rows, std::size_t depth, doubt_log& doubts) const {
-    if (deepest_ > depth) {
-      doubts.add(doubt::several_lists, label_, " holds ", rows, " lists, so its length is ", rows, ", but earlier ",
-                 "samples held one list and were given that list's length; store the lengths, and name them with ",
-                 "`field`");
-    } else if (!named_) {
-      doubts.add(doubt::several_lists, label_, " holds ", rows, " lists; took the number of lists as the length. Name ",
-                 "it with `field` if that is right");
-    }
-  }
-
+  std::string name_;
   std::string label_;
-  bool named_;
-  bool number_;
-  std::size_t most_wraps_ = 8;
-  std::size_t deepest_ = 0;
+  std::string setting_;
+  std::optional<double> uncounted_;
+  bool number_;  ///< The name says that numbers in the list are lengths or times themselves.
+  bool turns_ = false;
+  bool units_ = false;  ///< The name says that each element is a unit of length, whatever it looks like.
 };
 
 /// The length of token ids that the user did not name: padding is left out, and a stored count is only checked.
 class token_meter {
  public:
-  /// The names of the three fields. The last two are used only in warnings.
+  /// The names of the three fields.
   token_meter(std::string_view ids, std::string_view mask, std::string_view count)
-      : ids_meter_{ids, false},
-        mask_meter_{mask, true},
-        ids_{printable(ids)},
-        mask_{printable(mask)},
-        count_{printable(count)} {}
+      : ids_meter_{ids, "field"}, ids_{printable(ids)}, mask_{printable(mask)}, count_{printable(count)} {}
 
   template <class List>
   [[nodiscard]] double length(List ids, const std::optional<List>& mask, std::optional<double> count,
                               doubt_log& doubts) {
-    const std::size_t all = ids_meter_.unwrapped(ids, doubts).size();
-    const auto real = static_cast<double>(mask ? unmasked(all, mask_meter_.unwrapped(*mask, doubts), doubts) : all);
-    if (count && *count != real && *count != static_cast<double>(all)) {
-      doubts.add(doubt::stale_count, '\'', count_, "' is ", *count, " but '", ids_, "' has ", all, " tokens; took '",
-                 ids_, "' here and wherever they differ. Set `field` to ", count_, " for the stored counts");
+    const double all = ids_meter_.length(ids, doubts);
+    const double real = mask ? unmasked(all, innermost_alone(*mask), doubts) : all;
+    if (!count || *count == real || *count == all) return real;
+    if (!folded(ids_).ends_with("ids")) {  // They may be words, and the count that of what the model takes.
+      throw_bad_input('\'', count_, "' is ", *count, " but '", ids_, "' has ", all, "; set `field` to ", count_,
+                      " or to ", ids_, ", whichever is the length");
     }
+    doubts.add(doubt::stale_count, '\'', count_, "' is ", *count, " but '", ids_, "' has ", all, " tokens; took '",
+               ids_, "' here and wherever they differ. Set `field` to ", count_, " for the stored counts");
     return real;
   }
 
  private:
   template <class List>
-  std::size_t unmasked(std::size_t all, const List& mask, doubt_log& doubts) const {
-    if (mask.size() != all || mask.first_list()) {
-      doubts.add(doubt::unfit_mask, '\'', mask_, "' does not have one number for each of the ", all, " in '", ids_,
-                 "'; counted them all, here and wherever it does not. Set `field` to ", ids_, " to ignore every mask");
-      return all;
+  double unmasked(double all, const List& mask, doubt_log& doubts) const {
+    if (static_cast<double>(mask.size()) != all || mask.first_list()) {
+      throw_bad_input('\'', mask_, "' does not have one number for each of the ", all, " in '", ids_,
+                      "'; fix it, or set `field` to ", ids_, " to count them all");
     }
-    const std::size_t real = mask.nonzeros();
+    const auto real = static_cast<double>(mask.count_except(0));
     if (real < all) {
       doubts.add(doubt::padding, '\'', mask_, "' marks ", all - real, " of ", all, " tokens as padding; left padding ",
                  "out of every length. Set `field` to ", ids_, " to count it");
@@ -120,7 +171,6 @@ class token_meter {
   }
 
   list_meter ids_meter_;
-  list_meter mask_meter_;
   std::string ids_;
   std::string mask_;
   std::string count_;

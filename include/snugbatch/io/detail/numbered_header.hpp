@@ -2,8 +2,6 @@
 
 // pandas heads columns that have no names with 0, 1, 2 and so on, which looks like a sample.
 
-#include <snugbatch/io/detail/cell_list.hpp>
-#include <snugbatch/io/detail/field_names.hpp>
 #include <snugbatch/io/detail/numbers.hpp>
 #include <snugbatch/io/detail/row_splitter.hpp>
 #include <snugbatch/io/detail/table_outline.hpp>
@@ -18,7 +16,13 @@
 
 namespace snugbatch::io::detail {
 
-enum class numbered_header : std::uint8_t { absent, possible, likely };
+enum class numbered_header : std::uint8_t {
+  absent,         ///< The first row does not count from 0.
+  sample,         ///< It does, in a file that is sorted or has other zeros.
+  likely_sample,  ///< It does, among a few whole numbers in a file that is not named as a table.
+  undecided,      ///< Either reading is likely.
+  present,
+};
 
 /// `file` is the file's name. It settles only what the content leaves open.
 [[nodiscard]] inline numbered_header find_numbered_header(const table_outline& outline, std::string_view file) {
@@ -32,24 +36,30 @@ enum class numbered_header : std::uint8_t { absent, possible, likely };
     if (first.cell(column) != std::to_string(column - index)) return numbered_header::absent;
   }
   if (std::ranges::all_of(below, &table_row::blank)) return numbered_header::absent;
-  if (index == 1) return numbered_header::likely;
+  if (index == 1) return numbered_header::present;
 
-  // pandas writes every value of a column of fractions with a point, even 0.0.
-  const auto unlike_header = [](std::string_view cell) {
-    return is_number(cell) ? cell.find_first_of(".eE") != none : !attempts_number(cell);
-  };
-  for (std::size_t column = 0; column < width; ++column) {
-    if (std::ranges::all_of(below, [&](const table_row& row) { return unlike_header(row.cell(column)); })) {
-      return numbered_header::likely;
+  const auto fills_a_column = [&](auto test) {
+    for (std::size_t column = 0; column < width; ++column) {
+      if (std::ranges::all_of(below, [&](const table_row& row) { return test(row.cell(column)); })) return true;
     }
+    return false;
+  };
+  if (fills_a_column([](std::string_view cell) { return !is_number(cell) && !attempts_number(cell); })) {
+    return numbered_header::present;
   }
-  const auto zeros = std::ranges::count_if(below, [](const table_row& row) { return row.cell(0) == "0"; });
-  const bool counts_up = below.front().cell(0) == "1" && (below.size() == 1 || below[1].cell(0) == "2");
-  const bool whole = std::ranges::all_of(below, [](const table_row& row) { return is_digits(row.cell(0)); });
-  if (counts_up || (zeros > 0 && whole)) return numbered_header::absent;
+  // pandas writes every value of a column of fractions with a point, even 0.0.
+  if (fills_a_column([](std::string_view cell) { return !is_digits(cell); })) return numbered_header::undecided;
   if (file.ends_with(".gz")) file.remove_suffix(3);
-  const bool from_a_frame = file.ends_with(".csv") || file.ends_with(".tsv");
-  return from_a_frame && whole ? numbered_header::likely : numbered_header::possible;
+  if (file.ends_with(".csv") || file.ends_with(".tsv")) return numbered_header::undecided;
+
+  const auto is_whole = [](const table_row& row) { return std::ranges::all_of(row.cells, is_digits); };
+  if (width == 1 && !std::ranges::all_of(below, is_whole)) return numbered_header::sample;
+
+  // That the only 0 among many lengths should come first is unlikely, unless they are sorted.
+  const auto value = [](const table_row& row) { return parse_decimal(row.cell(0), '.').value_or(0); };
+  if (std::ranges::count(below, 0.0, value) > 0 || std::ranges::is_sorted(below, {}, value))
+    return numbered_header::sample;
+  return below.size() < 20 ? numbered_header::likely_sample : numbered_header::undecided;
 }
 
 }  // namespace snugbatch::io::detail

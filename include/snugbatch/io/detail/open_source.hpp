@@ -51,7 +51,6 @@ inline void refuse_other_formats(const text_input& input) {
   }
   input.consume(start);
   json_layout layout = find_json_layout(input, options);
-  if (!layout.doubt.empty()) input.warn(input.line(), layout.doubt);
   input.consume(layout.start);
   if (layout.container == json_container::columns || layout.container == json_container::split) {
     return std::make_unique<json_columns>(input, layout.container == json_container::split, options);

@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -17,6 +18,10 @@
 #include <system_error>
 #include <utility>
 #include <vector>
+
+#if __has_include(<glob.h>)
+#include <glob.h>
+#endif
 
 namespace snugbatch::io::detail {
 
@@ -60,22 +65,41 @@ struct path_range {
   return std::nullopt;
 }
 
+[[nodiscard]] inline std::string_view without_gz(std::string_view name) {
+  return name.ends_with(".gz") ? name.substr(0, name.size() - 3) : name;
+}
+
+[[nodiscard]] inline bool names_json_lines(std::string_view name) {
+  return without_gz(name).ends_with(".jsonl") || without_gz(name).ends_with(".ndjson");
+}
+
 /// Such as cuts.000012.jsonl.gz.
 [[nodiscard]] inline bool names_shar_cuts(std::string_view name) {
-  if (name.ends_with(".gz")) name.remove_suffix(3);
+  name = without_gz(name);
   return name.starts_with("cuts.") && name.ends_with(".jsonl") && name.size() > 11 &&
          is_digits(name.substr(5, name.size() - 11));
 }
 
-/// Refuses a folder whose shards would give a sample twice, or would mix training data with test data.
-inline void check_shards(const std::string& folder, const std::vector<std::string>& sorted_names) {
-  std::set<std::string_view> splits;
+[[nodiscard]] inline bool names_parquet(std::string_view name) { return name.ends_with(".parquet"); }
+
+/// Such as manifest_3.json, as against dataset_info.json.
+[[nodiscard]] inline bool names_json_shard(std::string_view name) {
+  return without_gz(name).ends_with(".json") && std::ranges::any_of(name, is_digit);
+}
+
+/// Refuses shards that would give a sample twice. `source` is their folder or pattern.
+inline void check_once_each(const std::string& source, const std::vector<std::string>& sorted_names) {
   for (const std::string& name : sorted_names) {
-    if (std::ranges::binary_search(sorted_names, name + ".gz")) {
-      throw read_error{folder, 0,
-                       concat(quote(name), " is here both plain and gzipped; remove one, or name the files")};
-    }
-    const std::string_view word = std::string_view{name}.substr(0, name.find_first_of("-_."));
+    if (!std::ranges::binary_search(sorted_names, name + ".gz")) continue;
+    throw read_error{source, 0, concat(quote(name), " is here both plain and gzipped; remove one, or name the files")};
+  }
+}
+
+/// Refuses a folder that would mix training data with test data.
+inline void check_one_split(const std::string& folder, const std::vector<std::string>& names) {
+  std::set<std::string_view> splits;
+  for (const std::string_view name : names) {
+    const std::string_view word = name.substr(0, name.find_first_of("-_."));
     if (is_one_of(word, {"train", "test", "validation", "valid", "val", "dev", "eval"})) splits.insert(word);
   }
   if (splits.size() > 1) {
@@ -84,26 +108,61 @@ inline void check_shards(const std::string& folder, const std::vector<std::strin
   }
 }
 
-/// The cuts of a Lhotse Shar folder, else its Parquet files, in the order of their names, as their loaders take them.
+/// Refuses files whose names differ in more than a number, as the recordings and supervisions of one corpus do.
+inline void check_one_series(const std::string& folder, const std::vector<std::string>& names) {
+  const auto series = [](std::string_view name) {
+    std::string letters{without_gz(name)};
+    std::erase_if(letters, is_digit);
+    return letters;
+  };
+  for (const std::string& name : names) {
+    if (series(name) == series(names.front())) continue;
+    throw read_error{folder, 0,
+                     concat("this folder holds ", quote(names.front()), " and ", quote(name),
+                            ", which are not numbered shards of one set; name the files, or a pattern with *")};
+  }
+}
+
+/// The cuts of a Lhotse Shar folder, else its Parquet, JSON Lines or JSON shards, in the order of their names, as their
+/// loaders take them.
 [[nodiscard]] inline std::vector<std::string> shards_in(const std::string& folder) {
-  std::vector<std::string> cuts;
-  std::vector<std::string> tables;
+  std::vector<std::string> names;
   std::error_code error;
   for (std::filesystem::directory_iterator entry{folder, error}, end; !error && entry != end; entry.increment(error)) {
     std::string name = entry->path().filename().string();
-    if (names_shar_cuts(name)) {
-      cuts.push_back(std::move(name));
-    } else if (name.ends_with(".parquet") && name.front() != '.' && name.front() != '_') {
-      tables.push_back(std::move(name));
-    }
+    if (name.front() != '.' && name.front() != '_') names.push_back(std::move(name));
   }
   if (error) throw read_error{folder, 0, concat("cannot list this folder: ", error.message())};
-  std::vector<std::string> names = std::move(cuts.empty() ? tables : cuts);
-  if (names.empty()) throw read_error{folder, 0, "this is a folder; name the manifest in it"};
+  bool (*is_shard)(std::string_view) = nullptr;
+  for (const auto is_kind : {&names_shar_cuts, &names_parquet, &names_json_lines, &names_json_shard}) {
+    if (is_shard == nullptr && std::ranges::any_of(names, is_kind)) is_shard = is_kind;
+  }
+  if (is_shard == nullptr) throw read_error{folder, 0, "this is a folder; name the manifest in it"};
+  std::erase_if(names, [is_shard](const std::string& name) { return !is_shard(name); });
   std::ranges::sort(names);
-  check_shards(folder, names);
+  check_once_each(folder, names);
+  check_one_split(folder, names);
+  if (!names_parquet(names.front())) check_one_series(folder, names);
   for (std::string& name : names) name.insert(0, folder.ends_with('/') ? folder : folder + '/');
   return names;
+}
+
+/// The paths that a pattern such as part_*.jsonl matches, in the order of their names in any locale.
+[[nodiscard]] inline std::vector<std::string> matches_of(const std::string& pattern) {
+  if (contains(pattern, "**"))
+    throw read_error{pattern, 0, "** is not searched; write one * for each level of folders"};
+  std::vector<std::string> paths;
+#if __has_include(<glob.h>)
+  glob_t found{};
+  const std::unique_ptr<glob_t, void (*)(glob_t*)> owner{&found, &::globfree};
+  if (::glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found) == 0)
+    paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+#endif
+  if (paths.empty())
+    throw read_error{pattern, 0, "there is no such file, and none matches it as a pattern; check the path"};
+  std::ranges::sort(paths);
+  check_once_each(pattern, paths);
+  return paths;
 }
 
 /// `pattern` is what the user wrote, and `path` is that with some of its ranges filled in.
@@ -124,6 +183,12 @@ inline void add_files(const std::string& path, const std::string& pattern, std::
       std::string digits = std::to_string(number);
       digits.insert(0, range->width - std::min(range->width, digits.size()), '0');
       add_files(concat(path.substr(0, range->start), digits, path.substr(range->end)), pattern, files);
+    }
+  } else if (!found && path.find_first_of("*?[") != none && !contains(path, {"\0", 1})) {
+    for (std::string& match : matches_of(path)) {
+      const bool folder = std::filesystem::is_directory(match, ignored);
+      for (std::string& file : folder ? shards_in(match) : std::vector{std::move(match)})
+        files.push_back(std::move(file));
     }
   } else if (found || path == pattern) {
     files.push_back(path);

@@ -3,6 +3,7 @@
 // Works out how to read a table from its first lines.
 
 #include <snugbatch/io/detail/field_names.hpp>
+#include <snugbatch/io/detail/field_syntax.hpp>
 #include <snugbatch/io/detail/headless_layout.hpp>
 #include <snugbatch/io/detail/numbered_header.hpp>
 #include <snugbatch/io/detail/numbers.hpp>
@@ -83,8 +84,11 @@ struct table_dialect {
 [[nodiscard]] inline number_reader numbers_for(const table_outline& outline, const table_layout& layout,
                                                decimal_mark mark) {
   std::vector<table_field> fields = layout.axes;
-  for (const std::optional<table_field>& other : {layout.weight, layout.start, layout.count}) {
+  for (const std::optional<table_field>& other : {layout.weight, layout.count}) {
     if (other) fields.push_back(*other);
+  }
+  for (const table_field& field : std::vector{fields}) {
+    if (field.meaning == cell_meaning::span) fields.insert(fields.end(), field.parts.begin(), field.parts.end());
   }
   const bool counts = layout.counts || std::ranges::any_of(fields, names_a_count, &table_field::name);
   const bool seconds = rank_of(fields.front().name) <= name_rank::seconds;
@@ -143,20 +147,34 @@ class table_detector {
     return std::string_view{input_->name()}.substr(input_->name().rfind('/') + 1);
   }
 
-  /// Consumes the header that pandas writes for columns without names, if there is one. That spoils `outline`.
-  bool take_numbered_header(const table_outline& outline) {
-    if (options_.format != file_format::automatic) return false;
+  /// Consumes the header that pandas writes for columns without names, if there is one. That spoils the outline.
+  bool take_numbered_header(table_outline outline) {
+    const bool announced = options_.format == file_format::table && options_.fields.empty();
+    if (announced && outline.header) {
+      outline.rows.insert(outline.rows.begin(), *outline.header);
+      outline.header.reset();
+    } else if (options_.format != file_format::automatic) {
+      return false;
+    }
     const numbered_header found = find_numbered_header(outline, file_name());
-    if (found == numbered_header::absent) return false;
+    if (found == numbered_header::absent || (found == numbered_header::sample && !announced)) return false;
     const table_row& row = outline.rows.front();
-    if (found == numbered_header::possible) {
+    if (found == numbered_header::likely_sample && !announced) {
       input_->warn(line_of(row), "took ", quote(trim(row.text)), " as a sample; if it is the header that pandas ",
                    "writes, set `format` to table");
       return false;
     }
+    if (found == numbered_header::undecided && !announced) {
+      input_->fail(line_of(row), quote(trim(row.text)), " could be a sample or the header that pandas writes; set ",
+                   "`format` to plain for a sample, or to table for a header");
+    }
     report_titles(outline, outline.titles.size());
-    input_->warn(line_of(row), "took ", quote(trim(row.text)), " as the header that pandas writes, not a sample",
-                 row.cells.front().empty() ? "" : "; if it is one, set `format` to plain");
+    if (!announced) {
+      input_->warn(line_of(row), "took ", quote(trim(row.text)), " as the header that pandas writes, not a sample");
+    }
+    // The rows have no header now. In a frame, only a column that pandas left without a name is the index.
+    const bool numbers = std::ranges::all_of(outline.rows[1].cells, is_number) && !row.cells.front().empty();
+    options_.format = announced && numbers ? file_format::plain : file_format::automatic;
     if (row.cells.front().empty() && options_.id_field.empty()) options_.id_field = "1";  // The frame's index.
     delimiters_ = std::string(1, outline.delimiter);
     input_->consume(offset_of(row) + row.text.size());
@@ -201,12 +219,10 @@ class table_detector {
     report_titles(outline, outline.titles.size() - (layout.format == "fairseq audio list" ? 1 : 0));
     const bool named = !std::ranges::all_of(options_.fields, is_digits) || options_.format == file_format::table;
     const auto known = [](std::string_view name) { return rank_of(name) != name_rank::unknown; };
-    if (outline.header && !named && layout.axes.front().meaning != cell_meaning::clip && !layout.start &&
-        std::ranges::none_of(outline.header->cells, known)) {
+    if (outline.header && !named && layout.axes.front().meaning != cell_meaning::clip &&
+        layout.axes.front().meaning != cell_meaning::span && std::ranges::none_of(outline.header->cells, known)) {
       input_->warn(line_of(*outline.header), "took ", quote(trim(outline.header->text)), " as a header, not a sample");
     }
-    if (!layout.doubt.empty())
-      input_->warn(line_of(outline.header ? *outline.header : outline.rows.front()), layout.doubt);
   }
 
   text_input* input_;

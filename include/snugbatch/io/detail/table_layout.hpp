@@ -4,10 +4,14 @@
 
 #include <snugbatch/io/detail/cell_list.hpp>
 #include <snugbatch/io/detail/field_names.hpp>
+#include <snugbatch/io/detail/field_syntax.hpp>
+#include <snugbatch/io/detail/loss_tokens.hpp>
 #include <snugbatch/io/detail/numbers.hpp>
 #include <snugbatch/io/detail/row_splitter.hpp>
+#include <snugbatch/io/detail/spans.hpp>
 #include <snugbatch/io/detail/table_outline.hpp>
 #include <snugbatch/io/detail/text.hpp>
+#include <snugbatch/io/detail/units.hpp>
 #include <snugbatch/io/read_options.hpp>
 
 #include <algorithm>
@@ -18,24 +22,32 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace snugbatch::io::detail {
 
 enum class cell_meaning : std::uint8_t {
   length,
-  shape,    ///< The first of several dimensions.
-  segment,  ///< An end time, with the start and the recording in the two columns before it.
-  span,     ///< An end, from which the layout's `start` is taken.
-  tokens,   ///< Token ids, with the layout's `mask` and `count`.
-  clip,     ///< A Common Voice clip, whose duration is in another file.
+  shape,        ///< The first of several dimensions.
+  segment,      ///< An end time, with the start and the recording in the two columns before it.
+  span,         ///< The first of its `parts` less the second.
+  elements,     ///< A list that is counted whatever it holds.
+  loss_tokens,  ///< Counted from its `parts`, which are the `loss_columns`, with the column `none` for any it lacks.
+  tokens,       ///< Token ids, with the layout's `mask` and `count`.
+  clip,         ///< A Common Voice clip, whose duration is in another file.
 };
 
 struct table_field {
   std::size_t column = 0;
-  std::string name;   ///< For reports.
-  std::string label;  ///< For messages.
+  std::string name{};   ///< For reports.
+  std::string label{};  ///< For messages.
   cell_meaning meaning = cell_meaning::length;
+  std::vector<std::size_t> steps{};  ///< The positions that lead into a list in the cell.
+  std::vector<table_field> parts{};
+
+  /// As `field` names it.
+  [[nodiscard]] std::string spelling() const { return name.starts_with("column ") ? name.substr(7) : name; }
 };
 
 struct table_layout {
@@ -43,7 +55,6 @@ struct table_layout {
   std::vector<table_field> axes;
   std::optional<table_field> weight;
   std::vector<table_field> labels;
-  std::optional<table_field> start;
   std::optional<table_field> mask;
   std::optional<table_field> count;
   std::size_t id = none;
@@ -55,7 +66,6 @@ struct table_layout {
   bool all_axes = false;          ///< Every column is an axis, in order, and the delimiter cannot be a decimal mark.
   bool any_space = false;         ///< Rows may use spaces where the first ones use tabs.
   bool counts = false;            ///< The format holds whole numbers.
-  std::string doubt;              ///< A warning, if any.
 };
 
 [[nodiscard]] inline table_field numbered_field(std::size_t column) {
@@ -85,12 +95,74 @@ struct table_layout {
   return {.column = found[0], .name = printable(names[found[0]]), .label = quote(names[found[0]])};
 }
 
+[[nodiscard]] inline table_field span_field(const table_field& end, const table_field& start) {
+  check_subtractable({end.name}, {start.name});
+  return {std::max(end.column, start.column),
+          concat(end.name, " - ", start.name),
+          end.label,
+          cell_meaning::span,
+          {},
+          {end, start}};
+}
+
+/// Finds the field of a length or a weight, which may be worked out from others.
+class length_field_finder {
+ public:
+  length_field_finder(const std::vector<std::string_view>& names, std::size_t width, std::string_view setting)
+      : names_{&names}, width_{width}, setting_{setting} {}
+
+  [[nodiscard]] table_field find(std::string_view wanted) const {
+    if (std::optional<table_field> found = in_one_cell(wanted)) return *std::move(found);
+    const std::optional<std::string> list = counted_list(wanted);
+    if (std::optional<table_field> found = list ? in_one_cell(*list) : std::nullopt) {
+      found->name += ".length";
+      found->meaning = cell_meaning::elements;
+      return *std::move(found);
+    }
+    for (const auto& [end_name, start_name] : differences_in(wanted)) {
+      const std::optional<table_field> end = in_one_cell(end_name);
+      const std::optional<table_field> start = in_one_cell(start_name);
+      if (end && start) return span_field(*end, *start);
+    }
+    if (!loss_count_named(wanted)) return find_field(*names_, width_, wanted, setting_);
+    table_field counted{.name = std::string{wanted}, .label = quote(wanted), .meaning = cell_meaning::loss_tokens};
+    for (const std::string_view name : loss_columns) {
+      const table_field& part = counted.parts.emplace_back(in_one_cell(name).value_or(table_field{.column = none}));
+      if (part.column != none) counted.column = std::max(counted.column, part.column);
+    }
+    return counted;
+  }
+
+ private:
+  /// A column, or a place in its lists as in "features.0".
+  [[nodiscard]] std::optional<table_field> in_one_cell(std::string_view wanted) const {
+    const std::size_t number = parse_index(wanted);
+    if (!find_named(*names_, wanted).empty() || (number >= 1 && number <= width_)) {
+      return find_field(*names_, width_, wanted, setting_);
+    }
+    const std::size_t dot = wanted.rfind('.');
+    const std::size_t step = dot == none ? none : parse_index(wanted.substr(dot + 1));
+    std::optional<table_field> found = step == none ? std::nullopt : in_one_cell(wanted.substr(0, dot));
+    if (found) {
+      found->name += wanted.substr(dot);
+      found->steps.push_back(step);
+    }
+    return found;
+  }
+
+  const std::vector<std::string_view>* names_;
+  std::size_t width_;
+  std::string_view setting_;
+};
+
 /// Takes the fields that the options name.
 inline void add_named_fields(table_layout& layout, const std::vector<std::string_view>& names,
                              const read_options& options) {
   const std::size_t width = layout.most_cells;
-  for (const std::string& field : options.fields) layout.axes.push_back(find_field(names, width, field, "field"));
-  if (!options.weight_field.empty()) layout.weight = find_field(names, width, options.weight_field, "weight_field");
+  for (const std::string& field : options.fields)
+    layout.axes.push_back(length_field_finder{names, width, "field"}.find(field));
+  if (!options.weight_field.empty())
+    layout.weight = length_field_finder{names, width, "weight_field"}.find(options.weight_field);
   if (!options.id_field.empty()) layout.id = find_field(names, width, options.id_field, "id_field").column;
   for (const std::string& field : options.label_fields)
     layout.labels.push_back(find_field(names, width, field, "label_fields"));
@@ -168,26 +240,26 @@ inline void choose_headed_axis(table_layout& layout, const table_outline& outlin
   if (const std::size_t column = find_whole_length(names, "column", holds_several); column != none) {
     choose_column(layout, outline, names, column);
     if (layout.format == "fairseq TSV" && column != frames && frames != none) {
-      layout.doubt = concat("read ", quote(names[column]), ", though fairseq batches by ", quote(names[frames]),
-                            "; choose with `field`");
+      throw_bad_input(quote(names[column]), " could be the length, or ", quote(names[frames]),
+                      ", by which fairseq batches; choose with `field`");
     }
   } else if (common_voice) {
     layout.axes.push_back(find_field(names, names.size(), "path", "field"));
     layout.axes.back().name = "duration[ms]";
     layout.axes.back().meaning = cell_meaning::clip;
-  } else if (const std::optional<span_fields> span = find_span(names)) {
-    layout.start = headed_field(names, span->start);
-    layout.axes.push_back(headed_field(names, span->end));
-    layout.axes.back().name += " - " + layout.start->name;
-    layout.axes.back().meaning = cell_meaning::span;
   } else if (header.filled() == 1) {
     layout.axes.push_back(headed_field(names, 0));
-  } else if (header.filled() == 2 && outline.numeric == std::vector<std::size_t>{1}) {
+  } else if (header.filled() == 2 && outline.numeric == std::vector<std::size_t>{1} && find_spans(names).empty()) {
     throw_bad_input(
         quote(names[1]),
-        " is neither a length nor a known name for one; fix it, or if this line is a header, set `field` to that name");
+        " is neither a length nor a known name for one; fix it, or if it heads a column of lengths, set `field` to it");
   } else {
-    throw_no_length(names, "column");
+    const auto holds_times = [&](std::size_t at) {
+      return std::ranges::any_of(outline.rows,
+                                 [at](const table_row& row) { return row.cell(at).find_first_of(".,:") != none; });
+    };
+    const span_fields span = choose_span(names, "column", holds_times);
+    layout.axes.push_back(span_field(headed_field(names, span.end), headed_field(names, span.start)));
   }
 }
 

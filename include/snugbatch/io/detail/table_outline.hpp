@@ -4,8 +4,10 @@
 
 #include <snugbatch/io/detail/cell_list.hpp>
 #include <snugbatch/io/detail/field_names.hpp>
+#include <snugbatch/io/detail/field_syntax.hpp>
 #include <snugbatch/io/detail/numbers.hpp>
 #include <snugbatch/io/detail/row_splitter.hpp>
+#include <snugbatch/io/detail/spans.hpp>
 #include <snugbatch/io/detail/text.hpp>
 #include <snugbatch/io/read_options.hpp>
 
@@ -131,8 +133,8 @@ class table_outliner {
     for (std::size_t column = 0; column < row.cells.size(); ++column) {
       if (rank_of(row.cells[column]) != name_rank::unknown) columns.push_back(column);
     }
-    if (const auto span = columns.empty() && row.cells.size() > 1 ? find_span(row.cells) : std::nullopt) {
-      columns.push_back(span->end);
+    if (columns.empty() && row.cells.size() > 1) {
+      for (const span_fields& span : find_spans(row.cells)) columns.push_back(span.end);
     }
     constexpr std::size_t most = 16;
     columns.resize(std::min(columns.size(), most));

@@ -4,6 +4,7 @@
 #include <snugbatch/io/detail/cell_list.hpp>
 #include <snugbatch/io/detail/field_names.hpp>
 #include <snugbatch/io/detail/list_rules.hpp>
+#include <snugbatch/io/detail/loss_tokens.hpp>
 #include <snugbatch/io/detail/numbers.hpp>
 #include <snugbatch/io/detail/paths.hpp>
 #include <snugbatch/io/detail/row_splitter.hpp>
@@ -15,6 +16,7 @@
 #include <snugbatch/io/read_options.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -35,18 +37,19 @@ class table_source final : public sample_source {
   table_source(text_input& input, const read_options& options)
       : input_{&input},
         dialect_{table_detector{input, options}.detect()},
-        keep_ids_{options.keep_ids || !options.id_field.empty()} {
+        keep_ids_{options.keep_ids || !options.id_field.empty()},
+        trusts_quotes_{options.format == file_format::table} {
     if (!dialect_) return;
     const table_layout& layout = dialect_->layout;
     description_.format = layout.format;
     for (const table_field& axis : layout.axes) {
       description_.fields.push_back(axis.name);
-      meters_.emplace_back(axis.name, !options.fields.empty());
+      meters_.emplace_back(axis.spelling(), "field");
     }
-    if (layout.weight) meters_.emplace_back(layout.weight->name, true);
+    if (layout.weight) meters_.emplace_back(layout.weight->spelling(), "weight_field");
     if (const table_field& ids = layout.axes.front(); ids.meaning == cell_meaning::tokens) {
       tokens_.emplace(ids.name, layout.mask.value_or(ids).name, layout.count.value_or(ids).name);
-      meters_.front() = list_meter{layout.count.value_or(ids).name, false};
+      meters_.front() = list_meter{layout.count.value_or(ids).name, "field"};
     }
   }
 
@@ -166,12 +169,12 @@ class table_source final : public sample_source {
       }
     }
     if (!layout.plain) refuse_total(sample.lengths[0]);
-    if (row_.several_lines && !reported_quote_) doubt_quotes(dialect, sample.line);
+    if (row_.several_lines && !trusts_quotes_) check_quotes(dialect);
   }
 
   double read_field(const table_field& field, list_meter& meter, table_dialect& dialect) {
     number_reader& numbers = dialect.numbers;
-    const std::string_view cell = row_.cell(field.column);
+    const std::string_view cell = cell_of(field);
     switch (field.meaning) {
       case cell_meaning::length:
         if (is_list(cell)) return meter.length(cell_list{cell, field.label}, input_->doubts());
@@ -179,7 +182,11 @@ class table_source final : public sample_source {
       case cell_meaning::tokens:
         return read_tokens(field, meter, dialect);
       case cell_meaning::span:
-        return read_span(dialect.layout.start ? *dialect.layout.start : field, field, numbers);
+        return read_span(field.parts.back(), field.parts.front(), numbers);
+      case cell_meaning::elements:
+        return static_cast<double>(list_in(cell, field).size());
+      case cell_meaning::loss_tokens:
+        return read_loss_tokens(field);
       case cell_meaning::shape:
         if (is_shape(cell)) return numbers.length(cell.substr(0, cell.find(',')), field.label);
         throw_bad_input(field.label, " is ", quote(cell),
@@ -197,9 +204,34 @@ class table_source final : public sample_source {
     return span_length(start, end);
   }
 
+  static cell_list list_in(std::string_view cell, const table_field& field) {
+    if (!is_list(cell)) throw_bad_input(field.label, " is ", quote(cell), ", not a list; fix or remove this sample");
+    return cell_list{cell, field.label};
+  }
+
+  [[nodiscard]] std::string_view cell_of(const table_field& field) const {
+    std::string_view cell = row_.cell(field.column);
+    for (const std::size_t step : field.steps) cell = list_in(cell, field).at(step);
+    return cell;
+  }
+
   double read_span(const table_field& start, const table_field& end, number_reader& numbers) const {
-    const double from = numbers.time(row_.cell(start.column), start.label);
-    return span_length(from, numbers.time(row_.cell(end.column), end.label));
+    const double from = numbers.time(cell_of(start), start.label);
+    return span_length(from, numbers.time(cell_of(end), end.label));
+  }
+
+  double read_loss_tokens(const table_field& field) {
+    loss_lists lists;
+    for (std::size_t part = 0; part < lists.size(); ++part) {
+      const std::string_view cell = row_.cell(field.parts[part].column);
+      if (cell.empty()) continue;
+      if (!is_list(cell) ||
+          !innermost_alone(cell_list{cell, field.parts[part].label}).copy_numbers(loss_numbers_[part])) {
+        throw_no_token_list(loss_columns[part]);
+      }
+      lists[part] = loss_numbers_[part];
+    }
+    return count_loss_tokens(lists, loss_count_named(field.name).value_or(loss_count::labelled));
   }
 
   /// The stored count stands in for ids that are missing, or that NumPy printed with a gap.
@@ -262,7 +294,7 @@ class table_source final : public sample_source {
   }
 
   /// Two stray quotes can enclose whole rows, and make valid CSV of them.
-  void doubt_quotes(const table_dialect& dialect, std::int64_t line) {
+  void check_quotes(const table_dialect& dialect) const {
     table_row inner;
     const std::size_t column = dialect.layout.axes.front().column;
     std::size_t samples = 0;
@@ -277,23 +309,25 @@ class table_source final : public sample_source {
       }
       rest.remove_prefix(text.size());
     }
-    reported_quote_ = hides_one || samples > 1;
-    if (reported_quote_) input_->warn(line, "a quoted value runs over lines that look like samples; check its quotes");
+    if (!hides_one && samples <= 1) return;
+    throw_bad_input("a quoted value runs over lines that look like samples; fix its quotes, or if they are right, set ",
+                    "`format` to table");
   }
 
   text_input* input_;
   std::optional<table_dialect> dialect_;
   bool keep_ids_;
+  bool trusts_quotes_;
   source_description description_;
   table_row row_;
   std::vector<list_meter> meters_;  ///< For each axis, and then for the weight.
   std::optional<token_meter> tokens_;
+  std::array<std::vector<double>, loss_columns.size()> loss_numbers_;
   std::optional<std::unordered_map<std::string, double>> neighbour_;
   std::int64_t rows_ = 0;
   double total_ = 0;
   bool reported_comment_ = false;
   bool reported_header_ = false;
-  bool reported_quote_ = false;
 };
 
 }  // namespace snugbatch::io::detail
