@@ -4,13 +4,13 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <new>
-#include <numeric>
 #include <span>
 
 #include <snugbatch/core/errors.hpp>
 #include <snugbatch/version.hpp>
 
 #include "cli/commands/command.hpp"
+#include "cli/flags/suggestions.hpp"
 #include "cli/output/output.hpp"
 #include "cli/output/terminal.hpp"
 #include "cli/output/text.hpp"
@@ -26,41 +26,10 @@ struct subcommand {
   CLI::App* parser = nullptr;
 };
 
-std::size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<std::size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), std::size_t{0});
-  for (const char letter : from) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t i = 0; i < to.size(); ++i) {
-      const std::size_t best = std::min({row[i] + 1, row[i + 1] + 1, diagonal + (letter == to[i] ? 0 : 1)});
-      diagonal = std::exchange(row[i + 1], best);
-    }
-  }
-  return row.back();
-}
-
-/// Our flag for one that people know from Lhotse, fairseq or PyTorch; any other stays as it is.
-std::string_view translated(std::string_view name) {
-  if (name == "--max-duration" || name == "--max-tokens") return "--max-padded";
-  if (name == "--max-cuts" || name == "--max-sentences" || name == "--batch-size") return "--max-count";
-  if (name == "--quadratic-duration") return "--quadratic";
-  if (name == "--num-buckets") return "--buckets";
-  if (name == "--drop-last") return "--tail";
-  return name;
-}
-
 [[noreturn]] void refuse_argument(const subcommand& chosen, std::string_view argument) {
   const std::string_view given = argument.substr(0, argument.find('='));
-  const std::string_view name = translated(given);
-  std::string advice;
-  std::size_t least = 4;
-  for (const flag& known : chosen.flags.all()) {
-    const std::size_t distance = name.size() > 2 && known.name.starts_with(name) ? 1 : edit_distance(name, known.name);
-    if (distance < least && known.takes != flag::kind::files) {
-      least = distance;
-      advice = detail::concat("did you mean ", known.name, "? ");
-    }
-  }
+  const std::optional<std::string> meant = suggest_flag(chosen.flags, given);
+  const std::string advice = meant ? detail::concat("did you mean ", *meant, "? ") : "";
   const std::string& title = chosen.parser->get_name();
   detail::throw_invalid_argument(title, " does not take '", given, "'; ", advice, "'snugbatch ", title,
                                  " --help' lists its flags");

@@ -21,6 +21,7 @@ class cluster_command final : public command {
     flags.group("Output");
     flags.add_toggle("--json", "Print one JSON object", json_);
     flags.add("--html", "REPORT", "Write a page with the results and a pipeline timeline", html_path_);
+    declare_force(flags, force_);
     declare_epoch_flags(flags);
   }
 
@@ -31,7 +32,7 @@ class cluster_command final : public command {
     }
     if (profile_path_) inputs.push_back(*profile_path_);
     std::optional<output_file> page;
-    open_page(page, html_path_, inputs, json_);
+    open_page(page, html_path_, inputs, json_, force_);
 
     cluster_report report{.timing = settings_.timing};
     report.is_sweep = !strategy_ || global_batches_.size() > 1 || (global_batches_.empty() && !input_.given());
@@ -159,6 +160,7 @@ class cluster_command final : public command {
   cluster::comparison_settings settings_;
 
   bool json_ = false;
+  bool force_ = false;
   std::string html_path_;
 };
 

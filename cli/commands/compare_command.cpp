@@ -8,6 +8,7 @@
 #include "cli/output/terminal.hpp"
 #include "cli/output/text.hpp"
 #include "cli/planning/scoring.hpp"
+#include "cli/reports/bias_advice.hpp"
 #include "cli/reports/input_report.hpp"
 #include "cli/reports/plan_report.hpp"
 #include "cli/reports/report_page.hpp"
@@ -32,7 +33,7 @@ std::string comparison_text(const input_summary& input, const std::vector<varian
                     fixed(relative_time(result, *first.result), 2) + 'x', each.note});
     for (std::string& notice : notices_of(each, first)) notices.push_back(std::move(notice));
   }
-  const std::string advice = bias_advice(*first.result);
+  const std::string advice = bias_advice(*first.result, first.settings, input);
   const std::string sentence = verdict(variants);
   return detail::concat(
       input_text(input), "\nWith ", flags_of(first.settings), " (at least ",
@@ -40,9 +41,8 @@ std::string comparison_text(const input_summary& input, const std::vector<varian
       "\nwaste: GPU time lost to padding and waiting. attention, overhead: the same if long rows, or many, take "
       "extra.\n",
       "bias: 0 if each update is a fair sample of the lengths. repeat: batch-mates met again next epoch.\n",
-      "time: GPU time against the first row, taking a batch's time as its ", first.result->time_model, ".\n",
-      sources_text(*first.result), warning_lines(notices), sentence.empty() ? "" : '\n' + sentence + '\n',
-      advice.empty() ? "" : advice + '\n');
+      "time: GPU time against the first row. ", time_models_text(variants), '\n', sources_text(*first.result),
+      warning_lines(notices), sentence.empty() ? "" : '\n' + sentence + '\n', advice.empty() ? "" : advice + '\n');
 }
 
 std::string comparison_json(const input_summary& input, const std::vector<variant>& variants) {
@@ -80,6 +80,7 @@ class compare_command final : public command {
                      });
     flags.group("Output");
     flags.add("--html", "REPORT", "Also write one self-contained page with charts", html_path_);
+    declare_force(flags, force_);
     flags.add_toggle("--json", "Print the comparison as one JSON object", json_);
   }
 
@@ -91,7 +92,7 @@ class compare_command final : public command {
       detail::throw_invalid_argument("there are ", plans_.size(), " of --plan and ", next_plans_,
                                      " of --next-plan; give one for each, or none");
     }
-    open_page(page, html_path_, inputs, json_);
+    open_page(page, html_path_, inputs, json_, force_);
     io::manifest read = read_input(input_);
     input_.pass_labels(read, settings_.options);
     const input_summary input = summarise(input_.name(), read);
@@ -121,6 +122,7 @@ class compare_command final : public command {
   plan_settings settings_;
   std::string html_path_;
   bool json_ = false;
+  bool force_ = false;
 };
 
 }  // namespace

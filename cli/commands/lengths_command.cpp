@@ -14,7 +14,7 @@ class lengths_command final : public command {
   void run() override {
     // Read to the end first, so that a bad line never leaves half a list in a pipe.
     const io::manifest read = read_input(input_);
-    output_file output{"-", input_.files_read()};
+    output_file output{"-", input_.files_read(), replaces::anything};
     std::string text;
     int axis = 0;
     for (const double length : read.values) {

@@ -10,6 +10,7 @@
 #include "cli/output/terminal.hpp"
 #include "cli/output/text.hpp"
 #include "cli/planning/planner.hpp"
+#include "cli/reports/bias_advice.hpp"
 #include "cli/reports/input_report.hpp"
 #include "cli/reports/plan_report.hpp"
 
@@ -35,6 +36,7 @@ class plan_command final : public command {
     declare_options(flags, settings_.options, {detail::option_group::streams});
     flags.group("Output");
     flags.add("--output", "PLAN.jsonl", "Write the batches, one a line; - is standard output", output_path_);
+    declare_force(flags, force_);
     flags.add_toggle("--ids", "Write the samples' ids beside their indices", input_.options.keep_ids);
     flags.add("--id-field", "NAME", "The column or JSON path of the ids; implies --ids", input_.options.id_field);
     flags.add_toggle("--json", "Print the report as one JSON object", json_);
@@ -42,7 +44,8 @@ class plan_command final : public command {
 
   void run() override {
     check_flags();
-    if (!output_path_.empty()) output_.emplace(output_path_, input_.files_read());
+    if (!output_path_.empty())
+      output_.emplace(output_path_, input_.files_read(), force_ ? replaces::anything : replaces::a_plan);
     const planned_epoch planned = settings_.kind ? plan_known_lengths() : plan_stream();
     if (json_ && output_ && output_->is_stdout()) {
       output_->write(json_report(planned));  // One more line of JSON Lines.
@@ -145,7 +148,7 @@ class plan_command final : public command {
     return detail::concat(input_text(planned.input), '\n', settings_.sampler_name(),
                           settings_.options.packing ? " with packing" : "", " on ",
                           counted(settings_.options.world_size, "GPU"), ", epoch ", settings_.epoch, ":\n",
-                          plan_report_text(planned.result));
+                          plan_report_text(planned.result, bias_advice(planned.result, settings_, planned.input)));
   }
 
   [[nodiscard]] std::string json_report(const planned_epoch& planned) const {
@@ -162,6 +165,7 @@ class plan_command final : public command {
   std::string output_path_;
   std::optional<output_file> output_;
   bool json_ = false;
+  bool force_ = false;
 };
 
 }  // namespace

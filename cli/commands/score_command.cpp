@@ -6,6 +6,7 @@
 #include "cli/output/terminal.hpp"
 #include "cli/output/text.hpp"
 #include "cli/planning/scoring.hpp"
+#include "cli/reports/bias_advice.hpp"
 #include "cli/reports/input_report.hpp"
 #include "cli/reports/plan_report.hpp"
 #include "cli/reports/report_page.hpp"
@@ -24,6 +25,7 @@ class score_command final : public command {
     flags.add("--length-multiple", "L", "Lengths are padded up to a multiple of L", settings_.options.length_multiple);
     flags.group("Output");
     flags.add("--html", "REPORT", "Also write a page that shows the plan beside our samplers", html_path_);
+    declare_force(flags, force_);
     flags.add_toggle("--json", "Print the report as one JSON object", json_);
   }
 
@@ -32,7 +34,7 @@ class score_command final : public command {
     require_limit(settings_.limits, input_.demo);
     const std::vector<std::string> inputs = files_read(input_, {files});
     std::optional<output_file> page;
-    open_page(page, html_path_, inputs, json_);
+    open_page(page, html_path_, inputs, json_, force_);
     io::manifest read = read_input(input_);
     const input_summary input = summarise(input_.name(), read);
     const variant scored = score_files(read, files, settings_, world_size_);
@@ -64,7 +66,8 @@ class score_command final : public command {
 
   [[nodiscard]] static std::string text_report(const input_summary& input, const variant& scored) {
     return detail::concat(input_text(input), '\n', printable(scored.name), " on ",
-                          counted(scored.settings.options.world_size, "GPU"), ":\n", plan_report_text(*scored.result));
+                          counted(scored.settings.options.world_size, "GPU"), ":\n",
+                          plan_report_text(*scored.result, bias_advice(*scored.result, scored.settings, input)));
   }
 
   [[nodiscard]] static std::string json_report(const input_summary& input, const variant& scored) {
@@ -80,6 +83,7 @@ class score_command final : public command {
   std::optional<std::int64_t> world_size_;
   std::string html_path_;
   bool json_ = false;
+  bool force_ = false;
 };
 
 }  // namespace

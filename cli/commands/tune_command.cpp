@@ -16,6 +16,7 @@
 #include "cli/output/terminal.hpp"
 #include "cli/output/text.hpp"
 #include "cli/planning/planner.hpp"
+#include "cli/reports/bias_advice.hpp"
 #include "cli/reports/plan_report.hpp"
 
 namespace snugbatch::cli {
@@ -76,6 +77,7 @@ class tune_command final : public command {
     const memory_fit fit = fit_memory(table.memory);
     io::manifest data = read_input(input_);
     const length_profile lengths = profile_of(data);
+    const input_summary input = summarise(input_.name(), data);
     tuned_limits limits = fit.limits(lengths, *memory_, headroom_);
     limits.max_count = max_count_;
     runtime_limits to_plan = limits.as_runtime_limits();
@@ -92,7 +94,9 @@ class tune_command final : public command {
     const memory_use use = expected_use(plan_epoch(planner, epoch_), fit.estimate(), *memory_);
     figures planned = measure_epoch(planner, epoch_, options_.accumulate);
     planned.warnings.insert(planned.warnings.begin(), limits.warnings.begin(), limits.warnings.end());
-    print(json_ ? as_json(fit, limits, use, planned) : as_text(fit, limits, use, planned));
+    print(json_ ? as_json(fit, limits, use, planned)
+                : as_text(fit, limits, use) +
+                      plan_report_text(planned, bias_advice(planned, {.limits = to_plan, .options = options_}, input)));
   }
 
  private:
@@ -116,8 +120,7 @@ class tune_command final : public command {
     return flags + (options_.oversize == oversize_policy::error ? "" : " --oversize " + to_string(options_.oversize));
   }
 
-  [[nodiscard]] std::string as_text(const memory_fit& fit, const tuned_limits& limits, memory_use use,
-                                    const figures& planned) const {
+  [[nodiscard]] std::string as_text(const memory_fit& fit, const tuned_limits& limits, memory_use use) const {
     const batch_model& model = fit.estimate();
     std::string formula = detail::format_bytes(model.fixed);
     for (const auto& [bytes, factor] : {std::pair{model.per_sample, "count"},
@@ -133,7 +136,7 @@ class tune_command final : public command {
                                   ", with a headroom of at least ", percent(headroom_))},
         {"expected use", percent(use.mean) + " in the mean batch, " + percent(use.peak) + " in the fullest"},
         {"flags", flags_for(limits)}};
-    return text_table(rows, "ll") + '\n' + plan_report_text(planned);
+    return text_table(rows, "ll") + '\n';
   }
 
   [[nodiscard]] std::string as_json(const memory_fit& fit, const tuned_limits& limits, memory_use use,

@@ -1,6 +1,7 @@
 #include "cli/flags/flags.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <snugbatch/core/errors.hpp>
 
@@ -18,6 +19,21 @@ std::string flag_name(std::string_view setting) {
   std::string name = detail::concat("--", setting);
   std::ranges::replace(name, '_', '-');
   return name;
+}
+
+std::string without_multiplier(std::string_view text) {
+  const bool binary = text.ends_with('i');
+  const std::string_view rest = text.substr(0, text.size() - (binary ? 1 : 0));
+  const std::size_t found = rest.empty() ? std::string_view::npos : std::string_view{"kKMMGG"}.find(rest.back());
+  if (found == std::string_view::npos) return std::string{text};
+  const auto power = static_cast<int>((found / 2) + 1);
+  // With an exponent, 1.1k is rounded only once and so comes out whole.
+  const std::optional<double> number =
+      detail::parse_decimal(detail::concat(rest.substr(0, rest.size() - 1), 'e', binary ? 0 : 3 * power));
+  if (!number) return std::string{text};
+  const double value = std::ldexp(*number, binary ? 10 * power : 0);
+  const bool whole = value == std::floor(value) && std::abs(value) < 0x1p53;
+  return whole ? std::to_string(static_cast<std::int64_t>(value)) : detail::concat(value);
 }
 
 void flag_set::add_parsed(std::string name, std::string value_name, std::string help,

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -17,6 +18,24 @@ using detail::split_list;
 
 /// `max_padded` is --max-padded.
 [[nodiscard]] std::string flag_name(std::string_view setting);
+
+/// A number such as 16k, 1.5M or 16Ki written in full. Any other text comes back as it is.
+[[nodiscard]] std::string without_multiplier(std::string_view text);
+
+/// Like `parse_value`, but a number may end in k, M or G for a power of 1000, or in Ki, Mi or Gi for one of 1024.
+template <class Value>
+void parse_flag(std::string_view text, Value& value) {
+  if constexpr (std::is_arithmetic_v<Value>) {
+    parse_value(without_multiplier(text), value);
+  } else if constexpr (requires { value.has_value(); }) {
+    parse_flag(text, value.emplace());
+  } else if constexpr (requires { value.emplace_back(); }) {
+    value.clear();
+    for (const std::string_view part : split_list(text)) parse_flag(part, value.emplace_back());
+  } else {
+    parse_value(text, value);
+  }
+}
 
 struct flag {
   enum class kind : std::uint8_t { toggle, value, files };
@@ -36,11 +55,11 @@ class flag_set {
   /// The heading in `--help` of the flags added from now on.
   void group(std::string title) { group_ = std::move(title); }
 
-  /// `--name VALUE`, read by `parse_value`.
+  /// `--name VALUE`, read by `parse_flag`.
   template <class Value>
   void add(std::string name, std::string value_name, std::string help, Value& target) {
     add_parsed(std::move(name), std::move(value_name), std::move(help),
-               [&target](std::string_view text) { parse_value(text, target); });
+               [&target](std::string_view text) { parse_flag(text, target); });
   }
 
   /// `--name VALUE`, read by `set`. What it throws is shown with the flag's name.

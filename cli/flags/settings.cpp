@@ -20,14 +20,14 @@ const char* heading_of(option_group group) {
 
 template <class Value>
 void read_setting(std::string_view text, Value& value) {
-  parse_value(text, value);
+  parse_flag(text, value);
 }
 
 void read_setting(std::string_view text, std::vector<std::optional<double>>& budgets) {
   budgets.clear();
   for (const std::string_view part : split_list(text)) {
     std::optional<double>& budget = budgets.emplace_back();
-    if (!part.empty()) parse_value(part, budget);
+    if (!part.empty()) parse_flag(part, budget);
     if (budget && *budget <= 0) {
       detail::throw_invalid_argument("a limit must be positive, got ", *budget,
                                      "; leave its place empty for no limit on that axis");
@@ -41,8 +41,8 @@ void read_setting(std::string_view text, cost_function& time_model) {
   if (text != "linear" && parts.size() != 2) {
     detail::throw_invalid_argument("expected linear, or Q,X such as 30,0.5, got '", text, "'");
   }
-  if (parts.size() == 2 && !parts[0].empty() && parts[0] != "inf") parse_value(parts[0], rows.quadratic);
-  if (parts.size() == 2) parse_value(parts[1], rows.overhead);
+  if (parts.size() == 2 && !parts[0].empty() && parts[0] != "inf") parse_flag(parts[0], rows.quadratic);
+  if (parts.size() == 2) parse_flag(parts[1], rows.overhead);
   static_cast<void>(detail::options_of(rows));
   time_model = rows;
 }
@@ -94,6 +94,10 @@ void declare_epoch(flag_set& flags, std::int64_t& epoch) {
       detail::throw_invalid_argument("expected a whole number from 0 to ", last_epoch, ", got '", text, "'");
     }
   });
+}
+
+void declare_force(flag_set& flags, bool& force) {
+  flags.add_toggle("--force", "Replace a file that is not an earlier output of the same kind", force);
 }
 
 void require_limit(runtime_limits& limits, const std::string& demo, bool packed) {

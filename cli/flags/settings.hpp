@@ -28,6 +28,9 @@ void declare_options(flag_set& flags, sampler_options& options, std::initializer
 /// --epoch, which refuses a negative number.
 void declare_epoch(flag_set& flags, std::int64_t& epoch);
 
+/// --force, for a command that writes a file.
+void declare_force(flag_set& flags, bool& force);
+
 /// Throws unless the limits are sound. With none, the built-in lengths named by `demo` (if any) get their usual budget.
 void require_limit(runtime_limits& limits, const std::string& demo = {}, bool packed = false);
 
@@ -38,8 +41,8 @@ void require_limit(runtime_limits& limits, const std::string& demo = {}, bool pa
 struct plan_settings {
   /// None for the streaming sampler.
   std::optional<sampler_kind> kind = sampler_kind::bucketing;
-  runtime_limits limits;
-  sampler_options options;
+  runtime_limits limits{};
+  sampler_options options{};
   std::int64_t epoch = 0;
 
   /// All but the flags that only a stream takes.

@@ -177,11 +177,16 @@ std::string python_snippet(const plan_settings& settings, bool weighted) {
     if (setting.name != "world_size" && !setting.for_streams)
       keywords += concat(", ", setting.name, '=', setting.python);
   }
-  return concat("import snugbatch\nfrom torch.utils.data import DataLoader\n\n",
-                "# The rank and the world size come from torch.distributed or the environment.\n",
-                "sampler = snugbatch.BatchSampler(lengths", keywords, ")\n",
-                "loader = DataLoader(dataset, batch_sampler=sampler, collate_fn=collate)\n",
-                "sampler.set_epoch(epoch)  # Before each pass.");
+  return concat(
+      "import snugbatch\nfrom torch.utils.data import DataLoader\n\n",
+      "# The rank and the world size come from torch.distributed or the environment.\n",
+      "sampler = snugbatch.BatchSampler(lengths", keywords, ")\n", "\n\ndef collate_batch(batch):\n",
+      "    return collate(batch), batch.loss_scale, batch.ends_update\n\n\n",
+      "loader = DataLoader(snugbatch.BatchDataset(dataset), batch_sampler=sampler, collate_fn=collate_batch)\n",
+      "\n\ndef train(epochs):\n", "    for epoch in range(sampler.epoch, epochs):\n",
+      "        sampler.set_epoch(epoch)\n", "        for inputs, loss_scale, ends_update in loader:\n",
+      "            (mean_loss(inputs) * loss_scale).backward()\n", "            if ends_update:\n",
+      "                optimizer.step()\n", "                optimizer.zero_grad()");
 }
 
 std::string cpp_snippet(const plan_settings& settings, bool weighted) {

@@ -179,4 +179,9 @@ std::string html_page(std::string_view title, const html& subtitle, const html& 
                         page_script, "</script>\n</body>\n</html>\n");
 }
 
+bool starts_like_our_page(std::istream& file) {
+  std::string start(page_head.size(), '\0');
+  return file.read(start.data(), std::ssize(start)) && start == page_head;
+}
+
 }  // namespace snugbatch::cli

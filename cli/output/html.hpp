@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <istream>
 #include <span>
 #include <string>
 #include <string_view>
@@ -67,5 +68,8 @@ struct bar_part {
 /// A whole page that needs no other file and may load none.
 [[nodiscard]] std::string html_page(std::string_view title, const html& subtitle, const html& body,
                                     std::string_view extra_style = {});
+
+/// Whether the file starts as those of `html_page` do.
+[[nodiscard]] bool starts_like_our_page(std::istream& file);
 
 }  // namespace snugbatch::cli

@@ -10,11 +10,15 @@
 #include <csignal>
 #include <cstdio>
 #include <filesystem>
+#include <fstream>
 #include <optional>
 #include <system_error>
 #include <utility>
 
 #include <snugbatch/core/errors.hpp>
+
+#include "cli/output/html.hpp"
+#include "cli/output/plan_file.hpp"
 
 namespace snugbatch::cli {
 namespace {
@@ -68,6 +72,16 @@ std::filesystem::path follow_links(const std::string& start) {
     path = path.parent_path() / std::filesystem::read_symlink(path);
   }
   return path;
+}
+
+/// Keeps a slip such as `--html *.jsonl` from destroying a manifest.
+void check_replaceable(const std::string& path, replaces earlier) {
+  if (earlier == replaces::anything) return;
+  std::ifstream file{path, std::ios::binary};
+  if (earlier == replaces::a_plan ? starts_like_our_plan(file) : starts_like_our_page(file)) return;
+  detail::throw_invalid_argument("will not overwrite ", path, ", which is not a ",
+                                 earlier == replaces::a_plan ? "plan" : "page",
+                                 " that snugbatch wrote; name another output file, or add --force");
 }
 
 std::atomic<const char*>& open_draft_path() noexcept {
@@ -125,7 +139,8 @@ void print(std::string_view text) {
 
 void print_to_stderr(std::string_view text) noexcept { write_all(STDERR_FILENO, text); }
 
-output_file::output_file(std::string path, std::span<const std::string> inputs) : path_{std::move(path)} {
+output_file::output_file(std::string path, std::span<const std::string> inputs, replaces earlier)
+    : path_{std::move(path)} {
   const auto status = status_of(path_, STDOUT_FILENO);
   const bool regular = status && S_ISREG(status->st_mode);
   for (const std::string& input : inputs) {
@@ -140,6 +155,7 @@ output_file::output_file(std::string path, std::span<const std::string> inputs) 
   } else if (names_descriptor || (status && !regular)) {
     descriptor_ = open_for_writing(path_, O_APPEND);
   } else if (!status || ::access(path_.c_str(), W_OK) == 0) {
+    if (status && status->st_size > 0) check_replaceable(path_, earlier);
     open_draft();
   }
   if (descriptor_ < 0) {
@@ -216,8 +232,8 @@ void finish(std::string_view report, std::optional<output_file>& file) {
 }
 
 void open_page(std::optional<output_file>& page, const std::string& path, const std::vector<std::string>& inputs,
-               bool json) {
-  if (!path.empty()) page.emplace(path, inputs);
+               bool json, bool force) {
+  if (!path.empty()) page.emplace(path, inputs, force ? replaces::anything : replaces::a_page);
   if (page && page->is_stdout() && json) {
     detail::throw_invalid_argument("--html and --json cannot share standard output; give --html a file");
   }

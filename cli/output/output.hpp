@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <exception>
 #include <optional>
 #include <span>
@@ -21,13 +22,16 @@ void print(std::string_view text);
 
 void print_to_stderr(std::string_view text) noexcept;
 
+/// What an output file may take the place of, besides an empty file.
+enum class replaces : std::uint8_t { a_plan, a_page, anything };
+
 /// A file that appears whole or not at all: until `commit()`, an existing file stays as it was.
 /// A symbolic link is followed. Pipes, devices and "-" (standard output) are written as the text comes.
 /// Open it before the work starts, so that a bad path is refused at once; keep only one open at a time.
 class output_file {
  public:
-  /// Refuses a path that is the same file as one of `inputs`.
-  output_file(std::string path, std::span<const std::string> inputs);
+  /// Refuses a path that is the same file as one of `inputs`, or that holds something other than `earlier`.
+  output_file(std::string path, std::span<const std::string> inputs, replaces earlier);
   output_file(const output_file&) = delete;
   output_file(output_file&&) = delete;
   output_file& operator=(const output_file&) = delete;
@@ -58,6 +62,6 @@ void finish(std::string_view report, std::optional<output_file>& file);
 
 /// Opens the file of --html, if a `path` was given. It may not be standard output if the report goes there as `json`.
 void open_page(std::optional<output_file>& page, const std::string& path, const std::vector<std::string>& inputs,
-               bool json);
+               bool json, bool force);
 
 }  // namespace snugbatch::cli

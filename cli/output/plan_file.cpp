@@ -24,4 +24,12 @@ std::string plan_line(const detail::batch_facts& batch, std::span<const std::int
   return line.add("share", batch.share()).add("loss_scale", batch.loss_scale()).text() + '\n';
 }
 
+bool starts_like_our_plan(std::istream& file) {
+  constexpr std::string_view opening = R"({"step": 0, "rank": 0, "indices": [)";
+  std::string line(opening.size(), '\0');
+  if (!file.read(line.data(), std::ssize(line)) || line != opening || !std::getline(file, line)) return false;
+  const std::size_t share = line.rfind(R"(, "share": )");
+  return share != std::string::npos && line.find(R"(, "loss_scale": )", share) != std::string::npos;
+}
+
 }  // namespace snugbatch::cli

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <utility>
 
 #include "cli/output/terminal.hpp"
@@ -179,6 +180,18 @@ std::vector<variant> compare_samplers(io::manifest& source, const plan_settings&
 }
 
 double relative_time(const figures& other, const figures& base) { return time_against(other.waste, base.waste); }
+
+std::string time_models_text(const std::vector<variant>& variants) {
+  const std::string& usual = variants.front().result->time_model;
+  std::map<std::string, std::vector<std::string>> others;
+  for (const variant& each : variants) {
+    if (each.result && each.result->time_model != usual)
+      others[each.result->time_model].push_back(printable(each.name));
+  }
+  std::string text = "The time model is " + usual;
+  for (const auto& [model, names] : others) text += concat("; for '", join(names, "' and '"), "' it is ", model);
+  return text + '.';
+}
 
 std::vector<std::string> notices_of(const variant& each, const variant& first) {
   const auto all_of = [](const figures& result) {

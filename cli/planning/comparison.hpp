@@ -53,6 +53,9 @@ void draw_step(std::span<const batch> batches, std::vector<drawn_step>& drawn);
 /// The GPU time that `other` takes for the same real work, as a multiple of that of `base`.
 [[nodiscard]] double relative_time(const figures& other, const figures& base);
 
+/// What the variants take a batch's time to be, in a sentence that names those which differ from the first.
+[[nodiscard]] std::string time_models_text(const std::vector<variant>& variants);
+
 /// The warnings and the special samples of `each` that `first` does not have too, each led by its name.
 [[nodiscard]] std::vector<std::string> notices_of(const variant& each, const variant& first);
 

@@ -32,13 +32,6 @@ std::string waste_range(const figures& result) {
 
 std::string repeat_text(const figures& result) { return std::isnan(result.repeat) ? "?" : percent(result.repeat); }
 
-std::string bias_advice(const figures& result) {
-  constexpr double mostly_one_length = 0.5;
-  if (result.length_bias < mostly_one_length) return {};
-  return "Each update holds samples of about one length, which can raise the loss. For fair updates of the same size, "
-         "use a quarter of the budget with --accumulate 4, unless the model has batch normalisation.";
-}
-
 std::string sources_text(const figures& result) {
   constexpr std::size_t most_shown = 30;
   if (result.sources.empty()) return {};
@@ -51,14 +44,15 @@ std::string sources_text(const figures& result) {
   return '\n' + text_table(rows, "lrrrr") + (more > 0 ? detail::concat("and ", more, " more; --json lists all\n") : "");
 }
 
-std::string plan_report_text(const figures& result) {
+std::string plan_report_text(const figures& result, const std::string& advice) {
   using detail::concat;
   const std::vector<std::vector<std::string>> rows{
       {"steps", with_commas(result.steps),
        concat("no plan has fewer than ", with_commas(result.fewest_steps), "; ",
               counted(result.batches, "batch", "batches"),
               result.updates < result.steps ? ", " + counted(result.updates, "update") : "")},
-      {"waste", percent(result.waste), "of GPU time goes to padding and waiting, with time as " + result.time_model},
+      {"waste", percent(result.waste), "of GPU time goes to padding and waiting"},
+      {"  time model", "", result.time_model},
       {"  attention", percent(result.waste_attention), "if long rows take extra time, as with attention"},
       {"  overhead", percent(result.waste_overhead), "if each row takes some time whatever its length"},
       {"padding", percent(result.padding), "of the batches' cost is not real length"},
@@ -73,7 +67,6 @@ std::string plan_report_text(const figures& result) {
       {"checks", describe_promises(result)},
       {"special", describe_policies(result)},
   };
-  const std::string advice = bias_advice(result);
   return text_table(rows, "lrl") + sources_text(result) + warning_lines(result.warnings) +
          (advice.empty() ? "" : '\n' + advice + '\n');
 }

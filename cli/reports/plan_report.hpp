@@ -17,11 +17,8 @@ namespace snugbatch::cli {
 /// "?" for a given plan without the next epoch's.
 [[nodiscard]] std::string repeat_text(const figures& result);
 
-/// What to do about a high `length_bias`, in a sentence or two; empty if it is low.
-[[nodiscard]] std::string bias_advice(const figures& result);
-
-/// The figures, a line each, and then any warnings.
-[[nodiscard]] std::string plan_report_text(const figures& result);
+/// The figures, a line each, and then any warnings and `advice`.
+[[nodiscard]] std::string plan_report_text(const figures& result, const std::string& advice);
 
 /// Adds each figure under its own name.
 void add_figures(json_object& json, const figures& result);

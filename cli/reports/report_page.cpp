@@ -7,6 +7,7 @@
 #include "cli/flags/snippets.hpp"
 #include "cli/output/html.hpp"
 #include "cli/output/text.hpp"
+#include "cli/reports/bias_advice.hpp"
 #include "cli/reports/report_charts.hpp"
 
 namespace snugbatch::cli {
@@ -63,20 +64,20 @@ html time_section(const std::vector<variant>& variants) {
       continue;
     }
     const figures& result = *each.result;
-    rows.push_back({name, stacked_bar(time_parts(result)), percent(result.waste), percent(result.padding),
-                    percent(result.idle), repeat_text(result), with_commas(result.steps),
-                    fixed(relative_time(result, base), 2) + "\u00d7"});
+    rows.push_back({name, stacked_bar(time_parts(result)), percent(result.waste),
+                    percent(std::max(result.waste - result.idle, 0.0)), percent(result.idle), repeat_text(result),
+                    with_commas(result.steps), fixed(relative_time(result, base), 2) + "\u00d7"});
     for (const std::string& warning : notices_of(each, variants.front())) warnings += element("li", {}, warning);
   }
-  return section("time", "Where the GPU time goes",
-                 concat("Waste is padding and waiting together. Time is against the first row, taking a "
-                        "batch's time as its ",
-                        base.time_model, '.'),
-                 legend(time_parts(base)) + html_table(headings, rows) +
-                     (warnings.markup().empty() ? warnings : element("ul", {{"class", "warnings"}}, warnings)));
+  return section(
+      "time", "Where the GPU time goes",
+      "Padding and idle are shares of the GPUs' time, and waste is their sum. Time is against the first row. " +
+          time_models_text(variants),
+      legend(time_parts(base)) + html_table(headings, rows) +
+          (warnings.markup().empty() ? warnings : element("ul", {{"class", "warnings"}}, warnings)));
 }
 
-html realism_section(const std::vector<variant>& variants) {
+html realism_section(const input_summary& input, const std::vector<variant>& variants) {
   const std::array<html, 5> headings{"Sampler", "Waste", "With attention", "With overhead", "Length bias"};
   std::vector<std::vector<html>> rows;
   for (const variant& each : variants) {
@@ -85,7 +86,7 @@ html realism_section(const std::vector<variant>& variants) {
     rows.push_back({each.name, percent(result.waste), percent(result.waste_attention), percent(result.waste_overhead),
                     fixed(result.length_bias, 3)});
   }
-  const std::string advice = bias_advice(*variants.front().result);
+  const std::string advice = bias_advice(*variants.front().result, variants.front().settings, input);
   return section(
       "realism", "Other models of time, and fair updates",
       "With attention, long rows take extra time; with an overhead, every row does. Length bias is 0 if each "
@@ -171,7 +172,7 @@ std::string report_page(const input_flags& source, const input_summary& input, c
   if (input.samples() == 0) {
     body += element("p", {{"class", "verdict"}}, "There are no samples, so there is nothing to compare.");
   } else {
-    body += time_section(variants) + realism_section(variants) + sources_section(*first.result) +
+    body += time_section(variants) + realism_section(input, variants) + sources_section(*first.result) +
             lengths_section(input, first) + steps_section(variants) + trade_off_section(variants);
   }
   return html_page("Batching " + input.name.substr(input.name.rfind('/') + 1),

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -96,6 +97,13 @@ def test_each_bar_is_drawn_to_its_figures(visit, speech):
         assert idle["right"] == pytest.approx(bar["right"], abs=1)
 
 
+def test_the_figures_beside_a_bar_are_its_parts(visit, speech):
+    for row in visit(speech[0]).locator("#time tbody tr").all():
+        waste, padding, idle = row.locator("td").all_text_contents()[1:4]
+        assert row.locator(".bar").get_attribute("aria-label").endswith(f"padding {padding}, idle {idle}")
+        assert float(waste[:-1]) == pytest.approx(float(padding[:-1]) + float(idle[:-1]), abs=0.11)
+
+
 def test_the_histogram_has_every_sample_and_the_bucket_edges(visit, speech):
     page = visit(speech[0])
     tips = page.locator("#lengths rect title").all_text_contents()
@@ -173,9 +181,15 @@ def test_the_python_snippet_gives_the_batches_of_the_command(visit, pairs, monke
     page = visit(pairs[0])
     monkeypatch.setenv("WORLD_SIZE", "2")
     monkeypatch.setenv("RANK", "1")
-    names = {"lengths": PAIRS, "dataset": range(len(PAIRS)), "collate": list, "epoch": 0}
-    exec(snippet(page, "Python"), names)
-    assert list(names["loader"]) == batches_of_rank_1(page, pairs[0].parent)
+    trained = mock.MagicMock()
+    names = {"lengths": PAIRS, "dataset": range(len(PAIRS)), "collate": list}
+    names |= {"mean_loss": trained.mean_loss, "optimizer": trained.optimizer}
+    exec(snippet(page, "Python") + "\ntrain(1)", names)
+    assert [call.args[0] for call in trained.mean_loss.call_args_list] == batches_of_rank_1(page, pairs[0].parent)
+    planned = map(json.loads, (pairs[0].parent / "plan.jsonl").read_text().splitlines())
+    scales = [batch["loss_scale"] for batch in planned if batch["rank"] == 1]
+    assert [call.args[0] for call in trained.mean_loss.return_value.__mul__.call_args_list] == pytest.approx(scales)
+    assert trained.optimizer.step.call_count == pairs[1][0]["updates"]
 
 
 def test_the_cpp_snippet_gives_the_batches_of_the_command(visit, pairs, tmp_path):

@@ -73,6 +73,28 @@ class Compare(CommandTest):
             self.assertIn("--accumulate 4", self.output(f"{command} a.txt --max-padded 200"))
             self.assertNotIn("raise the loss", self.output(f"{command} a.txt --max-padded 50 --accumulate 4"))
 
+    def test_the_advice_on_fair_updates_works_when_followed(self):
+        self.write("a.txt", speech_lengths(1500))
+        for flags, expected in [
+            ("--max-padded 200", "--max-padded 50 --accumulate 4"),
+            ("--max-padded 60", "--accumulate 4"),
+            ("--max-padded 200 --max-count 3", "--accumulate 4"),
+            ("--max-padded 200 --sampler sorted", "--sampler bucketing --max-padded 50 --accumulate 4"),
+            ("--max-padded 60 --sampler streaming", "--accumulate 4"),
+        ]:
+            advice = re.search(r"use (--.*), unless", self.output(f"plan a.txt {flags}")).group(1)
+            self.assertEqual(advice, expected)
+            self.assertLess(self.report(f"plan a.txt {flags} {advice}")["length_bias"], 0.5)
+
+    def test_every_report_names_its_time_model(self):
+        self.write("a.txt", speech_lengths(200))
+        variants = self.variants("a.txt --max-padded 100")
+        padded, packed = (variants[name]["time_model"] for name in ["bucketing auto", "packing"])
+        self.assertIn(padded, self.output("plan a.txt --max-padded 100"))
+        text = self.output("compare a.txt --max-padded 100 --html page.html")
+        for report in [text, (self.folder / "page.html").read_text()]:
+            self.assertRegex(report, f"The time model is {re.escape(padded)}; for .*packing.* {re.escape(packed)}")
+
     def test_the_saving_is_against_random_batches(self):
         # A random batch nearly always holds a 2, so a quarter of it is padding.
         self.write("a.txt", [1, 2] * 1000)

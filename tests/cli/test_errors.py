@@ -30,6 +30,20 @@ class BadFlags(CommandTest):
         self.assert_refused("plan a.txt --max-duration 5", "did you mean --max-padded?")
         self.assert_refused("plan a.txt --batch-size 5", "did you mean --max-count?")
 
+    def test_a_suggestion_means_what_was_asked_for(self):
+        for flag in ["--gpus", "--num_gpus", "--nproc-per-node"]:
+            self.assert_refused(f"plan a.txt {flag} 8", "did you mean --world-size?")
+        self.assert_refused("cluster --gpus 8", "did you mean --gpus-per-node?")
+        for command in ["lengths a.txt --gpus 8", "plan a.txt --shuffle", "plan a.txt --bins 5"]:
+            self.assertNotIn("did you mean", self.assert_refused(command))
+
+    def test_a_number_may_end_in_a_multiplier(self):
+        short = "--max-padded 16k --max-total 1.5M --max-count 1.1K --max-padded-per-axis 16Ki --buffer-size 2k"
+        full = "--max-padded 16000 --max-total 1500000 --max-count 1100 --max-padded-per-axis 16384 --buffer-size 2000"
+        self.assertEqual(self.report(f"compare a.txt {short}"), self.report(f"compare a.txt {full}"))
+        for value in ["k", "16kk", "16m", "1e3k"]:
+            self.assert_refused(f"plan a.txt --max-padded {value}", f"'{value}'")
+
     def test_a_flag_needs_its_value(self):
         self.assert_refused("plan a.txt --max-padded", "--max-padded")
         self.assert_refused("plan a.txt --max-padded 5 --output --json", "--output needs a value")

@@ -42,7 +42,7 @@ class Lengths(CommandTest):
         self.write("part_08.json", '{"duration": [3.5, 7.25]}')
         self.write("part_09.json", '{"duration": {"0": 1.5}}')
         self.assertEqual(self.output("lengths part__OP_08..09_CL_.json"), "3.5\n7.25\n1.5\n")
-        self.assertEqual(self.output("lengths part_08.json --field duration --format records"), "2\n")
+        self.assertEqual(self.output("lengths part_08.json --field duration.length --format records"), "2\n")
         self.assert_refused("lengths part_{08..10}.json", "part_10.json", "no such file")
 
     def test_a_mask_shortens_a_length_with_a_warning_that_names_the_flag(self):

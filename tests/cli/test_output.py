@@ -10,15 +10,16 @@ import unittest
 
 from harness import PROGRAM, CommandTest, json_lines
 
-PLAN = "plan a.txt --max-count 2 --sampler sequential --output"
+PLAN = "plan a.txt --max-count 2 --sampler sequential --force --output"
 
 
 def indices(text):
     return [batch["indices"] for batch in json_lines(text)]
 
 
-def writing_commands(source):
+def writing_commands(source, force="--force"):
     """Every command that writes a file, up to the file's name."""
+    source = f"{source} {force}"
     return [
         f"plan {source} --max-count 2 --output",
         f"plan {source} --max-count 2 --sampler streaming --output",
@@ -46,11 +47,27 @@ class Output(CommandTest):
         self.assertEqual(self.old.stat().st_mode & 0o777, 0o640)
         self.assertEqual(self.files(), ["a.txt", "old"])
 
+    def test_only_an_earlier_output_of_the_same_kind_is_replaced_without_force(self):
+        others = {"dev.jsonl": '{"duration": 1.5}\n', "index.html": "<!DOCTYPE html>\n<p>Mine</p>\n"}
+        others["plan.jsonl"] = '{"step": 0, "rank": 0, "indices": [0, 1, 2]}\n'
+        others["theirs.jsonl"] = others["plan.jsonl"]
+        for name, text in others.items():
+            self.write(name, text)
+        for command in writing_commands("a.txt", force=""):
+            for name in ["dev.jsonl", "index.html", "theirs.jsonl"]:
+                self.assert_refused(f"{command} {name}", f"will not overwrite {name}", "--force")
+            ours = self.write("ours" + command.split()[-1], "")
+            for _ in range(2):
+                self.output(f"{command} {ours.name}")
+        self.assert_refused("compare --max-count 2 --html dev.jsonl a.txt", "will not overwrite dev.jsonl")
+        self.assert_refused("compare a.txt --max-count 2 --html ours--output", "not a page")
+        self.assertEqual({name: (self.folder / name).read_text() for name in others}, others)
+
     def test_a_failed_run_changes_nothing(self):
-        self.assert_refused("plan a.txt --max-padded 2 --output old")
+        self.assert_refused("plan a.txt --max-padded 2 --force --output old")
         self.assert_refused("plan a.txt --max-padded 2 --output new")
-        self.assert_refused("compare a.txt --max-padded 2 --html old")
-        streaming = "plan - --max-padded 4 --sampler streaming --buffer-size 100 --output old"
+        self.assert_refused("compare a.txt --max-padded 2 --force --html old")
+        streaming = "plan - --max-padded 4 --sampler streaming --buffer-size 100 --force --output old"
         self.assert_refused(streaming, ":9001", input="1\n" * 9000 + "nan\n")
         self.assert_nothing_changed()
 
@@ -71,7 +88,7 @@ class Output(CommandTest):
         self.assert_nothing_changed()
 
     def test_an_interrupted_run_changes_nothing(self):
-        command = [PROGRAM, "plan", "-", "--max-count", "2", "--output", "old"]
+        command = [PROGRAM, "plan", "-", "--max-count", "2", "--force", "--output", "old"]
         with subprocess.Popen(command, cwd=self.folder, stdin=subprocess.PIPE) as process:
             deadline = time.monotonic() + 60
             while len(self.files()) == 2 and time.monotonic() < deadline:
@@ -121,7 +138,7 @@ class Output(CommandTest):
 
     def test_closed_standard_input_is_not_an_empty_file(self):
         for source in ["-", "/dev/stdin"]:
-            self.assert_refused(f"plan {source} --max-count 2 --output old", preexec_fn=lambda: os.close(0))
+            self.assert_refused(f"plan {source} --max-count 2 --force --output old", preexec_fn=lambda: os.close(0))
         self.assert_nothing_changed()
         self.output(f"{PLAN} old", preexec_fn=lambda: os.close(0))
         self.assertEqual(indices(self.old.read_text()), [[0, 1], [2]])
