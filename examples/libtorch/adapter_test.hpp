@@ -24,12 +24,7 @@ inline constexpr std::size_t samples = 200;
 
 struct index_dataset : torch::data::datasets::BatchDataset<index_dataset, indices> {
   indices get_batch(c10::ArrayRef<std::size_t> request) override { return request.vec(); }
-  [[nodiscard]] std::optional<std::size_t> size() const override { return samples; }
-};
-
-struct warning_counter : c10::WarningHandler {
-  void process(const c10::Warning& /*warning*/) override { ++count; }
-  int count = 0;
+  [[nodiscard]] torch::optional<std::size_t> size() const override { return samples; }
 };
 
 inline sb::sampler planner(std::int64_t world_size = 2, sb::tail_policy tail = sb::tail_policy::split) {
@@ -73,27 +68,26 @@ inline int run() {
     std::printf("%s: %s\n", holds ? "ok" : "FAILED", promise);
     passed = passed && holds;
   };
-  warning_counter warnings;
-  const c10::WarningUtils::WarningHandlerGuard listening{&warnings};
   const sb::sampler two_ranks = planner();
 
   for (const std::size_t workers : {0U, 2U}) {
     sb::libtorch_sampler handle{two_ranks, 1};
     const auto loader = torch::data::make_data_loader(index_dataset{}, handle, DataLoaderOptions{}.workers(workers));
-    warnings.count = 0;
     check(pass_over(loader) == planned(two_ranks.epoch(0), 1), "the loader delivers the rank's batches in order");
     handle.set_epoch(3);
     const batches third = pass_over(loader);
-    check(third == planned(two_ranks.epoch(3), 1) && warnings.count == 0, "the handle sets the hidden sampler's epoch");
+    check(third == planned(two_ranks.epoch(3), 1), "the handle sets the hidden sampler's epoch");
     check(handle.size() == third.size() && handle.at(2)[0] == third[2][0], "the handle knows each batch");
-    check(pass_over(loader) == third && warnings.count == 1, "a pass without set_epoch repeats, and warns");
 
     sb::libtorch_sampler restarted{two_ranks, 1};
     restarted.resume(sb::checkpoint::parse(handle.state(5).to_string()));
     restarted.resume(restarted.state(7));
-    restarted.set_epoch(3);
+    check(is_refused("start the loop at the sampler's epoch()", [&] { restarted.set_epoch(0); }),
+          "a loop from epoch 0 cannot throw away a resumed position");
+    restarted.set_epoch(restarted.epoch());
     check(loaded(restarted, DataLoaderOptions{}.workers(workers)) == batches(third.begin() + 7, third.end()),
           "resuming twice skips just what was trained on");
+    check(pass_over(loader) == planned(two_ranks.epoch(4), 1), "a pass without set_epoch takes the next epoch");
   }
 
   const batches whole = planned(two_ranks.epoch(0), 0);
@@ -113,9 +107,12 @@ inline int run() {
   check(seen == samples, "uneven ranks see every sample between them");
 
   sb::libtorch_sampler saved{two_ranks};
-  static_cast<void>(saved.next(1));
+  const auto reading_ahead = torch::data::make_data_loader(index_dataset{}, saved, DataLoaderOptions{}.workers(2));
+  check(*reading_ahead->begin() == whole.front(), "the loop has had one batch, and the workers several");
   torch::serialize::OutputArchive output;
-  saved.save(output);
+  check(is_refused("save(archive, consumed)", [&] { saved.save(output); }),
+        "batches read ahead are never saved as done");
+  saved.save(output, 1);
   std::stringstream file;
   output.save_to(file);
   torch::serialize::InputArchive input;

@@ -41,7 +41,7 @@ class sentence_dataset : public torch::data::datasets::BatchDataset<sentence_dat
     return {torch::tensor(inputs).view({rows, -1}), torch::tensor(targets).view({rows, -1})};
   }
 
-  [[nodiscard]] std::optional<std::size_t> size() const override { return sentences_->size(); }
+  [[nodiscard]] torch::optional<std::size_t> size() const override { return sentences_->size(); }
 
  private:
   const std::vector<text::sentence>* sentences_;
