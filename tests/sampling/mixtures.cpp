@@ -111,6 +111,8 @@ TEST_CASE("an up-sampled sample never meets itself, unless there are too few bat
                                             sb::packing_sampler{all.lengths, sb::max_total(100), options},
                                             sb::random_sampler{all.lengths, sb::max_padded(100), options},
                                             sb::sorted_sampler{all.lengths, sb::max_padded(100), options}}) {
+      CAPTURE(share);
+      CAPTURE(to_string(sampler.kind()));
       for (const auto& batch : batches_of(sampler.epoch(1)))
         CHECK(std::set(batch.begin(), batch.end()).size() == batch.size());
     }

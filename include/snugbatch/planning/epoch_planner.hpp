@@ -85,15 +85,17 @@ class epoch_planner {
     const sampler_options& options = settings_.options;
     const auto copies = static_cast<std::int64_t>(usual_->has_copies() ? most_copies(usual_->samples()) : 1);
     if (copies == 1 || copies > usual_->batches() || options.update_samples || options.max_shapes ||
-        !can(settings_.kind, pads))
+        (!can(settings_.kind, pads) && settings_.rules().mixes_by_settings))
       return false;
     // A few copies among very many batches are always parted, and a trial would take long.
     constexpr std::int64_t many_batches = 20'000;
     if (usual_->batches() > many_batches && copies < usual_->batches() / 1000) return false;
-    // With so many, swaps that succeed for one draw may well fail for the next.
-    constexpr std::int64_t many_copies = 6;
-    if (copies >= many_copies && !settings_.rules().mixes_by_settings) return true;
-    return usual_->make(0)->copies_together > 0;
+    if (settings_.rules().mixes_by_settings) return usual_->make(0)->copies_together > 0;
+    // With so many, swaps that succeed for one draw may well fail for the next. The longest draw is no fair trial: it
+    // lacks copies of the shortest samples, which are the hardest to part.
+    constexpr std::int64_t many_copies = 10;
+    return copies >= many_copies || for_epoch(0)->make(0)->copies_together > 0 ||
+           for_epoch(1)->make(1)->copies_together > 0;
   }
 
   /// On one axis, the longest draw bounds the count of batches that are sized by their longest sample alone. Elsewhere

@@ -170,7 +170,8 @@ class vector_former final : public former {
   } else {
     packs = std::make_unique<const packing_former>(request.samples.table, limits, true);
   }
-  if (request.chosen.options.keep_apart) return {std::make_unique<const parting_former>(std::move(packs), request)};
+  if (request.chosen.options.keep_apart || request.holds_copies_back)
+    return {std::make_unique<const parting_former>(std::move(packs), request)};
   return {std::move(packs)};
 }
 

@@ -14,8 +14,8 @@
 
 namespace snugbatch::detail {
 
-/// `keep_apart` for packed batches. Each sample that meets its kin moves to the batch with the most room that has none,
-/// and so mostly into a gap that another such sample has left.
+/// Keeps kin apart in packed batches. Each sample that meets its kin moves to the batch with the most room that has
+/// none, and so mostly into a gap that another such sample has left.
 class parting_former final : public former {
  public:
   parting_former(std::unique_ptr<const former> packs, const former_request& request)
