@@ -17,11 +17,11 @@ LINK = re.compile(r"""\]\(([^()\s]+)(?:\s+"[^"]*")?\)|\b(?:href|src)="([^"]+)"|^
 
 
 def all_pages() -> list[Path]:
-    return [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    return [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def is_reference(page: Path) -> bool:
-    return page.resolve().is_relative_to(ROOT / "docs" / "reference")
+    return page.name == "CHANGELOG.md" or page.resolve().is_relative_to(ROOT / "docs" / "reference")
 
 
 def prose_of(page: Path) -> str:
