@@ -28,6 +28,9 @@ TEST_CASE("a resumed epoch refuses a count from before the resume, and a run tak
   CHECK(mentions(refusal([&] { return sampler.resume(state).state(4); }), {"from 10", "got 4", "also after a resume"}));
   CHECK(sampler.resume(state).state(10) == state);
 
+  const sb::epoch_view in_fours = sb::bucketing_sampler{lengths, before, {.accumulate = 4}}.resume(state);
+  CHECK(in_fours.updates() == 10 + std::ssize(in_fours) / 4);
+
   const sb::bucketing_sampler changed{lengths, now};
   CHECK(steps_of(changed.epochs(2, state, before)) ==
         joined(steps_of(changed.resume(state, before)), steps_of(changed.epoch(1))));

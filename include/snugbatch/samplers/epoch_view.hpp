@@ -58,6 +58,7 @@ struct epoch_history {
   std::vector<record> earlier{};  ///< What was taken of this epoch under other settings.
   bool replanned = false;
   std::vector<std::string> warnings{};
+  std::int64_t earlier_updates = 0;
 };
 
 }  // namespace detail
@@ -74,6 +75,11 @@ class epoch_view : public plan {
 
   /// Whether `resume` found other settings than the checkpoint's, and planned the rest of the epoch afresh.
   [[nodiscard]] bool replanned() const noexcept { return history_->replanned; }
+
+  /// How many times the optimiser runs in this epoch, before a resume too.
+  [[nodiscard]] std::int64_t updates() const noexcept {
+    return history_->earlier_updates + data_of(*this).update_at(data_of(*this).steps());
+  }
 
   /// What `resume` has to tell, such as that the size of an update has changed.
   [[nodiscard]] std::vector<std::string> warnings() const { return history_->warnings; }

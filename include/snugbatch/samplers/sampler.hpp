@@ -192,6 +192,7 @@ class sampler {
         return going_on(*found.made_by, plan{found.data, taken.steps}, std::move(history));
       }
       history.earlier.push_back({taken.settings, taken.steps, found.data->digest()});
+      history.earlier_updates += found.data->update_at(taken.steps);
       rest.take(*found.made_by, *found.data, taken.steps, taken.settings.options);
     }
     history.replanned = !rest.is_whole() && !rest.is_empty();

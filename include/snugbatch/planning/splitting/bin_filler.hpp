@@ -108,9 +108,22 @@ class bin_filler {
     return bins;
   }
 
-  /// As tightly as may be.
+  /// As tightly as may be. The search for a count asks about the same samples again, so their packings are kept.
   [[nodiscard]] std::optional<std::vector<split_bin>> pack(index_span samples, std::size_t count) const {
-    constexpr std::uint64_t tries = 3;
+    constexpr std::size_t tries = 4;
+    if (!std::ranges::equal(samples, packed_samples_)) {
+      packed_samples_.assign(samples.begin(), samples.end());
+      packings_.clear();
+    }
+    for (std::size_t turn = 0; turn < tries; ++turn) {
+      if (turn == packings_.size())
+        packings_.push_back(turn == 0 ? pack_largest_first(samples) : pack_at_random(samples, turn - 1));
+      if (packings_[turn].size() <= count) return packings_[turn];
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] std::vector<split_bin> pack_largest_first(index_span samples) const {
     std::vector<split_bin> bins;
     first_fit room{samples.size()};
     for (const std::uint32_t sample :
@@ -120,16 +133,18 @@ class bin_filler {
       bin.add(sample, items_[sample]);
       bin.members.size() < most_items() ? room.set(at, bin.load) : room.close(at);
     }
+    return bins;
+  }
+
+  [[nodiscard]] std::vector<split_bin> pack_at_random(index_span samples, std::uint64_t seed) const {
     std::vector<loads> own;
     for (const std::uint32_t sample : samples) own.push_back(items_[sample].load);
-    for (std::uint64_t seed = 0; seed < tries && bins.size() > count; ++seed) {
-      bins.clear();
-      for (const index_vector& packed : vector_packer{own, most_items(), seed}.pack()) {
-        split_bin& bin = bins.emplace_back();
-        for (const std::uint32_t item : packed) bin.add(samples[item], items_[samples[item]]);
-      }
+    std::vector<split_bin> bins;
+    for (const index_vector& packed : vector_packer{own, most_items(), seed}.pack()) {
+      split_bin& bin = bins.emplace_back();
+      for (const std::uint32_t item : packed) bin.add(samples[item], items_[samples[item]]);
     }
-    return bins.size() <= count ? std::optional{std::move(bins)} : std::nullopt;
+    return bins;
   }
 
   [[nodiscard]] split_bin bin_of(index_span samples) const {
@@ -202,6 +217,8 @@ class bin_filler {
   bool adds_up_;
   likely_times likely_;
   std::vector<split_item> items_;
+  mutable index_vector packed_samples_;
+  mutable std::vector<std::vector<split_bin>> packings_;
 };
 
 }  // namespace snugbatch::detail
