@@ -69,6 +69,9 @@ class plan_command final : public command {
     if (!settings_.kind && !input_.source_field.empty()) {
       detail::throw_invalid_argument("--source-field draws from known lengths; choose another sampler than streaming");
     }
+    if (!settings_.kind && !input_.keep_apart_field.empty()) {
+      detail::throw_invalid_argument("--keep-apart needs known lengths; choose another sampler than streaming");
+    }
     input_.options.keep_ids = input_.options.keep_ids || !input_.options.id_field.empty();
     if (input_.options.keep_ids && output_path_.empty()) {
       detail::throw_invalid_argument("ids go in the plan file; add --output PLAN.jsonl, or --output - to print it");

@@ -90,11 +90,12 @@ void add_if_set(std::vector<spelt_setting>& all, const detail::option_entry& ent
 std::vector<spelt_setting> spelt_options(const sampler_options& options) {
   std::vector<spelt_setting> all;
   detail::for_each_option([&](const detail::option_entry& entry, auto field) {
-    // Each column of labels is the field before these. Their flags are the input's.
+    // Each column of labels is the field beside these. Their flags are the input's.
     const std::string_view name = entry.name;
     if (name == "partition_by" && options.partition) all.push_back({"partition", "", "labels", "labels"});
     if (name == "proportions" && options.source_labels) all.push_back({"source_labels", "", "sources", "sources"});
     add_if_set(all, entry, options, field);
+    if (name == "update_samples" && options.keep_apart) all.push_back({"keep_apart", "", "groups", "groups"});
   });
   return all;
 }
@@ -152,6 +153,7 @@ std::string input_arguments(const input_flags& input) {
   if (!options.weight_field.empty()) words.push_back("--weight-field " + shell_quoted(options.weight_field));
   if (!input.source_field.empty()) words.push_back("--source-field " + shell_quoted(input.source_field));
   if (!input.partition_field.empty()) words.push_back("--partition-field " + shell_quoted(input.partition_field));
+  if (!input.keep_apart_field.empty()) words.push_back("--keep-apart " + shell_quoted(input.keep_apart_field));
   return join(words, " ");
 }
 

@@ -78,14 +78,16 @@ void input_flags::declare_labels(flag_set& flags) {
   flags.group("Mixtures, partitions and global batches");
   flags.add("--source-field", "NAME", "The column or JSON path that names each sample's source", source_field);
   flags.add("--partition-field", "NAME", "The column or JSON path of a label that no batch may mix", partition_field);
+  flags.add("--keep-apart", "NAME", "The column or JSON path of a label that no batch may hold twice",
+            keep_apart_field);
   flags.spell("source_labels", "--source-field");
   flags.spell("partition", "--partition-field");
-  flags.spell("label_fields", "--source-field or --partition-field");
+  flags.spell("label_fields", "--source-field, --partition-field or --keep-apart");
 }
 
 io::read_options input_flags::reading() const {
   io::read_options all = options;
-  for (const std::string& field : {source_field, partition_field}) {
+  for (const std::string& field : {source_field, keep_apart_field, partition_field}) {
     if (!field.empty()) all.label_fields.push_back(field);
   }
   return all;
@@ -93,6 +95,7 @@ io::read_options input_flags::reading() const {
 
 void input_flags::pass_labels(const io::manifest& read, sampler_options& to) const {
   if (!source_field.empty()) to.source_labels = read.labels.front();
+  if (!keep_apart_field.empty()) to.keep_apart = read.labels[source_field.empty() ? 0 : 1];
   if (!partition_field.empty()) to.partition = read.labels.back();
 }
 

@@ -23,6 +23,7 @@ struct input_flags {
   io::read_options options{};
   std::string source_field{};
   std::string partition_field{};
+  std::string keep_apart_field{};
 
   /// FILE..., --field, --format, --decimal and --demo.
   void declare(flag_set& flags,
@@ -31,10 +32,10 @@ struct input_flags {
   /// --weight-field, for commands that plan.
   void declare_weights(flag_set& flags);
 
-  /// --source-field and --partition-field.
+  /// --source-field, --keep-apart and --partition-field.
   void declare_labels(flag_set& flags);
 
-  /// `options`, with the fields of those two in that order.
+  /// `options`, with the fields of those three in that order.
   [[nodiscard]] io::read_options reading() const;
 
   /// Gives a sampler's options the labels that were read.

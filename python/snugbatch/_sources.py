@@ -16,7 +16,7 @@ from snugbatch import _frames
 from snugbatch._columns import TEXT_ADVICE, ColumnReader, Wanted
 from snugbatch._core import io as _io
 from snugbatch._manifest import Manifest, ReadError
-from snugbatch._table import Path, is_number
+from snugbatch._table import Path, is_number, label
 
 _PATH_TYPES = (str, bytes, os.PathLike)
 # What a column with no name of its own is called.
@@ -36,10 +36,11 @@ def read_columns(source: Any, paths: list[str] | None, wanted: Wanted) -> tuple[
     """Reads the Parquet files at `paths`, or without those `source` itself. Also returns the warnings."""
     column = None if paths is not None else _as_column(source)
     if column is not None:
-        if wanted.fields or wanted.weight_field or wanted.id_field:
-            raise ValueError("`source` is one column already; name no field, or pass the whole frame or dataset")
         source, path = column
-        wanted = Wanted([path])
+        within = all(str(field).startswith(f"{label(path)}.") for field in wanted.fields)
+        if not within or wanted.weight_field or wanted.id_field:
+            raise ValueError("`source` is one column already; name no field, or pass the whole frame or dataset")
+        wanted = Wanted(wanted.fields or [path])
     reader = ColumnReader(wanted)
     if paths is None and _library_of(source) not in ("datasets", "pyarrow"):
         if column is None:
@@ -55,10 +56,10 @@ def read_columns(source: Any, paths: list[str] | None, wanted: Wanted) -> tuple[
             kind = "Parquet"
             _arrow.read_parquet(paths, reader)
     manifest = reader.manifest(kind)
-    if column is not None and path == (_UNNAMED,) and _could_be_lengths(source, manifest.lengths):
+    if column is not None and wanted.fields == [(_UNNAMED,)] and _could_be_lengths(source, manifest.lengths):
         raise ReadError(
             f"<{kind}>: every sample is a list of {manifest.lengths[0]:g}, which could be its tokens or its lengths; "
-            "pass lengths straight to the sampler, or for tokens give it each list's len()",
+            f"pass lengths straight to the sampler, or for tokens set `field` to {_UNNAMED}.length",
             f"<{kind}>",
         )
     return manifest, reader.warnings

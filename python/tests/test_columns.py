@@ -195,8 +195,17 @@ def test_a_column_that_may_hold_lengths_is_not_counted_in_silence():
     for column in ([[3], [5]], pa.array([[3], [5]])):
         with pytest.raises(snugbatch.ReadError, match="pass lengths straight to the sampler"):
             snugbatch.read_lengths(column)
+        assert read(column, "value.length") == ([1, 1], [])
     with pytest.raises(TypeError, match="lengths already"):
         snugbatch.read_lengths([3, 5])
+
+
+def test_the_advice_on_a_column_of_matrices_works():
+    spectra = [np.zeros((80, frames)) for frames in (3, 5)]
+    with pytest.raises(snugbatch.ReadError, match=r"or to value\.0 if it is the second"):
+        snugbatch.read_lengths(spectra)
+    assert read(spectra, "value.0") == ([3, 5], [])
+    assert read(reordered(FEATURES)["input_features"], "input_features.0") == ([3, 1], [])
 
 
 def test_several_frames_are_not_taken_for_samples():

@@ -175,6 +175,21 @@ class Samples(CommandTest):
                 batches = sorted(self.plan(f"{common} {flags}")[0], key=lambda batch: batch["indices"])
                 self.assertEqual([(b["share"], b["loss_scale"]) for b in batches], [(s, 2 * s) for s in shares])
 
+    def test_no_batch_holds_a_label_twice_that_is_kept_apart(self):
+        rows = [(1 + row % 7, f"text{row // 3}", "ab"[row % 2], "xy"[row % 5 % 2]) for row in range(90)]
+        self.write("a.tsv", [("duration", "passage", "language", "corpus"), *rows])
+        flags = "a.tsv --max-total 60 --keep-apart passage --partition-field language"
+        for more in ["", "--sampler packing", "--source-field corpus --temperature 1"]:
+            batches, _ = self.plan(f"{flags} {more}")
+            self.assertEqual(samples_in(batches), list(range(90)))
+            for batch in batches:
+                _, passages, languages, _ = zip(*(rows[index] for index in batch["indices"]), strict=True)
+                self.assertEqual((len(set(passages)), len(set(languages))), (len(passages), 1))
+        self.assert_refused(f"plan {flags} --sampler streaming", "--keep-apart", "known lengths")
+        variants = {row["name"]: row for row in self.report(f"compare {flags} --html page.html")["variants"]}
+        self.assertIn("--keep-apart", variants["streaming"]["refused"])
+        self.assertRegex((self.folder / "page.html").read_text(), r"(?s)keep_apart=groups.*--keep-apart passage")
+
     def test_ids_stay_text(self):
         ids = ["007", 'a"b\\', "line\nbreak\u2028\x85", "</script>", "日本語 🎙", "1e5", "\x1b[2J"]
         self.write("a.jsonl", "\n".join(json.dumps({"id": text, "name": text * 2, "duration": 1}) for text in ids))

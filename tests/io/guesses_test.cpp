@@ -99,6 +99,8 @@ TEST_CASE("numeric ids are no axis, in whatever order they come") {
     CHECK(read_text(text, {.format = io::file_format::kaldi}).axes == 1);
     CHECK(read_text(text, {.format = io::file_format::plain}).axes == 2);
   }
+  CHECK_REFUSED(refusal("id\n17\n4\n"), 1, "no column is known to be a length");
+  CHECK_REFUSED(refusal(R"({"speaker": {"0": 17, "1": 4}})"), 1, "is known to be a length");
   CHECK(read_text(pairs).axes == 2);
   CHECK(read_text(shuffled + "17\t5\n").axes == 2);
   CHECK(read_text("12\t14\n7\t9\n31\t28\n").axes == 2);

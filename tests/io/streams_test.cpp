@@ -88,6 +88,7 @@ TEST_CASE("other kinds of file are named") {
   CHECK_REFUSED(refusal("PAR1\x15\0"s), 1, "a Parquet file");
   CHECK_REFUSED(refusal("PK\x03\x04\x14\0"s), 1, "save it as CSV");
   CHECK_REFUSED(refusal("- id: a\n  duration: 3.5\n"), 1, "YAML");
+  CHECK_REFUSED(refusal("```json\n[1, 2]\n```\n"), 1, "Markdown");
   CHECK_REFUSED(refusal(std::string(4096, '\0')), 1, "binary data");
   CHECK_REFUSED(refusal("version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 12\n"), 1, "Git LFS");
 }

@@ -69,6 +69,12 @@ enum class name_rank : int { duration, seconds, frames, count, token_list, unkno
          name.starts_with("n_");
 }
 
+/// Whether a column of this name holds no lengths, even if it is a file's only one.
+[[nodiscard]] inline bool names_a_label(std::string_view name) {
+  return is_one_of(folded(name),
+                   {"id", "ids", "uttid", "index", "idx", "speaker", "speakerid", "spk", "label", "class"});
+}
+
 /// The first of `names` that is one of the folded `choices`, or `none`.
 [[nodiscard]] inline std::size_t find_one_of(const std::vector<std::string_view>& names,
                                              std::initializer_list<std::string_view> choices) {

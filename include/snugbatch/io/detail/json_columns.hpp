@@ -193,7 +193,8 @@ class json_columns final : public sample_source {
     std::ranges::for_each(options_.label_fields, resolve);
     resolve(options_.weight_field);
     resolve(options_.id_field);
-    if (options_.fields.empty() && names.size() == 1 && rank_of(names[0]) == name_rank::unknown) {
+    if (options_.fields.empty() && names.size() == 1 && rank_of(names[0]) == name_rank::unknown &&
+        !names_a_label(names[0])) {
       if (!is_digits(names[0]) && names[0] != "value") {
         input_->warn(1, "took the only column, ", quote(names[0]), ", as the length; name it with `field` if it is");
       }

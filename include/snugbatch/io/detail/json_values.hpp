@@ -111,7 +111,10 @@ class json_list {
   [[nodiscard]] std::size_t count_except(double uncounted) const {
     std::size_t count = 0;
     for (const json_value element : array_) {
-      if (number_in(element, true) != uncounted) ++count;
+      const bool whole = element.type() == simdjson::dom::element_type::INT64;  // Nearly always, and quick.
+      if (whole ? static_cast<double>(element.get_int64().value_unsafe()) != uncounted
+                : number_in(element, true) != uncounted)
+        ++count;
     }
     return count;
   }

@@ -40,6 +40,7 @@ inline void refuse_other_formats(const text_input& input) {
     refuse_if(controls > 8 && 20 * controls > std::ssize(start), "binary data", "give a file that lists the lengths");
   }
   refuse_if(start.starts_with("- ") && contains(first_line(start), ": "), "YAML", "save it as JSON Lines");
+  refuse_if(trim(start).starts_with("```"), "a block of Markdown", "remove the lines of backticks around it");
   refuse_if(start.starts_with("version https://git-lfs"), "a Git LFS pointer", "fetch the file with git lfs pull");
 }
 

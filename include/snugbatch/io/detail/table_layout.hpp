@@ -247,7 +247,7 @@ inline void choose_headed_axis(table_layout& layout, const table_outline& outlin
     layout.axes.push_back(find_field(names, names.size(), "path", "field"));
     layout.axes.back().name = "duration[ms]";
     layout.axes.back().meaning = cell_meaning::clip;
-  } else if (header.filled() == 1) {
+  } else if (header.filled() == 1 && !names_a_label(names[0])) {
     layout.axes.push_back(headed_field(names, 0));
   } else if (header.filled() == 2 && outline.numeric == std::vector<std::size_t>{1} && find_spans(names).empty()) {
     throw_bad_input(
