@@ -24,6 +24,13 @@ def read_frame(frame: Any, reader: ColumnReader) -> str:
     return read_columns(names, [frame.iloc[:, at] for at in range(len(names))], "pandas frame", reader)
 
 
+def read_records(records: Sequence[Mapping[Any, Any]], reader: ColumnReader) -> str:
+    """Reads a list with a mapping for each sample, and returns the name of its format."""
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    columns = [[record.get(key) for record in records] for key in keys]
+    return read_columns([str(key) for key in keys], columns, "records", reader)
+
+
 def read_columns(names: list[str], columns: Sequence[Any], kind: str, reader: ColumnReader) -> str:
     """Reads columns that are pandas Series or lists, and returns `kind`."""
     table = _ObjectTable(names, columns)

@@ -30,8 +30,8 @@ def read_lengths(
     """The samples' lengths, in the source's order and unit: one number each, or with several axes one row.
 
     `source` is a path ("-" for standard input), a pattern such as ``part_*.jsonl``, a folder of shards, or a list of
-    those. It may also be a pandas frame, a Hugging Face `Dataset` or a pyarrow `Table`, or one column of these, such
-    as ``dataset["input_ids"]``. A frame is read by position, so index `i` of a batch is ``frame.iloc[i]``.
+    those. It may also be a list of dicts, a pandas frame, a Hugging Face `Dataset` or a pyarrow `Table`, or one column
+    of these, such as ``dataset["input_ids"]``. A frame is read by position: index `i` of a batch is ``frame.iloc[i]``.
 
     A file's format is told from its content. `field` is a column's name or number (from 1) or a dotted path, or
     a list of those with one for each axis; an array counts as its length. Without `field`, token ids are counted

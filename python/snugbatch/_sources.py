@@ -32,9 +32,14 @@ def _library_of(source: Any) -> str:
     return "" if library == "pandas" and not hasattr(source, "to_numpy") else library
 
 
+def _holds_records(source: Any) -> bool:
+    return isinstance(source, list | tuple) and len(source) > 0 and all(isinstance(row, Mapping) for row in source)
+
+
 def read_columns(source: Any, paths: list[str] | None, wanted: Wanted) -> tuple[Manifest, list[str]]:
     """Reads the Parquet files at `paths`, or without those `source` itself. Also returns the warnings."""
-    column = None if paths is not None else _as_column(source)
+    records = paths is None and _holds_records(source)
+    column = None if paths is not None or records else _as_column(source)
     if column is not None:
         source, path = column
         within = all(str(field).startswith(f"{label(path)}.") for field in wanted.fields)
@@ -43,7 +48,9 @@ def read_columns(source: Any, paths: list[str] | None, wanted: Wanted) -> tuple[
         wanted = Wanted(wanted.fields or [path])
     reader = ColumnReader(wanted)
     if paths is None and _library_of(source) not in ("datasets", "pyarrow"):
-        if column is None:
+        if records:
+            kind = _frames.read_records(source, reader)
+        elif column is None:
             kind = _frames.read_frame(source, reader)
         else:
             kind = _frames.read_columns([str(path[0])], [source], "column", reader)
@@ -96,7 +103,11 @@ def _could_be_lengths(column: Any, counts: NDArray[np.float64]) -> bool:
 def paths_of(source: Any) -> list[str] | None:
     """The files that `source` stands for, or None if it holds the samples itself."""
     library = _library_of(source)
-    if library in ("datasets", "pyarrow") or (library == "pandas" and hasattr(source, "columns")):
+    if (
+        library in ("datasets", "pyarrow")
+        or (library == "pandas" and hasattr(source, "columns"))
+        or _holds_records(source)
+    ):
         return None
     entries = [source] if isinstance(source, _PATH_TYPES) else None
     # A set has no order that every rank would agree on, and an open file would give its lines.
@@ -114,8 +125,8 @@ def paths_of(source: Any) -> list[str] | None:
         return None
     advice = "; numbers are lengths already, so pass them to the sampler" if listed and is_number(source[0]) else ""
     raise TypeError(
-        "`source` must be a path, a list of paths, a pandas frame, a Hugging Face Dataset, a pyarrow Table or a column "
-        f"of one, got {reprlib.repr(source)}{advice}"
+        "`source` must be a path, a list of paths or of dicts, a pandas frame, a Hugging Face Dataset, a pyarrow Table "
+        f"or a column of one, got {reprlib.repr(source)}{advice}"
     )
 
 

@@ -34,9 +34,12 @@ def parquet(path, columns):
     return path
 
 
+def records(columns):
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
 def json_lines(path, columns):
-    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    path.write_text("".join(json.dumps(row) + "\n" for row in records(columns)))
     return path
 
 
@@ -48,6 +51,7 @@ def reordered(columns):
 HOLDERS = {
     "json": json_lines,
     "parquet": parquet,
+    "records": lambda _, columns: records(columns),
     "table": lambda _, columns: pa.table(columns),
     "dataset": lambda _, columns: reordered(columns),
     "frame": lambda _, columns: pd.DataFrame(columns).rename(index=lambda row: -row),
@@ -206,6 +210,13 @@ def test_the_advice_on_a_column_of_matrices_works():
         snugbatch.read_lengths(spectra)
     assert read(spectra, "value.0") == ([3, 5], [])
     assert read(reordered(FEATURES)["input_features"], "input_features.0") == ([3, 1], [])
+
+
+def test_records_may_hold_tensors_and_differ_in_their_keys():
+    torch = pytest.importorskip("torch")
+    rows = [{"input_ids": torch.arange(4), "completion_mask": torch.arange(4) > 1}, {"input_ids": np.arange(2)}]
+    assert read(rows) == ([4, 2], [])
+    assert read(rows, "predicted_tokens") == ([2, 1], [])
 
 
 def test_several_frames_are_not_taken_for_samples():
