@@ -34,6 +34,8 @@ namespace {
 
 /// Below this, planning is over before anyone could press Ctrl-C, and needs no thread of its own.
 constexpr std::size_t interruptible_samples = 50'000;
+/// The same for splitting one batch, which levels far more finely.
+constexpr std::size_t interruptible_split = 2'000;
 
 template <class Work>
 auto plan_without_gil(bool interruptible, Work work) {
@@ -174,6 +176,7 @@ void bind_known_lengths(nb::module_& module) {
       .def_prop_ro("first_step", [](const epoch_view& steps) { return steps.first_step(); })
       .def_prop_ro("end_position", end_position)
       .def("warnings", &epoch_view::warnings)
+      .def("updates", &epoch_view::updates)
       .def("updates_before",
            [](const epoch_view& steps, std::int64_t number) {
              return data_of(steps).update_at(number - data_of(steps).first_step);
@@ -223,12 +226,16 @@ void bind_known_lengths(nb::module_& module) {
 nb::list split(const dense_array<const double, 2>& lengths, const dense_array<const double, 1>& weights,
                const nb::dict& keywords, bool equal_counts, std::int64_t step_multiple) {
   const sampler_settings settings{keywords};
-  const sampler_options& given = settings.options;
-  const plan made = run_without_gil([&] {
-    return split_batch(table_of(lengths, {weights.data(), weights.data() + weights.size()}), settings.limits,
-                       {given.world_size, settings.groups, equal_counts, step_multiple, given.oversize,
-                        given.length_multiple, given.weight, given.weight_axis});
-  });
+  const bool interruptible = !settings.calls_python() && lengths.shape(0) >= interruptible_split;
+  length_table table =
+      run_without_gil([&] { return table_of(lengths, {weights.data(), weights.data() + weights.size()}); });
+  const plan made =
+      plan_without_gil(interruptible, [owned = std::move(table), settings, equal_counts, step_multiple]() mutable {
+        const sampler_options& given = settings.options;
+        return split_batch(std::move(owned), settings.limits,
+                           {given.world_size, settings.groups, equal_counts, step_multiple, given.oversize,
+                            given.length_multiple, given.weight, given.weight_axis});
+      });
   nb::list steps;
   for (const step& batches : made) {
     nb::list own;

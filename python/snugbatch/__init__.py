@@ -3,7 +3,8 @@
 import typing as _typing
 
 from snugbatch import cluster
-from snugbatch._batch import Batch, BatchDataset, PaddedShape
+from snugbatch._batch import Batch, PaddedShape
+from snugbatch._batch_dataset import BatchDataset
 from snugbatch._batch_sampler import BatchSampler
 from snugbatch._checks import check_ranks
 from snugbatch._collate import PackingCollator, PaddingCollator

@@ -161,37 +161,3 @@ def with_samples(like: Sequence[Any], samples: list[T]) -> Sequence[T]:
 def budgets_in(settings: Mapping[str, Any]) -> dict[str, float]:
     """The limits that a collator can check from the samples alone."""
     return {name: settings[name] for name in ("max_padded", "max_total") if name in settings}
-
-
-class BatchDataset:
-    """Wraps a map-style dataset so that a DataLoader's ``collate_fn`` receives a `Batch` of samples, not a bare list.
-
-    The collator can then read ``loss_scale``, ``filler``, ``offsets``, ``pad_shape`` and the rest, in workers too.
-    """
-
-    def __init__(self, dataset: Any) -> None:
-        if not hasattr(dataset, "__getitem__"):
-            raise TypeError(
-                f"`dataset` must be indexable, got {type(dataset).__name__}; for a stream, use StreamingDataset"
-            )
-        self.dataset = dataset
-
-    def __len__(self) -> int:
-        return len(self.dataset)
-
-    def __getitem__(self, index: Any) -> Any:
-        # A DataLoader with `sampler=` and `batch_size=None` asks for whole batches here.
-        return self.__getitems__(index) if isinstance(index, Batch) else self.dataset[index]
-
-    def __getitems__(self, batch: Sequence[int]) -> Batch[Any]:
-        if not isinstance(batch, Batch):
-            raise TypeError(
-                f"BatchDataset needs the batches of a snugbatch sampler, got a {type(batch).__name__}; "
-                "pass the sampler to the DataLoader as `batch_sampler`, unwrapped"
-            )
-        fetch_many = getattr(self.dataset, "__getitems__", None)
-        samples = fetch_many(list(batch)) if fetch_many else [self.dataset[index] for index in batch]
-        if not isinstance(samples, Sequence):
-            # Some datasets return the batch already collated, which leaves nowhere to put the facts.
-            samples = [self.dataset[index] for index in batch]
-        return _batch_of(samples, {**batch._facts(), "indices": list(batch)})

@@ -5,83 +5,27 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Iterable, Iterator
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from snugbatch import _arguments, _settings
-from snugbatch._batch import Batch, LazyState, budgets_in
+from snugbatch._batch import Batch
 from snugbatch._core import samplers as _samplers
+from snugbatch._epoch_pass import EpochPass
 from snugbatch._figures import Figures
 from snugbatch._labels import Labels
 from snugbatch._lengths import as_table, as_weights
 from snugbatch._order import BoundOrder, Order
 from snugbatch._placement import Placement, Rank
 from snugbatch._rank_check import LENGTHS, PLANS, Identity, digest_of
+from snugbatch._rank_watch import DATA
 from snugbatch._resumable import Resumable, State
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from typing_extensions import Unpack
 
-_BATCHES_COMPARED = 1000
 
-
-class _EpochPass:
-    """A walk over a planned epoch. Positions count all ranks' batches from the epoch's start, step by step."""
-
-    def __init__(self, plan: _samplers.Epoch, every_rank: bool, settings: dict[str, Any], samples: int) -> None:
-        self.plan = plan
-        self._samples = samples
-        self._settings = settings  # Keeps the plan's cost functions alive for batches that outlive the sampler.
-        self._world_size = plan.world_size
-        self._batches_a_step = plan.world_size if every_rank else 1
-        self._positions_a_batch = plan.world_size // self._batches_a_step
-        self.yielded = plan.first_step * self._batches_a_step
-        self.ended = False
-
-    def positions(self, rank: Rank) -> range:
-        first = self.plan.first_step * self._world_size
-        if rank == "all":
-            return range(first, self.plan.end_position)
-        return range(first + rank, self.plan.end_position, self._world_size)
-
-    def state(self, consumed: int | None) -> State:
-        if consumed is None:
-            return self._state_after(self.plan.end_position if self.ended else self.yielded * self._positions_a_batch)
-        lowest = self.plan.first_step * self._batches_a_step
-        highest = -(-self.plan.end_position // self._positions_a_batch)
-        if not lowest <= consumed <= highest:
-            raise ValueError(
-                f"`consumed` counts batches from the start of the epoch, so it must be from {lowest} to {highest} "
-                f"here, got {consumed}"
-            )
-        return self._state_after(consumed * self._positions_a_batch)
-
-    def _state_after(self, positions: int) -> State:
-        plan = self.plan
-        if positions >= plan.end_position:
-            return State.of(plan.state(-(-plan.end_position // self._world_size)), finished=True)
-        return State.of(plan.state(positions // self._world_size), finished=False)
-
-    def _done_after(self, position: int) -> int:
-        return position + 1 if self._batches_a_step > 1 else (position // self._world_size + 1) * self._world_size
-
-    def digest(self) -> str:
-        """A user's function can be compared only by what it leads to."""
-        sampled = [index for at in self.positions("all")[:_BATCHES_COMPARED] for index in self.plan.indices(at)]
-        return f"{self.plan.end_position} batches, samples {digest_of(sampled)}"
-
-    def _state_of_batch(self, position: int) -> dict[str, Any]:
-        return self._state_after(self._done_after(position)).as_dict()
-
-    def facts(self, position: int) -> dict[str, Any]:
-        state = LazyState(partial(self._state_of_batch, position))
-        ranks = min(self._world_size, self.plan.end_position - position + position % self._world_size)
-        own = {"indices": self.plan.indices(position), "state": state, "ranks": ranks, "samples": self._samples}
-        return {**self.plan.facts(position), **own, "budgets": budgets_in(self._settings)}
-
-
-class BatchSampler(Resumable[_EpochPass]):
+class BatchSampler(Resumable[EpochPass]):
     """Plans batches of sample indices from their lengths, for a DataLoader's ``batch_sampler``.
 
     No batch is over budget, each sample comes once an epoch, and all ranks take the same number of steps without
@@ -93,9 +37,9 @@ class BatchSampler(Resumable[_EpochPass]):
 
     ``rank`` and ``world_size`` come from the keywords, else ``torch.distributed``, else the variables RANK and
     WORLD_SIZE. They are looked up on use, so the sampler may be built before the process group. An unknown rank on
-    several processes is an error, and so is being sharded again by Accelerate or Lightning. So is ``mpirun`` or ``srun``
-    with no process group, unless ``world_size`` is given. In a process group, ranks that differ in their lengths,
-    settings or position raise ValueError in the first steps of a pass.
+    several processes is an error, and so is being sharded again by Accelerate or Lightning. So is ``mpirun`` or
+    ``srun`` with no process group, unless ``world_size`` is given. In a process group, ranks that differ in their
+    lengths, settings or position raise ValueError in the first steps of a pass.
 
     A sampler pickles if its functions do. Planning releases the GIL, and Ctrl-C interrupts it.
 
@@ -171,13 +115,13 @@ class BatchSampler(Resumable[_EpochPass]):
             self._plan_for(world_size, self._planned.lengths(), self._planned.weights())
         return self._planned
 
-    def _open(self, epoch: int, origin: State | None) -> _EpochPass:
+    def _open(self, epoch: int, origin: State | None) -> EpochPass:
         planner = self._planner()
         latest = self._latest
         if latest is None or latest[0] != (epoch, origin):
             plan = planner.epoch(epoch) if origin is None else planner.resume(origin.checkpoint)
             latest = self._latest = (epoch, origin), plan
-        return _EpochPass(latest[1], self._placement.every_rank, self._settings, len(planner.lengths()))
+        return EpochPass(latest[1], self._placement.every_rank, self._settings, len(planner.lengths()), origin)
 
     def _shared_by_ranks(self) -> dict[str, Any]:
         if self._digests is None:
@@ -233,8 +177,13 @@ class BatchSampler(Resumable[_EpochPass]):
         self._warn_of_outdated_length()
         run = self._begin_pass()
         walk, tag, reader = run.walk, run.tag, run.read_ahead
+        if reader.loader is not None:
+            walk.meet(reader.loader, self)
         if run.ranks:
             run.ranks.saw(walk.digest(), PLANS)
+            lengths = self._planned.lengths()
+            if (lengths == lengths[:1]).all() and walk.marks():  # Other lengths would show another order.
+                run.ranks.saw(walk.marks(), DATA)
         is_followed, this_thread = reader.note is not None or bool(run.ranks), threading.get_ident
         cursor.warn_once([*self._planned.warnings(), *walk.plan.warnings()])
         # Only a user's function can lead from a batch back to whoever holds it.
@@ -253,11 +202,11 @@ class BatchSampler(Resumable[_EpochPass]):
 
     @property
     def updates(self) -> int:
-        """The optimiser's updates in each epoch. Under ``update_samples`` they are the same on any cluster.
+        """The optimiser's updates in the epoch. Under ``update_samples`` they are the same on any cluster.
 
         In an epoch that was resumed under other settings, they are those already taken plus those of the new plan.
         """
-        return self._planner().updates()
+        return self._open(*self._cursor.to_measure()).plan.updates()
 
     def figures(self, epoch: int | None = None) -> Figures:
         """Padding, waste and the rest for a whole epoch on all ranks; by default, the current one."""

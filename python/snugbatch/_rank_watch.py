@@ -71,13 +71,16 @@ class PassCheck:
         self._new = [*self._new[-16:], Note(short_digest(topic), moment, findings, *self._seat, lenient)]
         self._batches = self._next_look = 0
 
-    def saw(self, finding: Any, name: str = READ) -> None:
-        """Takes what the pass has read or planned so far. The calls of all processes are matched by their count."""
+    def saw(self, finding: Any, name: str = READ, given: Any = None) -> None:
+        """Takes what the pass has read or planned so far. The calls of all processes are matched by their count.
+
+        Only processes with the same ``given`` are compared.
+        """
         count, self._sights = self._sights, self._sights + 1
         if self._group is None or count < self._next_sight:
             return
         self._next_sight = _after(count)
-        moment = short_digest(self._start, count)
+        moment = short_digest(self._start, count, given)
         for topic in self._topics:  # The first sight has topics of its own, so that a slow process still finds it.
             self.note((topic, name, count > 0), moment, {name: short_digest(moment, finding)})
         self.look()

@@ -191,7 +191,7 @@ class Resumable(Generic[PassType]):
     def _rewind(self) -> None:
         watch_lightning(self)
         placement = self._placement
-        self._cursor.warn_once(check_sharding(self, self.world_size, placement.every_rank, placement.own_shard))
+        check_sharding(self, self.world_size, placement.every_rank, placement.own_shard)
         self._cursor.rewind()
 
     def _begin_pass(self) -> Run[PassType]:

@@ -10,8 +10,8 @@ from snugbatch._private.loaders import is_lightning_dealer
 _ACCELERATE_DEALERS = ("BatchSamplerShard", "IterableDatasetShard", "DataLoaderDispatcher")
 
 
-def check_sharding(sampler: object, world_size: int, every_rank: bool = False, own_shard: bool = False) -> list[str]:
-    """Raises if a caller up the stack would lose samples, and returns the doubts about one that would not."""
+def check_sharding(sampler: object, world_size: int, every_rank: bool = False, own_shard: bool = False) -> None:
+    """Raises if a caller up the stack would lose or repeat samples."""
     for caller in objects_calling("accelerate.data_loader", *LIGHTNING):
         processes = _processes_dealt_to(caller, sampler)
         if processes == 1:
@@ -22,11 +22,11 @@ def check_sharding(sampler: object, world_size: int, every_rank: bool = False, o
         if every_rank and processes != world_size:
             raise ValueError(f"{name} deals batches to {processes} processes, but `world_size` is {world_size}")
         if not every_rank or getattr(caller, "shuffle", False):
-            return [
-                f"{name} deals this sampler's batches to {processes} processes in steps of its own, so loss scales and "
-                "saved positions are wrong, and batches may be repeated; let the sampler deal them, unwrapped"
-            ]
-    return []
+            raise ValueError(
+                f"{name} deals this sampler's batches to {processes} processes in steps of its own, so batches would "
+                "be repeated, and loss scales and saved positions wrong; leave out `world_size` and use the sampler "
+                'unwrapped, or give a BatchSampler rank="all" and a wrapper that does not shuffle'
+            )
 
 
 def _processes_dealt_to(caller: Any, sampler: object) -> int:

@@ -7,7 +7,8 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from snugbatch import BatchSampler, CheckpointError, StreamingSampler
+from snugbatch import BatchDataset, BatchSampler, CheckpointError, StreamingSampler
+from snugbatch._resumable import State
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -215,3 +216,27 @@ def test_a_bad_state_is_refused_and_changes_nothing(spoil):
     with pytest.raises(CheckpointError):
         sampler.load_state_dict(spoil(state))
     assert list(sampler) == list(of_batches(10, epoch=1))[4:]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [({}, {"accumulate": 3}), ({"accumulate": 4}, {"world_size": 3}), ({"update_samples": 20}, {"update_samples": 50})],
+)
+def test_updates_counts_those_of_a_resumed_epoch(before, after):
+    taken = list(islice(BatchSampler(LENGTHS, max_padded=200, **before), 40))
+    state = taken[-1].state_dict()
+    resumed = BatchSampler(LENGTHS, max_padded=200, rank=0, **after)
+    usual = resumed.updates
+    resumed.load_state_dict(state)
+    with pytest.warns(UserWarning, match="learning rate"):
+        assert resumed.updates == sum(batch.ends_update for batch in [*taken[: state["step"]], *resumed]) != usual
+    resumed.set_epoch(1)
+    assert resumed.updates == usual
+
+
+def test_a_batchs_attributes_cost_no_state(monkeypatch):
+    batch = next(iter(BatchSampler(LENGTHS, max_padded=200)))
+    with monkeypatch.context() as patched:
+        patched.delattr(State, "of")
+        assert BatchDataset(LENGTHS)[batch].loss_scale == batch.loss_scale > 0
+    assert batch.state_dict()["step"] == 1

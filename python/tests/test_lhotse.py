@@ -105,8 +105,9 @@ def test_lengths_are_mixed_along_the_epoch_without_shuffle_too():
     assert abs(np.corrcoef(longest, range(len(longest)))[0, 1]) < 0.3
 
 
-def test_a_second_whole_pass_without_set_epoch_warns():
+def test_a_second_whole_pass_over_a_named_epoch_warns():
     sampler = DynamicBucketingSampler(CUTS, max_duration=100, shuffle=True)
+    sampler.set_epoch(0)
     first = ids(sampler)
     with pytest.warns(UserWarning, match="set_epoch"):
         assert ids(sampler) == first
@@ -135,6 +136,22 @@ def test_duration_bins_are_the_edges_and_an_equal_length_goes_below():
     assert {frozenset(cut.duration for cut in batch) for batch in sampler} == {frozenset({1, 2}), frozenset({2.5, 5})}
     assert (sampler.duration_bins, sampler.num_buckets) == ([2], 2)
     assert every_id(DynamicBucketingSampler(CUTS, max_cuts=10, duration_bins=[])) == ALL
+
+
+@pytest.mark.parametrize(**KINDS)
+@pytest.mark.parametrize("world_size", [1, 3])
+def test_no_batch_crosses_duration_bins_and_an_epoch_keeps_those_it_began_with(kind, world_size):
+    cuts = cuts_of([1] * 43 + [5] * 2 + [30] * 21)
+    samplers = on_ranks(world_size, kind(cuts), max_duration=200, duration_bins=[2, 10], shuffle=True)
+    passes = [list(sampler) for sampler in samplers]
+    assert every_id(*passes) == every_id([cuts])
+    assert all(len({cut.duration for cut in batch}) == 1 for batches in passes for batch in batches)
+
+    resumed = DynamicBucketingSampler(kind(cuts), max_duration=200, duration_bins=[20], shuffle=True)
+    resumed.load_state_dict(samplers[0].state_dict(consumed=1))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The size of an update may have changed.
+        assert every_id(resumed, *(batches[:1] for batches in passes)) == every_id([cuts])
 
 
 @pytest.mark.parametrize(**KINDS)
@@ -212,8 +229,11 @@ def test_zipped_cuts_that_do_not_match_are_reported():
     others = cuts_of([1, 2], prefix="other")
     with pytest.raises(ValueError, match=r"'cut0', 'other0'.*`consistent_ids=False`"):
         list(DynamicBucketingSampler(CUTS, others, max_cuts=5))
-    with pytest.warns(UserWarning, match="ends after 2 cuts"):
-        ((first, second),) = DynamicBucketingSampler(CUTS, others, max_cuts=5, consistent_ids=False)
+    for unequal in ((CUTS, others), (lazily(others), lazily(CUTS))):
+        with pytest.raises(ValueError, match="ends after 2 cuts, so the rest of the others would never come"):
+            list(DynamicBucketingSampler(*unequal, max_cuts=5, consistent_ids=False))
+    endless = CUTS.repeat(preserve_id=True)
+    ((first, second),) = DynamicBucketingSampler(endless, others, max_cuts=5, consistent_ids=False)
     assert every_id([first, second]) == ["cut0", "cut1", "other0", "other1"]
 
 

@@ -138,11 +138,13 @@ TEST_CASE("results come back in input order, without fillers") {
       }
     }
   }
-  SUBCASE("a skipped sample leaves a gap in the indices") {
-    const auto steps = epoch_of({10, 201, 12}, {.oversize = sb::oversize_policy::skip});
-    const auto ordered = sb::in_input_order(steps, results_of(steps));
+  SUBCASE("results keep their places where samples were skipped") {
+    const auto steps = epoch_of({10, 201, 12, 201}, {.oversize = sb::oversize_policy::skip});
+    CHECK_THROWS_WITH(static_cast<void>(sb::in_input_order(steps, results_of(steps))),
+                      doctest::Contains("sample 1 is in none of the steps"));
+    const auto ordered = sb::in_input_order(steps, results_of(steps), -1);
     CHECK(ordered.indices == std::vector<std::int64_t>{0, 2});
-    CHECK(ordered.values == std::vector<std::int64_t>{0, 20});
+    CHECK(ordered.values == std::vector<std::int64_t>{0, -1, 20, -1});
   }
   SUBCASE("results may be move-only") {
     std::vector<std::vector<std::unique_ptr<int>>> gathered(1);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <snugbatch/core/errors.hpp>
+#include <snugbatch/core/plan.hpp>
 #include <snugbatch/dispatch/steps.hpp>
 
 namespace snugbatch {
@@ -16,9 +17,9 @@ namespace snugbatch {
 /// What `in_input_order` returns.
 template <class Result>
 struct ordered_results {
-  /// The sample behind each value, ascending: 0, 1, 2 and so on, unless samples were skipped or dropped.
+  /// The samples that have a result, ascending.
   std::vector<std::int64_t> indices;
-  /// One result for each of `indices`.
+  /// `values[i]` is the result of sample `i`.
   std::vector<Result> values;
 };
 
@@ -58,31 +59,63 @@ template <class Steps>
   return places;
 }
 
+template <class Gathered>
+using result_in = std::ranges::range_value_t<std::ranges::range_value_t<Gathered>>;
+
+/// `fill(values, size)` makes up for the samples below `size` that have no result.
+template <class Steps, class Gathered, class Fill>
+[[nodiscard]] auto placed_results(Steps& steps, Gathered&& gathered, const Fill& fill) {
+  constexpr bool owned = !std::is_lvalue_reference_v<Gathered> && !std::ranges::view<Gathered> &&
+                         !std::ranges::view<std::ranges::range_value_t<Gathered>>;
+  std::vector<std::ptrdiff_t> given;
+  for (auto&& results : gathered) given.push_back(std::ranges::distance(results));
+
+  ordered_results<result_in<Gathered>> ordered;
+  for (const auto& [index, rank, offset] : result_places(steps, given)) {
+    if (index < std::ssize(ordered.values)) {
+      throw_invalid_argument("in_input_order: sample ", index,
+                             " has two results; evaluate with a sampler that gives each sample once");
+    }
+    if (index > std::ssize(ordered.values)) fill(ordered.values, static_cast<std::size_t>(index));
+    auto&& results = std::ranges::begin(gathered)[static_cast<std::ptrdiff_t>(rank)];
+    ordered.indices.push_back(index);
+    if constexpr (owned) {
+      ordered.values.push_back(std::ranges::iter_move(std::ranges::begin(results) + offset));
+    } else {
+      ordered.values.push_back(std::ranges::begin(results)[offset]);
+    }
+  }
+  if constexpr (std::is_base_of_v<plan, std::remove_const_t<Steps>>) {
+    const std::size_t samples = data_of(steps).lengths->size();
+    if (ordered.values.size() < samples) fill(ordered.values, samples);
+  }
+  return ordered;
+}
+
 }  // namespace detail
 
-/// Puts evaluation results back in the order of the input, without those of fillers. `gathered[rank]` holds one result
-/// for each sample of that rank's batches, in the order of `steps`. Results are moved out of an rvalue container.
+/// Puts each evaluation result at its sample's index, without those of fillers. `gathered[rank]` holds one result for
+/// each sample of that rank's batches, in the order of `steps`. Results are moved out of an rvalue container. Throws
+/// `std::invalid_argument` if a sample has no result, as when it was skipped or dropped.
 template <class Steps, std::ranges::random_access_range Gathered>
   requires std::ranges::random_access_range<std::ranges::range_reference_t<Gathered>>
 [[nodiscard]] auto in_input_order(Steps&& steps, Gathered&& gathered) {
   if constexpr (detail::require_step_range<Steps>()) {
-    using rank_results = std::ranges::range_value_t<Gathered>;
-    constexpr bool owned =
-        !std::is_lvalue_reference_v<Gathered> && !std::ranges::view<Gathered> && !std::ranges::view<rank_results>;
-    std::vector<std::ptrdiff_t> given;
-    for (auto&& results : gathered) given.push_back(std::ranges::distance(results));
+    return detail::placed_results(steps, std::forward<Gathered>(gathered), [](const auto& values, std::size_t) {
+      detail::throw_invalid_argument("in_input_order: sample ", values.size(),
+                                     " is in none of the steps, so it has no result; pass a third argument, the "
+                                     "value that is to stand in its place");
+    });
+  }
+}
 
-    ordered_results<std::ranges::range_value_t<rank_results>> ordered;
-    for (const auto& [index, rank, offset] : detail::result_places(steps, given)) {
-      auto&& results = std::ranges::begin(gathered)[static_cast<std::ptrdiff_t>(rank)];
-      ordered.indices.push_back(index);
-      if constexpr (owned) {
-        ordered.values.push_back(std::ranges::iter_move(std::ranges::begin(results) + offset));
-      } else {
-        ordered.values.push_back(std::ranges::begin(results)[offset]);
-      }
-    }
-    return ordered;
+/// As above, but a sample that has no result gets `missing`, and is left out of `indices`.
+template <class Steps, std::ranges::random_access_range Gathered>
+  requires std::ranges::random_access_range<std::ranges::range_reference_t<Gathered>>
+[[nodiscard]] auto in_input_order(Steps&& steps, Gathered&& gathered, const detail::result_in<Gathered>& missing) {
+  if constexpr (detail::require_step_range<Steps>()) {
+    return detail::placed_results(steps, std::forward<Gathered>(gathered),
+                                  [&](auto& values, std::size_t size) { values.resize(size, missing); });
   }
 }
 

@@ -54,16 +54,21 @@ class LoaderIterator(_Fields):
     def keeps_order(self) -> bool:
         return not self.has_workers or bool(self._field("_in_order"))
 
-    def dataset_indexed_by(self, sampler: object) -> Any:
-        """None if the loader gets its indices from something else, which may have changed them."""
-        return self._field("_dataset") if self._field("_index_sampler") is sampler else None
+    def dataset(self) -> Any:
+        return self._field("_dataset")
 
-    def takes_batches_of_indices(self) -> bool:
-        return bool(self._field("_auto_collation"))
+    def has_as_batch_sampler(self, sampler: object) -> bool:
+        """If not, a wrapper may have changed the indices, or the data set may take whole batches."""
+        return self._field("_index_sampler") is sampler and bool(self._field("_auto_collation"))
 
     def worker_options(self) -> dict[str, Any]:
         """The keywords of a DataLoader with one worker like this one's."""
-        return {"num_workers": 1, "worker_init_fn": self._field("_worker_init_fn")}
+        start_method = _TORCH.get(self._field("_workers")[0], "_start_method")
+        return {
+            "num_workers": 1,
+            "worker_init_fn": self._field("_worker_init_fn"),
+            "multiprocessing_context": start_method,
+        }
 
 
 class AccelerateLoader(_Fields):

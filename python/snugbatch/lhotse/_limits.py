@@ -31,6 +31,12 @@ class Limits:
     judge: Any = None
     #: Gives a cut's bucket, where a batch must keep to one.
     bucket_of: Callable[[Any], int] | None = None
+    #: Gives a cut's length, where ``measure`` gives more than that.
+    ruler: Callable[[Any], float] | None = None
+
+    @property
+    def length_of(self) -> Callable[[Any], float]:
+        return self.ruler or self.measure
 
     def check(self, cuts: Sequence[Any]) -> None:
         if self.judge is None or len(cuts) == 1:
@@ -179,7 +185,7 @@ def _by_capacity(constraint: Any) -> Limits:
 
     # The fixed sizes need no second look, and their class refuses a batch that runs over into a shorter bucket.
     judge = None if isinstance(constraint, FixedBucketBatchSizeConstraint) else constraint
-    return Limits({"max_padded_per_axis": [_NO_LIMIT, 1.0]}, measure, judge)
+    return Limits({"max_padded_per_axis": [_NO_LIMIT, 1.0]}, measure, judge, ruler=length_of)
 
 
 def _budget(kind: str, names: tuple[str, str, str], values: tuple[Any, Any, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 import warnings
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -19,9 +20,10 @@ from snugbatch._batch_sampler import BatchSampler
 from snugbatch._core import samplers as _samplers
 from snugbatch._lengths import as_table
 from snugbatch._rank_check import PLANS
-from snugbatch._rank_watch import PassCheck
+from snugbatch._rank_watch import DATA, PassCheck
 from snugbatch._run import Run
 from snugbatch._streaming_sampler import StreamingSampler
+from snugbatch.lhotse._cut_order import check_order, contents_and_order, names_of, order_of
 from snugbatch.lhotse._limits import Limits, name_of
 from snugbatch.lhotse._randomness import shuffles_of
 from snugbatch.lhotse._reading import Reader
@@ -104,6 +106,12 @@ class Pass:
         except ValueError as error:
             self._accept_empty_epoch(error)
             self._batches = iter(())
+        self._order: dict[str, str] | None = None
+        if self._items and origin.planner and origin.step and not origin.finished:
+            check_order(origin.planner.get("samples", {}), self._cuts_in_memory())
+
+    def _cuts_in_memory(self) -> list[Any]:
+        return list(map(self.reader.first_of, self._items or ()))
 
     def _measure(self) -> Callable[[Any], Any]:
         measure = self._limits.measure
@@ -111,6 +119,9 @@ class Pass:
 
     def _bucket_of(self) -> Callable[[Any], int] | None:
         bucket_of, first_of = self._limits.bucket_of, self.reader.first_of
+        if (edges := self.origin.bins) is not None:
+            length_of = self._limits.length_of
+            return lambda item: bisect_left(edges, length_of(first_of(item)))
         return None if bucket_of is None else lambda item: bucket_of(first_of(item))
 
     def _start(self, planner: BatchSampler | StreamingSampler[Any]) -> None:
@@ -210,6 +221,9 @@ class Pass:
         warned = False
         if self.ranks and isinstance(self._planner, BatchSampler):
             self.ranks.saw(self._planner._identity().shared[PLANS], PLANS)
+            for names in names_of(self._cuts_in_memory()).values():
+                contents, order = contents_and_order(names)
+                self.ranks.saw(order, DATA, given=contents)
         while step := list(islice(self._batches, self._world_size)):
             batch = step[self._rank]
             items = batch if self._items is None else list(map(self._items.__getitem__, batch))
@@ -248,6 +262,9 @@ class Pass:
         transforms = pickle.loads(self.transforms[-1 - behind]) if behind < len(self.transforms) else None
         ends_lazy_cuts = finished and not self.reader.in_memory and not self.origin.finished
         dealt, kept = (totals[max(step - earliest, 0)] for totals in (self.dealt, self.kept))
+        if self._items and planner:
+            self._order = self._order or order_of(self._cuts_in_memory())
+            planner = {**planner, "samples": dict(self._order)}
         return replace(
             self.origin,
             step=step,

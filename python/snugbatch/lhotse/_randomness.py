@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import itertools
 import random
 import struct
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,6 +12,7 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
+from lhotse.lazy import LazyInfiniteApproximateMultiplexer, LazyRepeater
 
 from snugbatch._core.samplers import CheckpointError
 
@@ -72,6 +74,14 @@ def _lazy_parts(cut_sets: Iterable[Any]) -> Iterator[Any]:
         for inner in (fields[name] for name in _INNER if name in fields):
             is_several = isinstance(inner, list | tuple) and len(inner) > 0 and isinstance(inner[0], Iterable)
             yield from _lazy_parts(inner if is_several else [inner])
+
+
+def is_endless(cuts: Any) -> bool:
+    """Whether they were made to go on for ever, as those that are zipped with shorter ones may be."""
+    return isinstance(cuts, itertools.cycle | itertools.repeat) or any(
+        isinstance(part, LazyInfiniteApproximateMultiplexer) or (isinstance(part, LazyRepeater) and part.times is None)
+        for part in _lazy_parts([cuts])
+    )
 
 
 def shuffles_of(cut_sets: Sequence[Any]) -> list[list[Any]] | None:

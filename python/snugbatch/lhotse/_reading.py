@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, zip_longest
@@ -11,7 +10,7 @@ from typing import Any
 from lhotse import CutSet
 
 from snugbatch._stream_source import drain, origin_of
-from snugbatch.lhotse._randomness import restore_shuffles
+from snugbatch.lhotse._randomness import is_endless, restore_shuffles
 
 _ENDED = object()
 
@@ -23,10 +22,12 @@ def in_memory(cuts: Iterable[Any]) -> bool:
 def _zipped(cut_sets: Sequence[Iterable[Any]], consistent_ids: bool) -> Iterator[tuple[Any, ...]]:
     for position, cuts in enumerate(zip_longest(*cut_sets, fillvalue=_ENDED)):
         if any(cut is _ENDED for cut in cuts):
-            warnings.warn(
-                f"one of the CutSets ends after {position} cuts; the rest of the others is unused", stacklevel=2
+            if all(cut is _ENDED or is_endless(each) for cut, each in zip(cuts, cut_sets, strict=True)):
+                return
+            raise ValueError(
+                f"one of the CutSets ends after {position} cuts, so the rest of the others would never come; give "
+                f"them the same cuts, or shorten the others with subset(first={position})"
             )
-            return
         if consistent_ids and any(cut.id != cuts[0].id for cut in cuts):
             raise ValueError(
                 f"the CutSets have different ids at position {position}: {[cut.id for cut in cuts]}; "

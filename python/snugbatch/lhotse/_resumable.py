@@ -24,13 +24,16 @@ from snugbatch.lhotse._pass import Pass
 from snugbatch.lhotse._randomness import restore_shuffles, restore_transforms, shuffles_of, transform_states
 from snugbatch.lhotse._reading import in_memory
 from snugbatch.lhotse._state import Position
+from snugbatch.lhotse._worker_epochs import WorkerEpochs
 
 
 class ResumableCutSampler(CutSampler):  # type: ignore[misc]
     """As in Lhotse, the sampler is its own iterator. A pass begins at the first ``next`` after an ``iter``."""
 
     _failure: BaseException | None = None
-    _watch: RankWatch | None = None  # Samplers that were pickled by earlier releases have none.
+    # Samplers that were pickled by earlier releases have neither.
+    _watch: RankWatch | None = None
+    _worker_epochs: WorkerEpochs | None = None
 
     def __init__(self, **keywords: Any) -> None:
         self._cursor: Cursor[Position, Pass] = Cursor()
@@ -39,6 +42,7 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
         #: Lhotse has fixed the ranks by now. This only tells whether they still suit the job when a pass begins.
         self._placement = Placement(None, keywords.get("world_size"))
         self._watch = RankWatch(self._placement.is_independent)
+        self._worker_epochs = WorkerEpochs() if self.shuffle else None
         self._told_world_size = keywords.get("world_size") is not None
         self._iter_resets = False
         self._run: Run[Pass] | None = None
@@ -110,6 +114,8 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
         # Now as well as when a pass begins, since the next pass may be the next epoch's.
         restore_transforms(transforms_of(self), position.transforms)
         restore_shuffles(self.cuts, position.shuffles)
+        if self._worker_epochs is not None:
+            self._worker_epochs.forget()
         if not self._cursor.load(position):
             return
         self.diagnostics.stats_per_epoch = {each.epoch: each for each in statistics}
@@ -139,7 +145,7 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
 
     def __iter__(self) -> ResumableCutSampler:
         watch_lightning(self)
-        self._cursor.warn_once(check_sharding(self, self.world_size))
+        check_sharding(self, self.world_size)
         if self._iter_resets:
             self._cursor.forget_load()
             self._cursor.origin = None
@@ -150,6 +156,9 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
     def _begin_pass(self) -> Run[Pass]:
         cursor = self._cursor
         self._placement.check(self.world_size)
+        reached = self._worker_epochs.next_epoch() if self._worker_epochs and cursor.counts_passes else 0
+        if reached > cursor.current_epoch:
+            cursor.go_on_to(reached)
         origin = cursor.next_origin(self.world_size > 1 and not (self._watch and self._watch.group()))
         walk = self._open(origin or self._start_of(cursor.current_epoch))
         self.diagnostics.set_epoch(cursor.current_epoch)
@@ -187,6 +196,8 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
             self._cursor.advance(run)
         elif not run.ended:
             run.end()
+        if self._worker_epochs is not None:
+            self._worker_epochs.note(run.epoch, walk.step - run.first, step is None)
         if run is self._cursor.running:
             dealt, kept = walk.dealt[-1], walk.kept[-1]
             self._record(walk.step, kept, walk.reader.count - dealt if walk.ended else walk.reader.filtered)

@@ -32,8 +32,8 @@ class DynamicBucketingSampler(ResumableCutSampler):
     all ranks. CutSets in memory are planned whole; lazy ones pass through a buffer of ``buffer_size`` cuts.
     Each CutSet that it yields has a ``loss_scale`` and an ``ends_update``, as a `Batch` does.
 
-    Of zipped CutSets, the first bears the limits and each cut gets ``dataloading_info``. They stop with the shortest,
-    with a warning. After its source has raised an error, a pass raises again and does not end, since its end would look
+    Of zipped CutSets, the first bears the limits and each cut gets ``dataloading_info``. They must be equally long,
+    or endless. After its source has raised an error, a pass raises again and does not end, since its end would look
     like the epoch's. ``diagnostics`` counts filtered and dropped cuts as discarded cuts, and no discarded batches. A
     copy or a pickle keeps the epoch and a restored position, but not a pass under way. There is no ``rng`` or
     ``cuts_iter`` attribute.
@@ -52,8 +52,8 @@ class DynamicBucketingSampler(ResumableCutSampler):
             Cuts do not keep their order within a bucket.
         drop_last: Drops random cuts until whole steps remain. If none does, the epoch is empty, with a warning.
         consistent_ids: As in Lhotse, but checked as the cuts are read.
-        duration_bins: Fixes the buckets' edges. A length equal to an edge goes below it. A batch may run over into the
-            next shorter bucket, so that no bucket leaves a partial one.
+        duration_bins: Fixes the buckets' edges. A length equal to an edge goes below it. Each batch keeps to one
+            bucket, as in Lhotse.
         num_cuts_for_bins_estimate: Warns if changed. It only sets how many cuts the attributes ``duration_bins`` and
             ``num_buckets`` read, from a copy.
         buffer_size: The most lazy cuts held at once. If the first buffer cannot fill a batch on every rank, it is
@@ -186,6 +186,18 @@ class DynamicBucketingSampler(ResumableCutSampler):
             return replace(origin, seed=0)
         return origin if origin.seed is not None else replace(origin, seed=resolve_seed(self.seed) % 2**64)
 
+    def _edges(self) -> list[float] | None:
+        if self._bins is None or has_two_axes(self.constraint):
+            return None
+        return sorted({edge * self.length_scale for edge in self._bins if 0 < edge < math.inf})
+
+    def _with_bins(self, origin: Position) -> Position:
+        """An epoch keeps the bins that it began with. Planners 1 and 2 let a batch run over their edges."""
+        if origin.planner is not None:
+            return origin
+        version = origin.planner_version or self.planner or NEWEST_PLANNER
+        return replace(origin, bins=(self._edges() or None) if version > 2 else None)
+
     def _settings(self, origin: Position) -> dict[str, Any]:
         settings = {
             "seed": origin.seed if origin.seed is not None else self.seed if self.shuffle else 0,
@@ -197,8 +209,7 @@ class DynamicBucketingSampler(ResumableCutSampler):
             "accumulate": self.accumulate,
             "inexact_resume": self.inexact_resume,
         }
-        if self._bins is not None and not has_two_axes(self.constraint):
-            edges = sorted({edge * self.length_scale for edge in self._bins if 0 < edge < math.inf})
+        if (edges := self._edges()) is not None:
             settings["buckets"] = edges or "count:1"
         worker = getattr(get_worker_info(), "id", 0)
         if self.world_size == 1 and self.sync_buckets:
@@ -217,7 +228,7 @@ class DynamicBucketingSampler(ResumableCutSampler):
         return Position(epoch, planner_version=int(self.planner or NEWEST_PLANNER))
 
     def _open(self, origin: Position) -> Pass:
-        origin = self._with_seed(origin)
+        origin = self._with_bins(self._with_seed(origin))
         return Pass(
             self._reader(self.cuts),
             self._limits(),

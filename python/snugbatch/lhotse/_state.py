@@ -13,7 +13,7 @@ from snugbatch import _arguments
 from snugbatch._core.samplers import NEWEST_PLANNER, CheckpointError
 from snugbatch._resumable import State
 
-_OPTIONAL = ("seed", "read", "shuffles", "transforms")
+_OPTIONAL = ("seed", "read", "shuffles", "transforms", "bins")
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Position:
     #: From _randomness.py: of the cuts at the start of the epoch, or once it is finished; of the transforms, here.
     shuffles: list[list[Any]] | None = None
     transforms: list[dict[str, Any]] | None = None
+    #: The edges that no batch of this epoch crosses.
+    bins: list[float] | None = None
 
 
 def write(position: Position, statistics: Mapping[int, Any]) -> dict[str, Any]:
@@ -81,6 +83,7 @@ def _from_own(state: Mapping[str, Any]) -> tuple[Position, list[Any]]:
         read=None if own.get("read") is None else _arguments.integer("read", own["read"], 0),
         shuffles=[[int(place), kind, dict(fields)] for place, kind, fields in own.get("shuffles") or ()] or None,
         transforms=list(map(dict, own.get("transforms") or ())) or None,
+        bins=[_arguments.number("bins", edge) for edge in own.get("bins", ())] or None,
         **counts,
     )
     return position, [EpochDiagnostics(**each) for each in own["statistics"]]

@@ -431,6 +431,15 @@ def test_lhotses_wrapper_counts_on_from_a_restored_epoch():
     assert passes == [whole(make, 2)[3:], whole(make, 3), whole(make, 4)]
 
 
+@pytest.mark.parametrize("persistent", [False, True])
+def test_a_lhotse_sampler_in_workers_goes_on_by_itself_too(persistent):
+    make = KINDS["Lhotse, lazy"]
+    wrapper = IterableDatasetWrapper(Ids(), restored(make, 2, 3))
+    loader = DataLoader(wrapper, batch_size=None, num_workers=1, persistent_workers=persistent)
+    passes = [[list(map(int, batch)) for batch in loader] for _ in range(3)]
+    assert passes == [whole(make, 2)[3:], whole(make, 3), whole(make, 4)]
+
+
 class NotesPositions(lightning.LightningModule):
     def __init__(self, position):
         super().__init__()

@@ -15,7 +15,8 @@ from accelerate.utils import broadcast_object_list
 from numpy.typing import NDArray
 from transformers.trainer_utils import seed_worker
 
-from snugbatch._batch import Batch, BatchDataset, with_samples
+from snugbatch._batch import Batch, with_samples
+from snugbatch._batch_dataset import BatchDataset
 from snugbatch._batch_sampler import BatchSampler
 from snugbatch._lengths import as_table
 from snugbatch._streaming_dataset import StreamingDataset
