@@ -64,6 +64,14 @@ void bind_stream_pass(nb::module_& module) {
       .def("replaying", [](const stream& self) { return self.planner.replaying(); })
       .def("wants_restart", [](const stream& self) { return self.planner.wants_restart(); })
       .def("restart", [](stream& self) { self.planner.restart(); })
+      .def("is_behind", [](const stream& self) { return self.planner.is_behind(); })
+      .def("source_has_ended", [](const stream& self) { return self.planner.source_has_ended(); })
+      .def("take_over", &stream::take_over)
+      .def("source_pass", [](const stream& self) { return self.planner.pass(); })
+      .def("source_cannot_restart", [](stream& self) { self.planner.source_cannot_restart(); })
+      .def("source_must_replay", [](stream& self) { self.planner.source_must_replay(); })
+      .def("source_mixes", [](stream& self, std::uint64_t fingerprint) { self.planner.source_mixes(fingerprint); })
+      .def("source_differs", [](stream& self, const std::string& how) { self.planner.source_differs(how); })
       .def("first_needed", [](const stream& self) { return self.planner.first_needed(); })
       .def("seek", [](stream& self, std::int64_t position) { self.planner.seek(position); })
       .def("seek_held_only", [](stream& self) { self.planner.seek_held_only(); })
@@ -75,6 +83,7 @@ void bind_stream_pass(nb::module_& module) {
              return nb::make_tuple(round.first_step, round.start, round.end);
            })
       .def("round_slots", [](const stream& self) { return list_of(self.planner.round().slots); })
+      .def("round_is_equally_long", &stream::round_is_equally_long)
       .def("read", [](const stream& self) { return self.planner.buffer().read(); })
       .def("fingerprint", [](const stream& self) { return self.planner.buffer().fingerprint(); })
       .def("shapes", [](const stream& self) { return listed(self.planner.log().shapes()); })
@@ -96,6 +105,7 @@ void bind_stream_pass(nb::module_& module) {
       .def(nb::init<std::vector<double>, std::size_t, std::uint64_t>())
       .def("is_spent", &detail::source_picker::is_spent)
       .def("pick", &detail::source_picker::pick)
+      .def("fingerprint", &detail::source_picker::fingerprint)
       .def("retire", &detail::source_picker::retire)
       .def_static("refuse_empty", &detail::throw_empty_source);
 
@@ -106,6 +116,10 @@ void bind_stream_pass(nb::module_& module) {
                const streaming_sampler measured{source, settings.limits, settings.options};
                return fields_of(run_without_gil([&] { return measure(measured, epoch); }));
              });
+  module.def("pass_after", &detail::pass_after);
+  module.def("as_start_of", [](std::int64_t epoch, const std::string& end) {
+    return detail::as_start_of(epoch, checkpoint::parse(end)).to_string();
+  });
   module.def("read_checkpoint", [](const std::string& text) { return state_fields(checkpoint::parse(text), text); });
 }
 

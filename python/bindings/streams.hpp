@@ -2,6 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -114,6 +115,23 @@ class stream_windows {
     window = run_without_gil([&] { return planner.next_window(); });
   }
 
+  /// Goes on from a pass that has finished an earlier epoch, with its `buffer` and `samples`, if it has left any.
+  [[nodiscard]] bool take_over(const stream_windows& earlier) {
+    std::optional<detail::stream_remains> remains = earlier.planner.remains();
+    if (!remains || !planner.is_behind()) return false;
+    planner.take_over(std::move(*remains));
+    window.released = earlier.window.released;
+    return true;
+  }
+
+  /// Whether the lengths cannot tell the samples of the latest round apart.
+  [[nodiscard]] bool round_is_equally_long() const {
+    const detail::index_vector& slots = planner.round().slots;
+    return std::ranges::all_of(slots, [&](std::uint32_t slot) {
+      return planner.buffer().lengths(slot)[0] == planner.buffer().lengths(slots.front())[0];
+    });
+  }
+
   [[nodiscard]] step step_numbered(std::int64_t number) const {
     return window.steps[number - window.steps.first_step()];
   }
@@ -169,15 +187,17 @@ class measured_source {
     measured_source* source_;
   };
 
-  /// `open()` returns a fresh iterator over the samples.
+  /// `open(pass)` returns a fresh iterator over the samples.
   measured_source(nanobind::callable open, sample_ruler ruler) : open_{std::move(open)}, ruler_{std::move(ruler)} {}
 
   /// Measuring never resumes, so this only tells the sampler that a shard can start again.
   void seek(std::int64_t /*start*/) const noexcept {}
 
+  void set_epoch(std::int64_t pass) noexcept { pass_ = pass; }
+
   [[nodiscard]] iterator begin() {
     const gil_held held;
-    samples_ = nanobind::iter(call(open_));
+    samples_ = nanobind::iter(call(open_, pass_ ? nanobind::object{nanobind::int_{*pass_}} : nanobind::none()));
     refill();
     return iterator{this};
   }
@@ -197,6 +217,7 @@ class measured_source {
 
   nanobind::callable open_;
   sample_ruler ruler_;
+  std::optional<std::int64_t> pass_;
   nanobind::iterator samples_;
   std::vector<sample_lengths> chunk_;
   std::size_t at_ = 0;

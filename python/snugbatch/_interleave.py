@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any, Generic, TypeVar
 
 from snugbatch import _arguments
-from snugbatch._core.samplers import SourcePicker
-from snugbatch._stream_source import has_state, to_load_into
+from snugbatch._core.samplers import SourcePicker, pass_after
+from snugbatch._stream_source import cycles_are_alike, has_state, to_load_into
 
 T = TypeVar("T")
 _ENDED: Any = object()
@@ -16,6 +16,8 @@ _ENDED: Any = object()
 
 class Interleaved(Generic[T]):
     """What `interleave` returns. Its state is that of its latest pass, and a loaded one is for the next."""
+
+    _cycles: Sequence[int] = ()  # For those that earlier releases have pickled.
 
     def __init__(self, sources: list[Iterable[T]], proportions: list[float], seed: int, cycle: bool) -> None:
         self.sources = sources
@@ -27,9 +29,19 @@ class Interleaved(Generic[T]):
         #: For each source: what is being read, and the samples taken in this time through it, or -1 once it has ended.
         self._read: list[Any] = list(sources)
         self._taken = [0] * len(sources)
+        #: How often each has been told to start again in a new order.
+        self._cycles = [0] * len(sources)
 
     def _picker(self) -> SourcePicker:
         return SourcePicker(self._proportions, len(self.sources), (self._seed + (self._epoch << 32)) % 2**64)
+
+    def _fingerprint(self) -> int:
+        return self._picker().fingerprint()
+
+    def _tell(self, number: int, cycles: int) -> None:
+        source = self.sources[number]
+        if hasattr(source, "set_epoch"):
+            source.set_epoch(pass_after(self._epoch, cycles))
 
     def set_epoch(self, epoch: int) -> None:
         """Varies the order of the sources, and is passed on to each that has this method."""
@@ -42,7 +54,8 @@ class Interleaved(Generic[T]):
         """The position in the latest pass. A source with no state of its own will be read again up to its count."""
         pairs = zip(self._read, self._taken, strict=True)
         states = [source.state_dict() if taken > 0 and has_state(source) else None for source, taken in pairs]
-        return {"position": self._position, "taken": list(self._taken), "sources": states}
+        cycles = {"cycles": list(self._cycles)} if any(self._cycles) else {}
+        return {"position": self._position, "taken": list(self._taken), "sources": states, **cycles}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next pass start from ``state``. A `StreamingSampler` calls this for you as it resumes."""
@@ -54,6 +67,11 @@ class Interleaved(Generic[T]):
         loaded, self._loaded = self._loaded, None
         self._position = loaded["position"] if loaded else 0
         self._read, self._taken = list(self.sources), list(loaded["taken"]) if loaded else [0] * len(self.sources)
+        cycles = list(loaded["cycles"]) if loaded and "cycles" in loaded else [0] * len(self.sources)
+        for number, (now, before) in enumerate(zip_longest(cycles, self._cycles)):
+            if now or before:
+                self._tell(number, now)
+        self._cycles = cycles
         picker = self._picker()
         opened: list[Iterator[T] | None] = [None] * len(self.sources)
         for number, taken in enumerate(self._taken):
@@ -61,7 +79,7 @@ class Interleaved(Generic[T]):
                 picker.retire(number)
             elif loaded and taken > 0:
                 opened[number] = self._resumed(number, taken, loaded["sources"][number])
-        return self._samples(picker, opened, self._taken)
+        return self._samples(picker, opened, self._taken, cycles)
 
     def _resumed(self, number: int, taken: int, state: Any) -> Iterator[T]:
         source = self.sources[number]
@@ -72,26 +90,37 @@ class Interleaved(Generic[T]):
         samples: Iterator[T] = iter(self._read[number])
         return samples
 
-    def _samples(self, picker: SourcePicker, opened: list[Iterator[T] | None], taken: list[int]) -> Iterator[T]:
+    def _samples(
+        self, picker: SourcePicker, opened: list[Iterator[T] | None], taken: list[int], cycles: list[int]
+    ) -> Iterator[T]:
         position, read = self._position, self._read
-        while not picker.is_spent():
-            number = picker.pick(position)
-            samples = opened[number]
-            if samples is None:
-                read[number] = self.sources[number]
-                samples = opened[number] = iter(self.sources[number])
-            sample = next(samples, _ENDED)
-            if sample is not _ENDED:
-                taken[number] += 1
-                self._position = position = position + 1
-                yield sample
-            elif taken[number] == 0:
-                picker.refuse_empty(number)
-            elif self._cycle:
-                opened[number], taken[number] = None, 0
-            else:
-                picker.retire(number)
-                taken[number] = -1
+        try:
+            while not picker.is_spent():
+                number = picker.pick(position)
+                samples = opened[number]
+                if samples is None:
+                    read[number] = self.sources[number]
+                    samples = opened[number] = iter(self.sources[number])
+                sample = next(samples, _ENDED)
+                if sample is not _ENDED:
+                    taken[number] += 1
+                    self._position = position = position + 1
+                    yield sample
+                elif taken[number] == 0:
+                    picker.refuse_empty(number)
+                elif self._cycle:
+                    opened[number], taken[number] = None, 0
+                    if not cycles_are_alike.get():
+                        cycles[number] += 1
+                        self._tell(number, cycles[number])
+                else:
+                    picker.retire(number)
+                    taken[number] = -1
+        finally:
+            # Another mixture may be made of the same sources, and must find them as this one did.
+            for number, count in enumerate(cycles):
+                if count and cycles is self._cycles:
+                    self._tell(number, 0)
 
 
 def interleave(
@@ -105,7 +134,7 @@ def interleave(
     Args:
         seed: Varies the order in which the sources take their turns.
         cycle: A source that ends starts again, so the proportions hold for ever. Otherwise it drops out, and each
-            sample comes once.
+            sample comes once. One that has a ``set_epoch`` is given a new number each time, to shuffle by.
     """
     for name, given in (("sources", sources), ("proportions", proportions)):
         if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):

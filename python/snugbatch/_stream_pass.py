@@ -8,9 +8,13 @@ from typing import Any, NamedTuple, Protocol
 
 from snugbatch._batch import Batch, LazyState
 from snugbatch._core import samplers as _samplers
+from snugbatch._epoch_ends import OpenSource
 from snugbatch._placement import Rank
 from snugbatch._resumable import State
-from snugbatch._stream_source import Bookmark, Reading
+from snugbatch._stream_marks import Look, Marks, are_other_samples
+from snugbatch._stream_source import Bookmark, Reading, cycles_are_alike
+
+_NO_NUMBERS = str.maketrans("", "", "0123456789.")
 
 
 class Watcher(Protocol):
@@ -23,6 +27,14 @@ class Watcher(Protocol):
     def reached(self, stream: _samplers.Stream, step: int | None) -> None:
         """The source has been read as far as this step needs, or for None, to the end of the pass."""
 
+    def has_read(self, stream: _samplers.Stream, buffer: list[Any]) -> None:
+        """At each round that the pass plans afresh in its own epoch."""
+
+    def open_source(self) -> OpenSource | None:
+        """That of an earlier epoch, if this one is to go on with it."""
+
+    def ended(self, state: State, still_open: OpenSource | None) -> None: ...
+
 
 @dataclass(frozen=True)
 class Worker:
@@ -33,6 +45,10 @@ class Worker:
     #: All workers read the same stream and yield its batches in turn, or else each has a stream of its own.
     takes_turns: bool = True
 
+    @property
+    def part(self) -> tuple[int, int] | None:
+        return None if self.takes_turns else (self.number, self.count)
+
 
 @dataclass(frozen=True)
 class _Facts:
@@ -42,18 +58,29 @@ class _Facts:
     ranks: int
     budgets: dict[str, float]
     bookmarks: Mapping[tuple[int, int], Bookmark]
+    marks: Mapping[tuple[int, int], Marks]
+    #: Those of the source, where it has been read to its end.
+    samples: int
 
     def _state(self) -> dict[str, Any]:
-        return replace(_state_of(self.batch.state(), self.finished, self.bookmarks), worker=self.worker).as_dict()
+        state = _state_of(self.batch.state(), self.finished, self.bookmarks, self.marks)
+        return replace(state, worker=self.worker).as_dict()
 
     def facts(self, position: int) -> dict[str, Any]:
         own = {"indices": self.batch.indices(), "state": LazyState(self._state)}
-        return {**self.batch.facts(), **own, "ranks": self.ranks, "budgets": self.budgets}
+        return {**self.batch.facts(), **own, "ranks": self.ranks, "budgets": self.budgets, "samples": self.samples}
 
 
-def _state_of(fields: _samplers.StateFields, finished: bool, bookmarks: Mapping[tuple[int, int], Bookmark]) -> State:
+def _state_of(
+    fields: _samplers.StateFields,
+    finished: bool,
+    bookmarks: Mapping[tuple[int, int], Bookmark],
+    marks: Mapping[tuple[int, int], Marks],
+) -> State:
     state = State.of_fields(fields, finished)
-    return replace(state, source=bookmarks.get(state.round)) if state.round else state
+    if not state.round:
+        return state
+    return replace(state, source=bookmarks.get(state.round), samples=dict(marks.get(state.round, {})) or None)
 
 
 class _Turn(NamedTuple):
@@ -69,7 +96,7 @@ class StreamPass:
 
     def __init__(
         self,
-        make_stream: Callable[[bool], _samplers.Stream],
+        make_stream: Callable[[], _samplers.Stream],
         reading: Reading,
         origin: State | None,
         batches_a_step: int,
@@ -77,12 +104,9 @@ class StreamPass:
         wait: int | None,
         budgets: dict[str, float],
     ) -> None:
-        """``make_stream(strict)`` overrules ``inexact_resume`` if it is strict.
-
-        ``wait`` is the number of turns before this worker's first, if a saved state says so.
-        """
+        """``wait`` is the number of turns before this worker's first, if a saved state says so."""
         self._make_stream = make_stream
-        self._stream = make_stream(bool(origin and origin.source))
+        self._stream = make_stream()
         self._reading = reading
         self._origin = origin
         self._budgets = budgets
@@ -94,6 +118,7 @@ class StreamPass:
         self._turns_planned = self._steps_done * batches_a_step
         self._next_turn = self._turns_planned + (worker.number % self._stride if wait is None else wait)
         self._all_planned = False
+        self._still_open: OpenSource | None = None
 
     @property
     def yielded(self) -> int:
@@ -105,7 +130,7 @@ class StreamPass:
     def _state_after(self, steps: int) -> State:
         if self._origin and steps == self._origin.step:
             return replace(self._origin, finished=self._origin.finished or self._is_last(steps), worker=None)
-        return _state_of(self._stream.state(steps), self._is_last(steps), self._reading.bookmarks)
+        return _state_of(self._stream.state(steps), self._is_last(steps), self._reading.bookmarks, self._reading.marks)
 
     def state(self, consumed: int | None) -> State:
         if consumed is not None:
@@ -133,6 +158,9 @@ class StreamPass:
                 yield self._deliver(held)
             raise
         self._all_planned = True
+        still_open, self._still_open = self._still_open, None
+        watcher.ended(self._state_after(self._steps_planned), still_open)
+        del still_open
         if held is not None:
             yield self._deliver(held)
         self._steps_done = self._steps_planned
@@ -141,7 +169,10 @@ class StreamPass:
         self._next_turn, self._steps_done = turn.number + self._stride, turn.steps_done
         own_stream = None if self._worker.takes_turns else (self._worker.number, self._worker.count, 0)
         finished = self._is_last(turn.steps_done)
-        facts = _Facts(turn.planned, finished, own_stream, turn.ranks, self._budgets, self._reading.bookmarks)
+        reading, samples = self._reading, self._stream.read() if self._stream.source_has_ended() else 0
+        facts = _Facts(
+            turn.planned, finished, own_stream, turn.ranks, self._budgets, reading.bookmarks, reading.marks, samples
+        )
         turn.batch._source, turn.batch._position = facts, 0
         return turn.batch
 
@@ -158,47 +189,84 @@ class StreamPass:
                     planned = self._stream.batch(step, each, steps_done)
                     yield _Turn(number, steps_done, present, planned, Batch(self._stream.samples_of(planned, buffer)))
 
-    def _advance(self, samples: Iterator[Any], ruler: _samplers.Ruler, buffer: list[Any], watcher: Watcher) -> None:
+    def _advance(self, samples: Iterator[Any], ruler: _samplers.Ruler, buffer: list[Any], watcher: Watcher) -> bool:
+        """Whether a round has begun."""
         stream, rounds = self._stream, self._stream.rounds()
-        stream.advance(samples, ruler, buffer)
-        if stream.rounds() != rounds:
-            self._reading.note_round(stream, buffer)
-            watcher.began_round(stream, buffer)
+        before = cycles_are_alike.set(stream.source_pass() is None)
+        try:
+            stream.advance(samples, ruler, buffer)
+        finally:
+            cycles_are_alike.reset(before)
+        if stream.rounds() == rounds:
+            return False
+        self._reading.note_round(stream, buffer)
+        watcher.began_round(stream, buffer)
+        return True
+
+    def _refill(self, ruler: _samplers.Ruler, buffer: list[Any], watcher: Watcher) -> tuple[Iterator[Any], Look | None]:
+        """Fills the buffer as it was. Takes a closer look at its samples if they are not the saved ones."""
+        stream, origin, reading = self._stream, self._origin, self._reading
+        if not reading.is_repeatable:
+            stream.source_cannot_restart()
+        elif origin and origin.source:
+            stream.source_must_replay()
+        samples = reading.start(stream, origin and origin.round, origin and origin.source)
+        if not (origin and stream.replaying() and self._advance(samples, ruler, buffer, watcher)):
+            return samples, None
+        found = reading.marks.get(origin.round) if origin.round else None
+        return samples, Look.at(stream, buffer) if origin.samples and found and found != origin.samples else None
 
     def _catch_up(self, ruler: _samplers.Ruler, buffer: list[Any], watcher: Watcher) -> Iterator[Any]:
-        """Reads up to the restored position: from the source's own state if that proves right, else from its start."""
-        origin = self._origin
-        if origin and origin.source:
+        """Reads up to the restored position: from the source's own state if that proves right, else from its start.
+
+        Samples that are not as they were are read a second time, since augmentation changes them too.
+        """
+        found_before: Look | None = None
+        while True:
+            origin = self._origin
             try:
-                samples = self._reading.start(self._stream, origin.round, origin.source)
-                while self._stream.replaying():
-                    self._advance(samples, ruler, buffer, watcher)
+                samples, found = self._refill(ruler, buffer, watcher)
+                if not found or found_before or not self._reading.is_repeatable:
+                    if origin and found and are_other_samples(origin.samples or {}, found, found_before):
+                        self._stream.source_differs(
+                            "its samples are as long as they were, but have other ids or tokens"
+                        )
+                    while origin and origin.source and self._stream.replaying():
+                        self._advance(samples, ruler, buffer, watcher)
+                    return samples
+                found_before = found
+                del samples  # It must be closed before the source is opened again.
             except _samplers.CheckpointError:
-                if not self._reading.may_retry:
+                if not (origin and origin.source and self._reading.is_repeatable):
                     raise
-            else:
-                return samples
-            self._stream, self._origin = self._make_stream(False), replace(origin, source=None)
+                self._origin, found_before = replace(origin, source=None), None
+            self._stream = self._make_stream()
             buffer.clear()
-        return self._reading.start(self._stream, None, None)
 
     def _steps(self, ruler: _samplers.Ruler, watcher: Watcher, restarts: bool) -> Iterator[tuple[int, list[Any]]]:
         """Each step's number, with the buffer that its batches point into. A shard that ends ``restarts``."""
         if self._stream.finished():
             return
-        buffer: list[Any] = []
-        samples = self._catch_up(ruler, buffer, watcher)
-        stream, warned = self._stream, 0
+        earlier = watcher.open_source() if self._stream.is_behind() else None
+        if earlier is not None and self._stream.take_over(earlier.stream):
+            self._reading.take_over(earlier.reading)
+            samples, buffer = earlier.samples, earlier.buffer
+        else:
+            buffer = []
+            samples = self._catch_up(ruler, buffer, watcher)
+        del earlier
+        stream, warned = self._stream, set[str]()
         while True:
             if self._saved_by_worker and self._stride > 1 and stream.replanned():
                 raise _samplers.CheckpointError(
                     "each worker has saved its own step, so the stream cannot be planned afresh under other settings; "
                     "save the last trained batch's state_dict(), and load that into the dataset"
                 )
-            # Told apart by number, as the running totals in them would make each window's look new.
-            if warnings := stream.warnings()[warned:]:
-                warned += len(warnings)
-                watcher.warn(warnings)
+            for warning in stream.warnings():
+                # The running totals in them would make each window's look new.
+                if (wording := warning.translate(_NO_NUMBERS)) not in warned:
+                    warned.add(wording)
+                    watcher.warn([warning])
             first, count = stream.steps()
             if count:
                 watcher.reached(stream, first)
@@ -211,5 +279,8 @@ class StreamPass:
             if stream.wants_restart():
                 stream.restart()
                 samples = self._reading.start(stream, None, None)
-            self._advance(samples, ruler, buffer, watcher)
+            is_fresh = not stream.replaying() and not stream.is_behind()
+            if self._advance(samples, ruler, buffer, watcher) and is_fresh:
+                watcher.has_read(stream, buffer)
         watcher.reached(stream, None)
+        self._still_open = OpenSource(stream, self._reading, samples, buffer)

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from copy import copy, deepcopy
 from itertools import chain
 from typing import Any
@@ -18,30 +19,28 @@ import numpy as np
 
 from snugbatch._callers import is_a
 from snugbatch._core import samplers as _samplers
+from snugbatch._private.stream_sources import has_shuffle_buffer, is_hugging_face_stream
+from snugbatch._private.stream_sources import origin_of as origin_of
+from snugbatch._stream_marks import Marks, some_marks
 
 Bookmark = dict[str, Any]
 
 #: The rounds for which bookmarks are kept. A state from further behind the reader resumes by reading it all.
 _ROUNDS_KEPT = 16
 
+#: Set while a source is read for planner 1 or 2, under which `interleave` gave every cycle the same order. It reaches
+#: through whatever the user has wrapped around that.
+cycles_are_alike: ContextVar[bool] = ContextVar("cycles_are_alike", default=False)
 
-def is_hugging_face_stream(source: object) -> bool:
-    return is_a(source, "IterableDataset") and hasattr(source, "_ex_iterable")
 
-
-def _loses_samples_on_load(source: Any) -> bool:
-    """Hugging Face's state leaves out what is in a shuffle buffer."""
-    parts = [source._ex_iterable] if is_hugging_face_stream(source) else []
-    for part in parts:
-        if is_a(part, "BufferShuffledExamplesIterable"):
-            return True
-        parts += [*getattr(part, "ex_iterables", ()), *filter(None, [getattr(part, "ex_iterable", None)])]
-    return False
+def can_jump(source: object) -> bool:
+    return isinstance(source, list | tuple | range | np.ndarray)
 
 
 def has_state(source: Any) -> bool:
+    """Hugging Face's state leaves out what is in a shuffle buffer."""
     methods = (getattr(source, name, None) for name in ("state_dict", "load_state_dict"))
-    return all(map(callable, methods)) and not _loses_samples_on_load(source)
+    return all(map(callable, methods)) and not (is_hugging_face_stream(source) and has_shuffle_buffer(source))
 
 
 def to_load_into(source: Any) -> Any:
@@ -53,41 +52,37 @@ def to_load_into(source: Any) -> Any:
     return copied
 
 
-def origin_of(sample: Any) -> Any:
-    """The token by which Lhotse's indexed manifests give a cut again."""
-    return getattr(sample, "_graph_origin", None)
-
-
 class Reading:
-    """One pass over the source, which ``open_source`` gives afresh for each time through it."""
+    """An epoch's reading of the source, which ``open_source(stream)`` gives afresh for each pass through it."""
 
-    def __init__(self, open_source: Callable[[], Any]) -> None:
+    def __init__(self, open_source: Callable[[_samplers.Stream], Any], is_repeatable: bool) -> None:
         self._open_source = open_source
+        self.is_repeatable = is_repeatable
         self._source: Any = None
         self._has_state = False
         self._states: deque[Bookmark] = deque(maxlen=_ROUNDS_KEPT)
         #: By round. It is replaced and never changed, so a batch can keep it.
         self.bookmarks: dict[tuple[int, int], Bookmark] = {}
-        #: Whether the last ``start`` used a bookmark, and could be made again without it.
-        self.may_retry = False
+        self.marks: dict[tuple[int, int], Marks] = {}
 
     def start(self, stream: _samplers.Stream, at: tuple[int, int] | None, bookmark: Bookmark | None) -> Iterator[Any]:
         """The samples from where ``stream`` needs them. ``at`` is the round that a resume is in."""
-        source = self._open_source()
+        source = self._open_source(stream)
         self._has_state = has_state(source)
         self._states.clear()
-        self.may_retry = False
         needed = stream.first_needed()
         if at and bookmark and self._has_state and stream.replaying():
             self._keep(at, bookmark)
-            self.may_retry = not isinstance(source, Iterator)
             return self._from_bookmark(stream, source, bookmark)
-        if needed and isinstance(source, list | tuple | range | np.ndarray):
+        if needed and can_jump(source):
             stream.seek(needed)
             source = source[needed:]
         self._source = source
         samples: Iterator[Any] = iter(source)
         return samples
+
+    def take_over(self, earlier: Reading) -> None:
+        self._source, self._has_state, self._states = earlier._source, earlier._has_state, earlier._states
 
     def _from_bookmark(self, stream: _samplers.Stream, source: Any, bookmark: Bookmark) -> Iterator[Any]:
         self._source = source = to_load_into(source)
@@ -106,7 +101,12 @@ class Reading:
     def note_round(self, stream: _samplers.Stream, buffer: list[Any]) -> None:
         """To be called when a round has begun, before the next read."""
         first_step, start, end = stream.round()
-        if not self._has_state or (first_step, end) in self.bookmarks:
+        self.marks = dict([*self.marks.items(), ((first_step, end), some_marks(stream, buffer))][-_ROUNDS_KEPT:])
+        if (first_step, end) in self.bookmarks:
+            if stream.rounds() == 1:  # It is the one that was resumed from.
+                return
+            self.bookmarks = {at: each for at, each in self.bookmarks.items() if at != (first_step, end)}
+        if not self._has_state:
             return
         try:
             now = {"position": end, "state": deepcopy(self._source.state_dict())}

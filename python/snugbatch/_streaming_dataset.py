@@ -2,29 +2,43 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import time
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any, Literal, TypeVar
 
 import torch
-from torch.utils.data import IterableDataset, get_worker_info
+from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from snugbatch._batch import Batch
+from snugbatch._callers import objects_calling
 from snugbatch._core import samplers as _samplers
-from snugbatch._placement import distributed_job
+from snugbatch._epoch_ends import OpenSource
+from snugbatch._private.stream_sources import is_hugging_face_stream
+from snugbatch._rank_watch import PassCheck
 from snugbatch._resumable import State
+from snugbatch._stream_marks import telling_ids
 from snugbatch._stream_pass import Watcher, Worker
-from snugbatch._stream_source import is_hugging_face_stream
+from snugbatch._stream_source import can_jump
 from snugbatch._streaming_sampler import SamplerWatcher, StreamingSampler
-from snugbatch._worker_board import Board, digest_of_samples
+from snugbatch._worker_board import Board, EndBoard, digest_of_samples
 
 T = TypeVar("T")
 
-# What the main process and its workers tell each other, through shared memory. The last is for a restored state:
-# the first worker's turn in the next epoch, from 1, or -1 if it stays in the saved one.
-_EPOCH, _LOADS, _READ_BY_WORKERS, _REPEAT_WARNS, _FIRST_WORKERS_TURN = range(5)
+# What the main process and its workers tell each other, through shared memory.
+_EPOCH, _LOADS, _READ_BY_WORKERS, _REPEAT_WARNS = range(4)
+#: For a restored state: the first worker's turn in the next epoch, from 1, or -1 if it stays in the saved one.
+_FIRST_WORKERS_TURN = 4
+#: Until the epoch is named, the workers note the last pass that was no mere peek: its name, and the epoch after it.
+_EPOCH_IS_NAMED, _LAST_PASS = 5, 6
+_WORDS = 7
+
 _SECONDS_TO_WAIT = 120
+#: New workers that have to read more than this many samples again, to go on from the last epoch, say so.
+_MANY_SAMPLES = 200_000
 
 
 class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[misc]
@@ -37,6 +51,11 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
             other. Hugging Face's streams need not say.
         **settings: Those of `StreamingSampler`.
     """
+
+    # Those that earlier releases have pickled have only these defaults.
+    _end_board: EndBoard | None = None
+    _prefetch_factor: int | None = None
+    _loaded_in_worker = False
 
     def __init__(
         self,
@@ -51,10 +70,12 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
         self._worker_source = worker_source or ("part" if is_hugging_face_stream(source) else None)
         self._board = Board()
         self._passes = 0
-        self._shared = torch.zeros(5, dtype=torch.int64).share_memory_()
+        self._shared = torch.zeros(_WORDS, dtype=torch.int64).share_memory_()
         self._loads = 0
         self._has_served = False
         super().__init__(source, length, **settings)
+        if self._joins_epochs():
+            self._end_board = EndBoard(self._settings.get("buffer_size", 20_000))
 
     def _worker(self) -> Worker:
         info = get_worker_info()
@@ -93,12 +114,31 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
                 'say "part"'
             )
 
-    def _watcher(self, epoch: int) -> Watcher:
+    def _watcher(self, epoch: int, ranks: PassCheck) -> Watcher:
         info = get_worker_info()
         if info is None or info.num_workers == 1:
-            return super()._watcher(epoch)
-        self._passes += 1
-        return _WorkerWatcher(self, epoch, (epoch, info.seed - info.id, self._passes))
+            return super()._watcher(epoch, ranks)
+        return _WorkerWatcher(self, epoch, ranks, (epoch, info.seed - info.id, self._passes))
+
+    def _start_after_earlier(self, epoch: int, worker: Worker) -> State | None:
+        if self._end_board is None:
+            return None
+        start = self._ends.start_of(epoch, worker.part, map(State.read, self._end_board.ends(worker.part)))
+        reads_again = start.round[1] if start and start.round and not start.source else 0
+        is_new_worker = get_worker_info() is not None and self._passes == 1
+        if reads_again > _MANY_SAMPLES and is_new_worker and worker.number == 0 and not can_jump(self._source):
+            message = (
+                f"to go on where the last epoch ended, each new worker reads {reads_again} samples again; set "
+                "`persistent_workers=True`, or give the source a state_dict and a load_state_dict"
+            )
+            self._cursor.warn_once([message])
+        return start
+
+    def _note_end(self, end: State, still_open: OpenSource | None) -> None:
+        super()._note_end(end, still_open)
+        worker = self._worker()
+        if self._end_board and end.round and get_worker_info() is not None and (worker.part or worker.number == 0):
+            self._end_board.post(worker.part, end.as_dict())
 
     def _shapes_for(self, epoch: int) -> _samplers.Shapes:
         self._shapes = self._board.shapes()
@@ -110,7 +150,7 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
 
     def _publish(self) -> None:
         if get_worker_info() is None:
-            self._shared.copy_(torch.tensor([self.epoch, self._loads, 0, 0, 0]))
+            self._shared.copy_(torch.tensor([self.epoch, self._loads, 0, 0, 0, not self._cursor.counts_passes, 0]))
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next pass, also in persistent workers."""
@@ -123,7 +163,11 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
         super().load_state_dict(self._finished_if_idle(restored).as_dict())
         if restored.worker is not None and restored.worker[0] == 0:
             self._shared[_FIRST_WORKERS_TURN] = 1 + restored.worker[2] if self._cursor.outrun else -1
-        self._loads += get_worker_info() is None
+        self._loaded_in_worker = get_worker_info() is not None
+        if not self._loaded_in_worker:
+            self._loads += 1
+            if self._end_board:
+                self._end_board.clear()
         self._publish()
 
     def _finished_if_idle(self, state: State) -> State:
@@ -155,13 +199,22 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
 
     def __iter__(self) -> Iterator[Batch[T]]:
         if get_worker_info() is None:
+            if self._cursor.counts_passes and (after := int(self._shared[_LAST_PASS]) & 0xFFFFFFFF):
+                self._cursor.go_on_to(max(after, self._cursor.upcoming()[0]))
+                self._publish()
             return super().__iter__()
+        self._passes += 1
         # A persistent worker's copy is as old as the worker. It catches up now, before the main process moves on.
         news = self._shared.tolist() if self._has_served else None
         self._has_served = True
-        if news is not None:
+        if news is not None and news[_EPOCH_IS_NAMED]:
             self._cursor.forget_load()
             self._cursor.choose(news[_EPOCH])
+        elif self._cursor.counts_passes and not self._loaded_in_worker:
+            name, after = divmod(int(self._shared[_LAST_PASS]), 1 << 32)
+            own = self._cursor.upcoming()[0] if news is None else self._cursor.current_epoch
+            self._cursor.go_on_to(max(own, after - (name == self._name_of_pass())))
+        self._loaded_in_worker = False
         return self._in_worker(super().__iter__(), missed_a_load=news is not None and news[_LOADS] != self._loads)
 
     def _in_worker(self, batches: Iterator[Batch[T]], missed_a_load: bool) -> Iterator[Batch[T]]:
@@ -171,31 +224,51 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
             if self._shared[_REPEAT_WARNS] and not self._cursor.has_passed:
                 self._cursor.warn_of_repeat()
             self._shared[_READ_BY_WORKERS] = 1
-            self._shared[_REPEAT_WARNS] = self._epochs_differ and self._cursor.outrun is None
+            was_named = self._epochs_differ and not self._cursor.counts_passes
+            self._shared[_REPEAT_WARNS] = was_named and self._cursor.outrun is None
+        if self._cursor.counts_passes:
+            this_pass = self._name_of_pass() << 32 | self._cursor.current_epoch + 1
+            # A loader asks for this many by the time that it has delivered one.
+            yield from islice(batches, (self._prefetch_factor or _prefetch_factor() or 2) + 1)
+            self._shared[_LAST_PASS] = this_pass
         yield from batches
 
+    def _name_of_pass(self) -> int:
+        """The same in all its workers. Seeds may repeat, but the main process numbers its children as they start."""
+        info, child = get_worker_info(), multiprocessing.current_process().name.rpartition("-")[2]
+        first_child = int(child) - info.id if child.isdecimal() else 0
+        return zlib.crc32(repr((info.seed - info.id, first_child, self._passes)).encode()) >> 1
+
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_job": distributed_job() or self._placement.inherited}
+        return {**super().__getstate__(), "_prefetch_factor": _prefetch_factor()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        job = state.pop("_job")
-        self.__dict__.update(state)
-        # A spawned worker gets the tensor already shared; any other copy gets one of its own.
-        self._placement.inherited = job if self._shared.is_shared() else None
+        state.pop("_job", None)  # Earlier releases pickled it.
+        super().__setstate__(state)
         if "_board" not in state:  # From release 0.1.
-            self._board, self._passes, self._shared = Board(), 0, torch.cat([self._shared, self._shared[:1] * 0])
+            self._board, self._passes = Board(), 0
+        if len(self._shared) < _WORDS:
+            self._shared = torch.nn.functional.pad(self._shared, (0, _WORDS - len(self._shared)))
         self._shared.share_memory_()
         self._board.share()
+        if self._end_board:
+            self._end_board.share()
+
+
+def _prefetch_factor() -> int | None:
+    """That of the loader which is starting its workers. A forked worker still sees the calls that started it."""
+    return next((each.prefetch_factor for each in objects_calling() if isinstance(each, DataLoader)), None)
 
 
 class _WorkerWatcher(SamplerWatcher):
     """Checks that the workers' sources are as ``worker_source`` says, since a wrong word loses or repeats samples."""
 
-    def __init__(self, dataset: StreamingDataset[Any], epoch: int, this_pass: Any) -> None:
-        super().__init__(dataset, epoch)
+    def __init__(self, dataset: StreamingDataset[Any], epoch: int, ranks: PassCheck, this_pass: Any) -> None:
+        super().__init__(dataset, epoch, ranks)
         self._dataset = dataset
         self._pass = this_pass
         self._worker = dataset._worker()
+        self._ids: list[str | None] = []
         self._steps = dataset._settings_for(self._worker).get("steps")
         dataset._board.clear(self._worker.number)
 
@@ -217,9 +290,13 @@ class _WorkerWatcher(SamplerWatcher):
                 'which would all come twice; say "whole", or split the source by torch.utils.data.get_worker_info()'
             )
 
+    def has_read(self, stream: _samplers.Stream, buffer: list[Any]) -> None:
+        super().has_read(stream, buffer)
+        self._ids = telling_ids(stream, buffer) if self._worker.takes_turns else []
+
     def reached(self, stream: _samplers.Stream, step: int | None) -> None:
         if self._worker.takes_turns:
-            alike = self._post(step, step, (stream.read(), stream.fingerprint()))
+            alike = self._post(step, step, (stream.read(), stream.fingerprint(), self._ids))
             for other in (other for other, same in alike.items() if not same):
                 raise ValueError(
                     f'`worker_source` is "whole", but workers {self._worker.number} and {other} read different '

@@ -3,24 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from snugbatch import _arguments, _settings
 from snugbatch._batch import Batch, budgets_in
 from snugbatch._core import samplers as _samplers
+from snugbatch._epoch_ends import EpochEnds, OpenSource
 from snugbatch._figures import Figures
 from snugbatch._interleave import Interleaved
 from snugbatch._labels import label_text
 from snugbatch._placement import Placement, Rank
+from snugbatch._private.stream_sources import is_hugging_face_stream, is_split_by_node
+from snugbatch._rank_watch import PassCheck
 from snugbatch._resumable import Resumable, State
+from snugbatch._stream_marks import telling_ids
 from snugbatch._stream_pass import StreamPass, Watcher, Worker
-from snugbatch._stream_source import Reading, is_hugging_face_stream
+from snugbatch._stream_source import Reading, can_jump
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 T = TypeVar("T")
+
+_FOR_KNOWN_LENGTHS = {
+    "keep_apart": "list the lengths and use a BatchSampler",
+    "source_labels": "to mix streams, join them with `interleave`",
+}
 
 
 def _as_numbers(value: Any, name: str) -> list[float]:
@@ -47,15 +57,16 @@ class StreamingSampler(Resumable[StreamPass], Generic[T]):
     ``split_dataset_by_node`` is refused without ``sharded``.
 
     Args:
-        source: An iterable, or a function from the epoch to one. An iterable's own ``set_epoch`` is called before
-            each pass. A resume needs it to give the epoch's samples again in the same order. One with ``state_dict``
-            and ``load_state_dict`` is resumed from its own state. Any other is read again up to the position, and so
-            is one whose state proves wrong. An iterator serves for one pass only.
+        source: An iterable, or a function from a number to one. That function, or the iterable's own ``set_epoch``,
+            gets a new number to shuffle by for each pass through the source: usually the epoch. A resume needs the
+            same samples in the same order for the same number. A source with ``state_dict`` and ``load_state_dict`` is
+            resumed from its own state. Any other is read again up to the position, and so is one whose state proves
+            wrong. An iterator serves for one pass only.
         length: Gives a sample's length, or a tuple of up to four. Without it, the samples are their own lengths.
         sampler: "bucketing" makes padded batches of similar lengths, and "packing" lays samples end to end.
         rank, world_size: As for `BatchSampler`: all ranks read the same stream, and take their own batch of each step.
         sharded: Instead, this rank reads a shard of its own, over and over, and plans for itself alone.
-        steps: Ends each epoch after this many steps.
+        steps: Ends each epoch after this many steps. The next goes on from there, unless ``shuffle`` is False.
         buffer_size: The most samples held at once; 20,000 by default.
         weights: Gives what a sample counts for in the loss, in place of its length.
         partition: Gives a sample's label, an integer or a string. No batch mixes labels.
@@ -92,7 +103,10 @@ class StreamingSampler(Resumable[StreamPass], Generic[T]):
             raise _arguments.wrong_type("source", "an iterable of samples, or a function from the epoch to one", source)
         if _arguments.text("sampler", sampler) not in ("bucketing", "packing"):
             raise ValueError(f'`sampler` must be "bucketing" or "packing" for a stream, got {sampler!r}')
+        for name in _FOR_KNOWN_LENGTHS.keys() & settings.keys():
+            raise TypeError(f"`{name}` is for known lengths, and a stream has none; {_FOR_KNOWN_LENGTHS[name]}")
         self._source: Any = source
+        self._ends = EpochEnds()
         self._opened = False
         self._length = None if length is None else _arguments.function("length", length)
         self._weights = None if weights is None else _arguments.function("weights", weights)
@@ -133,19 +147,32 @@ class StreamingSampler(Resumable[StreamPass], Generic[T]):
             )
         world_size = self.world_size
         settings = _settings.for_extension(self._settings_for(worker), world_size)
-        shapes = self._shapes_for(epoch)
-
-        def make_stream(strict: bool) -> _samplers.Stream:
-            if origin is None:
-                return _samplers.Stream(settings, epoch, shapes)
-            may_retry = strict and not isinstance(self._source, Iterator)
-            return _samplers.Stream({**settings, "inexact_resume": False} if may_retry else settings, origin.checkpoint)
-
+        start = origin or self._start_after_earlier(epoch, worker)
+        from_where = (epoch, self._shapes_for(epoch)) if start is None else (start.checkpoint,)
         saved = origin or self._cursor.outrun
         wait = saved.worker[2] if saved and saved.worker else None
         batches_a_step = world_size if self._placement.every_rank else 1
-        reading = Reading(partial(self._source_for, epoch))
-        return StreamPass(make_stream, reading, origin, batches_a_step, worker, wait, budgets_in(self._settings))
+        reading = Reading(partial(self._source_to_read, epoch), not isinstance(self._source, Iterator))
+        make_stream = partial(_samplers.Stream, settings, *from_where)
+        return StreamPass(make_stream, reading, start, batches_a_step, worker, wait, budgets_in(self._settings))
+
+    def _joins_epochs(self) -> bool:
+        return "steps" in self._settings and self._epochs_differ and self._settings.get("planner") not in (1, 2)
+
+    def _start_after_earlier(self, epoch: int, worker: Worker) -> State | None:
+        return self._ends.start_of(epoch, worker.part, ()) if self._joins_epochs() else None
+
+    def _note_end(self, end: State, still_open: OpenSource | None) -> None:
+        if self._joins_epochs():
+            # A list may be changed between epochs, which only a fresh look at it would show.
+            self._ends.note(self._worker().part, end, None if can_jump(self._source) else still_open)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next pass start from ``state``, as for a `BatchSampler`. The source is checked when it is read."""
+        super().load_state_dict(state)
+        self._ends = EpochEnds()
+        if (loaded := State.read(state)).finished and loaded.step > 0:
+            self._note_end(loaded, None)
 
     def _shapes_for(self, epoch: int) -> _samplers.Shapes:
         return self._shapes[1] if epoch > self._shapes[0] else []
@@ -161,15 +188,20 @@ class StreamingSampler(Resumable[StreamPass], Generic[T]):
     def _check_source(self, source: Any) -> None:
         for each in source.sources if isinstance(source, Interleaved) else ():
             self._check_source(each)
-        split = getattr(source, "_distributed", None) if is_hugging_face_stream(source) else None
-        if split is not None and split.world_size > 1 and self.world_size > 1:
+        if is_hugging_face_stream(source) and is_split_by_node(source) and self.world_size > 1:
             raise ValueError(
                 "`source` has been through split_dataset_by_node, and splitting it among the ranks again would lose "
                 "most samples; pass the whole stream, or set `sharded=True` and `steps`"
             )
 
-    def _source_for(self, epoch: int) -> Any:
-        source = self._source
+    def _source_to_read(self, epoch: int, stream: _samplers.Stream) -> Any:
+        source = self._source_for(epoch, stream.source_pass())
+        if isinstance(source, Interleaved):
+            stream.source_mixes(source._fingerprint())
+        return source
+
+    def _source_for(self, epoch: int, source_pass: int | None) -> Any:
+        source, number = self._source, epoch if source_pass is None else source_pass
         if isinstance(source, Iterator) and self._opened:
             raise ValueError(
                 "`source` is an iterator that has been read before, so it cannot start again; pass an iterable, or a "
@@ -177,11 +209,11 @@ class StreamingSampler(Resumable[StreamPass], Generic[T]):
             )
         self._opened = True
         if not _is_iterable(source):
-            source = source(epoch)
+            source = source(number)
             if not _is_iterable(source):
                 raise _arguments.wrong_type("source(epoch)", "an iterable of samples", source)
         elif hasattr(source, "set_epoch"):
-            source.set_epoch(epoch)
+            source.set_epoch(number)
         self._check_source(source)
         return source
 
@@ -190,8 +222,8 @@ class StreamingSampler(Resumable[StreamPass], Generic[T]):
         label = None if partition is None else lambda sample: label_text("partition(sample)", partition(sample))
         return _samplers.Ruler(self._length, self._weights, label, _as_numbers)
 
-    def _watcher(self, epoch: int) -> Watcher:
-        return SamplerWatcher(self, epoch)
+    def _watcher(self, epoch: int, ranks: PassCheck) -> Watcher:
+        return SamplerWatcher(self, epoch, ranks)
 
     @property
     def sampler(self) -> StreamingSampler[T]:
@@ -205,23 +237,34 @@ class StreamingSampler(Resumable[StreamPass], Generic[T]):
     def _batches(self) -> Iterator[Batch[T]]:
         rank = self._placement.rank()
         run = self._begin_pass()
-        for batch in run.walk.batches(self._ruler(), rank, self._watcher(run.epoch), self._restarts):
+        for batch in run.walk.batches(self._ruler(), rank, self._watcher(run.epoch, run.ranks), self._restarts):
+            batch._pass = run.tag
             self._cursor.advance(run)
             yield batch
+        run.end()
 
     def figures(self, epoch: int | None = None) -> Figures:
         """Padding, waste and the rest for an epoch on all ranks; by default, the current one. It reads the source."""
         epoch = self.epoch if epoch is None else _arguments.integer("epoch", epoch, 0)
         settings = _settings.for_extension(self._settings, self.world_size)
         return Figures(
-            **_samplers.stream_figures(settings, epoch, lambda: iter(self._source_for(epoch)), self._ruler())
+            **_samplers.stream_figures(
+                settings, epoch, lambda number: iter(self._source_for(epoch, number)), self._ruler()
+            )
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_ends": copy(self._ends)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"_ends": EpochEnds(), **state})  # Earlier releases pickled none.
 
 
 class SamplerWatcher:
-    """Passes a pass's warnings and shapes on to its sampler."""
+    """Passes what a pass finds on to its sampler, and to the other ranks."""
 
-    def __init__(self, sampler: StreamingSampler[Any], epoch: int) -> None:
+    def __init__(self, sampler: StreamingSampler[Any], epoch: int, ranks: PassCheck) -> None:
+        self._ranks = ranks
         self._sampler = sampler
         self._epoch = epoch
 
@@ -233,6 +276,16 @@ class SamplerWatcher:
 
     def reached(self, stream: _samplers.Stream, step: int | None) -> None:
         pass
+
+    def has_read(self, stream: _samplers.Stream, buffer: list[Any]) -> None:
+        if self._ranks:
+            self._ranks.saw((stream.read(), stream.fingerprint(), telling_ids(stream, buffer)))
+
+    def open_source(self) -> OpenSource | None:
+        return self._sampler._ends.take_open_source(self._epoch)
+
+    def ended(self, state: State, still_open: OpenSource | None) -> None:
+        self._sampler._note_end(state, still_open)
 
 
 def _is_iterable(source: object) -> bool:

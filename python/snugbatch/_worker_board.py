@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import pickle
+import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from snugbatch._core import samplers as _samplers
 
@@ -70,3 +73,44 @@ class Board:
         table = self._shapes.numpy()
         epoch, count, axes = map(int, table[0, :3])
         return epoch, [(int(row[0]), row[1 : 1 + axes].tolist()) for row in table[1 : 1 + count]]
+
+
+class EndBoard:
+    """The states at which the last two epochs ended, for the workers of the next. Each part has room of its own."""
+
+    def __init__(self, buffer_size: int) -> None:
+        self._bytes = torch.zeros((2, min((1 << 18) + 16 * buffer_size, 1 << 23)), dtype=torch.uint8)
+        self.share()
+
+    def share(self) -> None:
+        self._bytes.share_memory_()
+
+    def clear(self) -> None:
+        self._bytes.zero_()
+
+    def _rooms(self, part: tuple[int, int] | None) -> NDArray[np.uint8]:
+        number, count = part or (0, 1)
+        size = self._bytes.shape[1] // count
+        rooms: NDArray[np.uint8] = self._bytes.numpy()[:, number * size : (number + 1) * size]
+        return rooms
+
+    def post(self, part: tuple[int, int] | None, end: dict[str, Any]) -> None:
+        """Less than the whole state, or none of it, only makes the next workers read more."""
+        room = self._rooms(part)[end["epoch"] % 2]
+        for state in (end, {**end, "source": None}):
+            try:
+                packed = zlib.compress(pickle.dumps((part, state)))
+            except Exception:  # A source's own state may refuse in its own way.
+                continue
+            if len(packed) <= len(room):
+                room[: len(packed)] = np.frombuffer(packed, np.uint8)
+                return
+
+    def ends(self, part: tuple[int, int] | None) -> Iterator[dict[str, Any]]:
+        for room in self._rooms(part):
+            try:
+                whose, end = pickle.loads(zlib.decompress(room.tobytes()))
+            except zlib.error:  # It is empty, or being written.
+                continue
+            if whose == part:
+                yield end

@@ -106,6 +106,7 @@ def test_hugging_faces_stream_resumes_exactly_and_its_next_pass_is_whole(shuffle
     assert ("source" in state) != shuffles
     sampler = make()
     sampler.load_state_dict(state)
+    sampler.set_epoch(0)
     list(sampler)
     with pytest.warns(UserWarning, match="read again"):
         assert ids(sampler) == whole

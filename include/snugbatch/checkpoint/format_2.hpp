@@ -64,6 +64,13 @@ void window_fields(auto& section, auto& mark) {
   section.field("slides", mark.slides_in);
   section.field("over", mark.over);
   section.hex("answers", mark.answers);
+  section.field("pass", mark.pass.number);
+  section.field("began_earlier", mark.pass.began_earlier);
+  section.hex("mixture", mark.pass.mixture);
+  section.field("epochs_before", mark.epochs_before);
+  section.field("mean_update", mark.scale.mean_update);
+  section.field("level", mark.scale.level);
+  section.field("held_weight", mark.held_weight);
   section.hex("seen", mark.seen);
 }
 

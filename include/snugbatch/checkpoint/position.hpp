@@ -19,6 +19,23 @@ struct record {
   friend bool operator==(const record&, const record&) = default;
 };
 
+/// What a stream's losses are scaled by.
+struct stream_scale {
+  double mean_update = 0;  ///< The weight of the mean update, or 0 until that has been estimated.
+  double level = 0;        ///< That of recent updates over it, while they keep their plain means; and else 0.
+
+  friend bool operator==(const stream_scale&, const stream_scale&) = default;
+};
+
+/// Which reading of its source a stream is in.
+struct source_pass_mark {
+  std::optional<std::int64_t> number{};  ///< What the source was told. Planners 1 and 2 tell it only the epoch.
+  bool began_earlier = false;            ///< In an earlier epoch.
+  std::uint64_t mixture = 0;             ///< A fingerprint of how `interleave` takes from its sources.
+
+  friend bool operator==(const source_pass_mark&, const source_pass_mark&) = default;
+};
+
 /// Enough to fill a stream's buffer again as it was at the start of a round, and to plan that round alike.
 struct window_mark {
   std::int64_t start = 0;
@@ -33,6 +50,10 @@ struct window_mark {
   std::int64_t slides_in = 0;           ///< The size of the buffer if it slid, or 0 if it was planned whole.
   bool over = false;                    ///< The epoch has no more steps, and `counts_before` are those of all of it.
   std::uint64_t answers = 0;            ///< Those of the caller's costs for the samples held, if it slid.
+  source_pass_mark pass{};
+  std::int64_t epochs_before = 0;  ///< The position starts its epoch, and all of this is the end of an earlier one.
+  stream_scale scale{};
+  double held_weight = 0;  ///< Of the samples held. It tells whether `scale` is still in the right unit.
 
   [[nodiscard]] bool holds(std::int64_t position) const noexcept {
     if (position < start) return false;
@@ -76,6 +97,7 @@ inline void check_stored(const position& saved) {
     }
   }
   if (saved.window && (saved.records.size() != 1 || saved.window->start >= saved.window->end)) throw_altered();
+  if (saved.window && saved.window->epochs_before > saved.epoch) throw_altered();
   for (const padded_shape& shape : saved.shapes) {
     if (shape.size < 1) throw_altered();
   }

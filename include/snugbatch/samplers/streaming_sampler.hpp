@@ -1,12 +1,9 @@
 #pragma once
 
-#include <algorithm>
 #include <concepts>
 #include <cstdint>
 #include <functional>
-#include <iterator>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -16,125 +13,9 @@
 #include <snugbatch/constraints/limits.hpp>
 #include <snugbatch/core/source_traits.hpp>
 #include <snugbatch/samplers/run_view.hpp>
-#include <snugbatch/streams/stream_epoch.hpp>
+#include <snugbatch/streams/source_pass.hpp>
 
 namespace snugbatch {
-namespace detail {
-
-/// The shapes that `max_shapes` has chosen, which later epochs keep. Epochs may run on several threads.
-class shape_memory {
- public:
-  [[nodiscard]] std::vector<padded_shape> for_epoch(std::int64_t epoch) const {
-    const std::scoped_lock lock{mutex_};
-    return epoch > chosen_in_ ? shapes_ : std::vector<padded_shape>{};
-  }
-
-  void note(std::int64_t epoch, const std::vector<padded_shape>& shapes) {
-    const std::scoped_lock lock{mutex_};
-    if (shapes.empty() || shapes == shapes_) return;
-    shapes_ = shapes;
-    chosen_in_ = epoch;
-  }
-
- private:
-  mutable std::mutex mutex_;
-  std::vector<padded_shape> shapes_;
-  std::int64_t chosen_in_ = 0;
-};
-
-/// A source, borrowed if `Source` is a reference and else owned.
-template <class Source, class Projection>
-struct stream_source {
-  Source range;
-  Projection projection;
-  bool emptied = false;    ///< Samples that cannot be copied have been moved out of it.
-  bool has_given = false;  ///< Kept only for a source that may be readable just once.
-  shape_memory shapes{};
-};
-
-template <class Source, class Projection>
-class source_pass final : public stream_pass<source_sample<Source>> {
-  using sample = source_sample<Source>;
-  static constexpr bool moves_out = !std::constructible_from<sample, source_reference<Source>>;
-
- public:
-  template <class... Start>
-  source_pass(std::shared_ptr<stream_source<Source, Projection>> source, const settings& chosen, const Start&... start)
-      : stream_pass<sample>{chosen, start...}, source_{std::move(source)} {}
-
- private:
-  void open(std::int64_t position) {
-    if constexpr (moves_out && (multi_pass_source<Source> || starts_again<std::remove_cvref_t<Source>>)) {
-      if (std::exchange(source_->emptied, true)) {
-        throw_invalid_argument(
-            "the samples cannot be copied, and an earlier pass moved them out of the source; make a "
-            "new sampler for each epoch, or give a source that makes its samples afresh");
-      }
-    }
-    if constexpr (can_seek) source_->range.seek(position);
-    at_.emplace(begin_of(source_->range));
-    used_ = false;
-    if constexpr (!restartable_source<Source>) {
-      if (source_->has_given && *at_ == end_of(source_->range)) {
-        at_.reset();
-        throw_invalid_argument(
-            "the source is empty now that it has been read before, so it can be read only once; give a source that "
-            "starts again, or make a new sampler for each epoch");
-      }
-    }
-    if constexpr (!can_seek && can_jump) {
-      *at_ += static_cast<decltype(*at_ - *at_)>(std::min(position, size_of(source_->range)));
-    }
-  }
-
-  void read(stream_planner& planner, typename stream_pass<sample>::buffer_type& buffer) override {
-    if (planner.rounds() != rounds_seen_ && !this->is_measured()) {
-      rounds_seen_ = planner.rounds();
-      source_->shapes.note(planner.epoch(), planner.log().shapes());
-    }
-    if (planner.wants_restart()) {
-      if constexpr (!restartable_source<Source>) {
-        throw_invalid_argument(
-            "this rank's shard has ended and cannot be read again, which would leave the other ranks "
-            "waiting; with `sharded`, give an endless source or one that can restart, or lower `steps`");
-      }
-      open(0);
-      planner.restart();
-    }
-    if (!at_) {
-      const std::int64_t start = can_seek || can_jump ? planner.first_needed() : 0;
-      open(start);
-      planner.seek(start);
-    }
-    auto& at = at_.value();
-    while (planner.wants_more()) {
-      if (used_) ++at;  // Not sooner: the next sample may be slow to come, or fail.
-      used_ = false;
-      if (at == end_of(source_->range)) return;
-      auto&& item = *at;
-      const std::uint32_t slot = planner.push(as_lengths(std::invoke(std::as_const(source_->projection), item)));
-      used_ = true;
-      if constexpr (!restartable_source<Source>) source_->has_given = true;
-      if (slot == no_slot) continue;
-      if (slot == buffer.size()) buffer.emplace_back();
-      if constexpr (moves_out) {
-        buffer[slot].emplace(std::move(item));  // NOLINT(bugprone-move-forwarding-reference): it cannot be copied.
-      } else {
-        buffer[slot].emplace(std::forward<decltype(item)>(item));
-      }
-    }
-  }
-
-  static constexpr bool can_seek = seekable_source<Source>;
-  static constexpr bool can_jump = indexed_source<Source>;
-
-  std::shared_ptr<stream_source<Source, Projection>> source_;
-  std::optional<source_iterator<Source>> at_;
-  bool used_ = false;
-  std::int64_t rounds_seen_ = 0;
-};
-
-}  // namespace detail
 
 /// Batches any input range in one pass, endless ones included, holding at most `buffer_size` samples. It mixes samples
 /// only within that buffer, so shuffle the source in each epoch.
@@ -142,9 +23,10 @@ class source_pass final : public stream_pass<source_sample<Source>> {
 /// It borrows an lvalue source and owns an rvalue. Samples are copied out of the source, or moved if they cannot be
 /// copied; a container of those then lasts for one epoch.
 ///
-/// Every epoch reads the source from its `begin()`, and keeps the shapes that `max_shapes` chose in an earlier one. A
-/// resume skips forward, unless the source is a sized random-access range or has a `seek(position)` that sets where
-/// `begin()` starts.
+/// Every epoch reads the source from its `begin()`, or under `steps` goes on where the one before it ended. It keeps
+/// the shapes that `max_shapes` chose in an earlier one. A source that has a `set_epoch(number)` is given a new number
+/// to shuffle by before each pass. A resume skips forward, unless the source is a sized random-access range or has a
+/// `seek(position)` that sets where `begin()` starts.
 template <class Source, class Projection = std::identity>
 class streaming_sampler {
   static constexpr bool usable = detail::require_measurable<Source&, Projection>();
@@ -168,31 +50,36 @@ class streaming_sampler {
 
   /// The steps of one epoch. Nothing is read until the first is asked for.
   [[nodiscard]] stream_epoch<sample_type> epoch(std::int64_t number) const {
-    return start(number, source_->shapes.for_epoch(number));
+    const auto after_earlier = detail::joins_epochs(settings_) ? source_->memory.start_of(number) : std::nullopt;
+    return after_earlier ? start(false, *after_earlier) : start(false, number, source_->memory.shapes_for(number));
   }
 
   /// The steps that remain of a checkpoint's epoch, under the same settings or others. It reads the source up to the
   /// checkpoint, and throws `checkpoint_error` if that replays differently. The checkpoint of a finished epoch reads
   /// nothing.
-  [[nodiscard]] stream_epoch<sample_type> resume(const checkpoint& state) const { return start(state); }
+  [[nodiscard]] stream_epoch<sample_type> resume(const checkpoint& state) const { return start(true, state); }
 
   /// As above, for a checkpoint saved under a cost or time model of your own that this sampler no longer has.
   template <class Limits>
   [[nodiscard]] stream_epoch<sample_type> resume(const checkpoint& state, const Limits& earlier_limits) const {
-    return start(state, detail::limit_set_of(earlier_limits).terms());
+    return start(true, state, detail::limit_set_of(earlier_limits).terms());
   }
 
   /// The steps of the first `count` epochs in turn, or those that remain of them after a checkpoint. Each step also has
   /// `epoch()` and `state()`.
   [[nodiscard]] auto epochs(std::int64_t count, std::optional<checkpoint> from = std::nullopt) const {
-    if constexpr (!detail::restartable_source<Source>) {
-      if (count - (from ? from->epoch() : 0) > 1) {
-        detail::throw_invalid_argument(
-            "the source may be readable only once, which would leave later `epochs` empty; "
-            "call epoch(e) for each, or give the source a seek(position)");
-      }
-    }
+    check_rereading(count - (from ? from->epoch() : 0));
     return detail::run_view<streaming_sampler>{*this, count, std::move(from)};
+  }
+
+  /// As above, for a checkpoint that needs `earlier_limits`, as in `resume`.
+  template <class Limits>
+  [[nodiscard]] auto epochs(std::int64_t count, checkpoint from, const Limits& earlier_limits) const {
+    check_rereading(count - from.epoch());
+    const auto resumed = [earlier_limits](const streaming_sampler& planned, const checkpoint& state) {
+      return planned.resume(state, earlier_limits);
+    };
+    return detail::run_view<streaming_sampler>{*this, count, std::move(from), resumed};
   }
 
   /// The options that it was given.
@@ -204,11 +91,18 @@ class streaming_sampler {
  private:
   using held = detail::stream_source<Source, Projection>;
 
+  void check_rereading(std::int64_t epochs) const {
+    if (detail::restartable_source<Source> || epochs <= 1 || detail::joins_epochs(settings_)) return;
+    detail::throw_invalid_argument(
+        "the source may be readable only once, which would leave later `epochs` empty; "
+        "call epoch(e) for each, or give the source a seek(position)");
+  }
+
   template <class... Start>
-  [[nodiscard]] stream_epoch<sample_type> start(const Start&... from) const {
+  [[nodiscard]] stream_epoch<sample_type> start(bool reads_now, const Start&... from) const {
     if constexpr (usable) {
       auto pass = std::make_shared<detail::source_pass<Source, Projection>>(source_, settings_, from...);
-      pass->catch_up();
+      if (reads_now) pass->catch_up();
       return stream_epoch<sample_type>{std::move(pass)};
     } else {
       return {};

@@ -38,12 +38,23 @@ class bucket_steps {
     const std::size_t anchor =
         request.overdue != no_slot ? from.place_of((*held_)[request.overdue].cell) : anchor_of(request);
     const std::size_t most = std::min(request.most_samples, from.members.size());
+    // Only from the longest down is a batch under `size_multiple` never one in which the multiple would fit. But that
+    // leaves the shortest over each time, so it is the last resort.
+    const bool starves = rules_->chosen().rules().starves_short_samples;
+    bool from_longest = starves && rules_->options().size_multiple > 1;
     for (double wanted = product(static_cast<double>(request.batches), spare);; wanted = product(wanted, 1.25)) {
       gather(from, anchor, wanted, most);
+      if (from_longest) {
+        sort_by_length();
+      } else if (rules_->coarse() && starves) {
+        sort_by_cell();
+      }
       run_cutter::cut made = cut_run(request, rules_->mixed());
       if (made.ran_out && run_.size() < most) continue;
       if (made.ran_out) made = cut_run(request, 1);
-      return deal(made, random);
+      if (from_longest || !made.misses_multiple) return deal(made, random);
+      from_longest = true;
+      wanted /= 1.25;
     }
   }
 
@@ -105,12 +116,14 @@ class bucket_steps {
     std::for_each(parts_.at(start).rbegin(), parts_.at(start).rend(), append);
     append(own);
     std::ranges::for_each(parts_.at(1 - start), append);
-    // Only from the longest down is a batch under `size_multiple` never one in which the multiple would fit.
-    if (rules_->options().size_multiple == 1 && !rules_->coarse()) return;
-    run_ = sorted_by(run_, [&](std::uint32_t slot) {
-      const shelves::entry& held = (*held_)[slot];
-      return rules_->options().size_multiple == 1 ? static_cast<double>(held.cell) : sum_of_axes(held.priced);
-    });
+  }
+
+  void sort_by_length() {
+    run_ = sorted_by(run_, [&](std::uint32_t slot) { return sum_of_axes((*held_)[slot].priced); });
+  }
+
+  void sort_by_cell() {
+    run_ = sorted_by(run_, [&](std::uint32_t slot) { return static_cast<double>((*held_)[slot].cell); });
   }
 
   [[nodiscard]] run_cutter::cut cut_as_gathered(std::size_t batches, std::size_t mixed) const {

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include <snugbatch/core/source_traits.hpp>
+#include <snugbatch/streams/passes.hpp>
 #include <snugbatch/streams/source_picker.hpp>
 
 namespace snugbatch {
@@ -19,7 +19,7 @@ struct interleave_options {
   /// Varies the order in which the sources take their turns.
   std::uint64_t seed = 0;
   /// A source that ends starts again, so the proportions hold for ever. Otherwise it drops out, and each sample comes
-  /// once.
+  /// once. One that has a `set_epoch(number)` is given a new number each time, to shuffle by.
   bool cycle = false;
 };
 
@@ -37,6 +37,15 @@ class interleave_view : public ranges::view_facade<interleave_view<Sources>, ran
     held_.reset(new held{std::forward<Sources>(sources), {std::move(proportions), count, options.seed}, options.cycle});
   }
 
+  /// A view whose sources are told of this pass, or of none.
+  [[nodiscard]] interleave_view for_pass(std::optional<std::int64_t> pass) const {
+    interleave_view told = *this;
+    told.pass_ = pass;
+    return told;
+  }
+
+  [[nodiscard]] std::uint64_t mixture_fingerprint() const noexcept { return held_ ? held_->picker.fingerprint() : 0; }
+
  private:
   friend ranges::range_access;
 
@@ -48,7 +57,8 @@ class interleave_view : public ranges::view_facade<interleave_view<Sources>, ran
 
   class walk {
    public:
-    explicit walk(std::shared_ptr<held> all) : held_{std::move(all)}, picker_{held_->picker} {
+    walk(std::shared_ptr<held> all, std::optional<std::int64_t> pass)
+        : held_{std::move(all)}, picker_{held_->picker}, pass_{pass} {
       for (source& each : held_->sources) tapes_.push_back({&each});
     }
 
@@ -58,7 +68,7 @@ class interleave_view : public ranges::view_facade<interleave_view<Sources>, ran
         const std::size_t number = picker_.pick(position_);
         tape& own = tapes_[number];
         const bool begins = !own.at;
-        source_iterator<source>& at = begins ? own.at.emplace(begin_of(*own.range)) : own.at.value();
+        source_iterator<source>& at = begins ? own.at.emplace(start(own)) : own.at.value();
         if (!begins) ++at;
         if (at != end_of(*own.range)) {
           current_ = &at;
@@ -84,10 +94,16 @@ class interleave_view : public ranges::view_facade<interleave_view<Sources>, ran
     struct tape {
       source* range = nullptr;
       std::optional<source_iterator<source>> at{};
+      std::int64_t times_read = 0;
     };
+
+    [[nodiscard]] source_iterator<source> start(tape& own) const {
+      return begin_pass(*own.range, pass_ ? std::optional{pass_after(*pass_, own.times_read++)} : std::nullopt);
+    }
 
     std::shared_ptr<held> held_;
     source_picker picker_;
+    std::optional<std::int64_t> pass_;
     std::vector<tape> tapes_;
     source_iterator<source>* current_ = nullptr;
     std::uint64_t position_ = 0;
@@ -105,9 +121,10 @@ class interleave_view : public ranges::view_facade<interleave_view<Sources>, ran
     void next() { shared->advance(); }
   };
 
-  [[nodiscard]] cursor begin_cursor() const { return {held_ ? std::make_shared<walk>(held_) : nullptr}; }
+  [[nodiscard]] cursor begin_cursor() const { return {held_ ? std::make_shared<walk>(held_, pass_) : nullptr}; }
 
   std::shared_ptr<held> held_;
+  std::optional<std::int64_t> pass_ = 0;
 };
 
 template <class Sources>

@@ -58,8 +58,8 @@ class round_rules {
   [[nodiscard]] double batches() const noexcept { return batches_; }
 
   /// For a buffer that is planned whole, so that its batch-mates meet again about as often as when it slides.
-  [[nodiscard]] repeat_goal goal_when_whole() const noexcept {
-    return {0.12, is_roomy() ? std::nullopt : std::optional{1.005}};
+  [[nodiscard]] repeat_goal goal_when_whole(bool other) const noexcept {
+    return {0.12, is_roomy() != other ? std::nullopt : std::optional{1.005}};
   }
 
   /// What each sample counts for beyond its length, when a step's place among the lengths is drawn. A buffer of few

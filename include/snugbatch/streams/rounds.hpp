@@ -11,7 +11,8 @@
 #include <vector>
 
 #include <snugbatch/checkpoint/replay.hpp>
-#include <snugbatch/streams/window.hpp>
+#include <snugbatch/planning/cost_as_time.hpp>
+#include <snugbatch/streams/loss_scales.hpp>
 
 // A stream is planned in rounds, each of which starts from the buffer alone. A round either plans the whole buffer as
 // known lengths, or slides: it takes one update at a time until three quarters of a buffer more have been read. Longer
@@ -56,13 +57,16 @@ class buffer_contents {
     }
   }
 
-  [[nodiscard]] std::shared_ptr<const planner> whole_planner(settings chosen, const round_start& at) const {
+  /// The `other_goal` is the one that it might have had under another `buffer_size`.
+  [[nodiscard]] std::shared_ptr<const planner> whole_planner(settings chosen, const round_start& at,
+                                                             bool other_goal = false) const {
     plan_scope scope{.first_step = at.step, .carries = !at.source_ended, .opens = at.opens, .shapes = at.shapes};
     if (!chosen.rules().streams_in_windows && (at.step > 0 || scope.carries) && !table->empty()) {
-      scope.usual_goal = round_rules{chosen, {}, *table, 1, 0}.goal_when_whole();
+      scope.usual_goal = round_rules{chosen, {}, *table, 1, 0}.goal_when_whole(other_goal);
     }
     chosen.options.partition = labels;
-    return locating([&] { return std::make_shared<const planner>(table, std::move(chosen), scope); });
+    return locating(
+        [&] { return std::make_shared<const planner>(table, timed_for(std::move(chosen), *table), scope); });
   }
 
   /// Tells the caller's costs apart better than the few answers in the settings do, since sliding cannot try each.
@@ -111,8 +115,9 @@ class sliding_round {
                 const round_start& at)
       : buffer_{&buffer},
         settings_{std::move(chosen)},
+        timed_{timed_for(settings_, *held.table)},
         slide_{buffer,
-               settings_,
+               timed_,
                at.shapes,
                priced,
                held.labels ? column_of(held.labels).names.size() : 1,
@@ -120,7 +125,7 @@ class sliding_round {
                at.step},
         skipped_{slide_.file(held.slots)},
         last_read_{buffer.read() + divide_up(3 * settings_.options.buffer_size, 4)},
-        usual_update_{weight_of(*held.table) / slide_.rules().batches() *
+        usual_update_{weight_of(*held.table, settings_.options) / slide_.rules().batches() *
                       static_cast<double>(settings_.batches_per_update())} {}
 
   [[nodiscard]] const settings& chosen() const noexcept { return settings_; }
@@ -135,11 +140,14 @@ class sliding_round {
   void add(std::uint32_t slot) { unfiled_.push_back(slot); }
 
   /// The next update, or a window that only releases skipped samples; nothing once the round is over.
-  [[nodiscard]] std::optional<window> next(std::int64_t step) {
+  [[nodiscard]] std::optional<window> next(std::int64_t step, stream_scale& scale) {
     if (skipped_.empty()) skipped_ = slide_.file(std::exchange(unfiled_, {}));
     if (!skipped_.empty()) return window{.released = std::exchange(skipped_, {})};
     if (!slide_.has_promised() && (buffer_->read() >= last_read_ || !slide_.has_enough())) return std::nullopt;
-    window made = window_of(slide_.next_update(step), slide_, *buffer_, step, usual_update_);
+    window made = window_of(slide_.next_update(step), slide_, *buffer_, step, [&](plan_data& fresh) {
+      fresh.usual_update = usual_update_;
+      if (scale.mean_update > 0) scale_update(scale, fresh);
+    });
     const plan_data& data = data_of(made.steps);
     digest_ = mix(digest_, buffer_->fingerprint());
     for (const slot batch : data.slots) {
@@ -153,13 +161,6 @@ class sliding_round {
   }
 
  private:
-  [[nodiscard]] double weight_of(const length_table& held) const {
-    if (settings_.options.weight == weight_by::samples) return static_cast<double>(held.size());
-    exact_sum weight{held.weights().empty() ? held.total()[static_cast<int>(settings_.options.weight_axis)] : 0};
-    for (const double each : held.weights()) weight.add(each);
-    return weight.value();
-  }
-
   /// The worst batches of a buffer are known only from a plan of it all.
   void open_with_worst(const buffer_contents& held, const round_start& at) {
     const std::shared_ptr<const plan_data> data = held.whole_planner(settings_, at)->make(at.epoch);
@@ -178,11 +179,12 @@ class sliding_round {
 
   stream_buffer* buffer_;
   settings settings_;
+  settings timed_;
   slider slide_;
   index_vector skipped_;
   index_vector unfiled_;
   std::int64_t last_read_;
-  double usual_update_;
+  double usual_update_;  ///< Planner 2's estimate, from this round's buffer alone.
   std::uint64_t digest_ = 0;
 };
 

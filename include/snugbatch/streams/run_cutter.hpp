@@ -30,8 +30,9 @@ class run_cutter {
 
   struct cut {
     std::vector<group> groups;
-    bool ran_out = false;  ///< More samples would have fitted.
-    double use = 0;        ///< The share of the ranks' time that is useful, summed over the models.
+    bool ran_out = false;          ///< More samples would have fitted.
+    bool misses_multiple = false;  ///< A batch is below `size_multiple`, though that many like its own would fit.
+    double use = 0;                ///< The share of the ranks' time that is useful, summed over the models.
 
     [[nodiscard]] std::size_t end() const noexcept { return groups.empty() ? 0 : groups.back().end(); }
   };
@@ -140,6 +141,11 @@ class run_cutter {
     return limits().fits(shape);
   }
 
+  [[nodiscard]] bool misses_multiple(const group& made) const {
+    const std::int64_t multiple = rules_->options().size_multiple;
+    return std::cmp_less(made.size, multiple) && rules_->size_at(longest_at(*run_, members(made))) >= multiple;
+  }
+
   [[nodiscard]] cut cut_into(std::size_t batches, std::size_t groups, const std::optional<times>& most) const {
     cut made;
     made.groups.reserve(groups);
@@ -153,6 +159,7 @@ class run_cutter {
     }
     first_size_ = static_cast<std::int64_t>(made.groups.front().size);
     made.ran_out = !most && lacks_samples(made.groups.back());
+    made.misses_multiple = std::ranges::any_of(made.groups, [&](const group& each) { return misses_multiple(each); });
     made.use = use_of(made, batches);
     return made;
   }

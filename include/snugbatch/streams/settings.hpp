@@ -1,5 +1,10 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
 #include <snugbatch/planning/settings.hpp>
 
 namespace snugbatch::detail {
@@ -10,6 +15,9 @@ namespace snugbatch::detail {
   if (options.partition) {
     throw_invalid_argument(
         "`partition` is for known lengths; give each of a stream's samples its label with `in_partition`");
+  }
+  if (options.keep_apart) {
+    throw_invalid_argument("`keep_apart` is for known lengths; list them and use another sampler, or leave it out");
   }
   if (chosen.mixes() || !options.proportions.empty() || options.temperature ||
       options.proportions_by != proportion_unit::samples) {
@@ -38,6 +46,30 @@ namespace snugbatch::detail {
                            options.accumulate);
   }
   return chosen;
+}
+
+/// These wait for a round that is planned afresh, since an earlier planner's epoch must still be finished.
+inline void check_fresh_round(const settings& chosen, const length_table& held) {
+  if (chosen.options.sharded && chosen.options.partition_by == partition_unit::step &&
+      !chosen.rules().splits_stream_steps) {
+    throw_invalid_argument(
+        "with `sharded`, ranks do not know which labels the others hold, so `partition_by` step cannot give them one "
+        "label a step; let all ranks read one stream, or partition by batch");
+  }
+  constexpr std::int64_t harmless = 1024;
+  if (chosen.rules().heaps_empty_samples || std::ssize(held) <= harmless) return;
+  std::int64_t empty = 0;
+  std::optional<sample_lengths> shortest;
+  for (std::size_t sample = 0; sample < held.size(); ++sample) {
+    const sample_lengths lengths = held.row(sample);
+    empty += sum_of_axes(lengths) == 0 ? 1 : 0;
+    if (sum_of_axes(lengths) > 0 && (!shortest || sum_of_axes(lengths) < sum_of_axes(*shortest))) shortest = lengths;
+  }
+  if (empty <= harmless || (shortest && (chosen.options.packing || chosen.limits->fits(empty, *shortest)))) return;
+  if (!chosen.limits->fits(empty, sample_lengths{std::vector<double>(static_cast<std::size_t>(held.axes()))})) return;
+  throw_invalid_argument(empty, " of the ", held.size(),
+                         " samples in the buffer have length 0, and no limit bounds a batch of those; measure or "
+                         "remove them, or set `max_count`");
 }
 
 }  // namespace snugbatch::detail

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include <snugbatch/planning/fair_updates.hpp>
+#include <snugbatch/planning/step_draws.hpp>
 #include <snugbatch/streams/bucket_steps.hpp>
 #include <snugbatch/streams/packed_steps.hpp>
 #include <snugbatch/streams/stream_buffer.hpp>
@@ -91,7 +91,7 @@ class slider {
     const auto accumulate = static_cast<std::size_t>(options().accumulate);
     update.reserve(accumulate * ranks());
     oldest_ = buffer_->oldest();
-    for (const double draw : fair_draws(draws_seed_, first_step, accumulate)) {
+    for (const double draw : step_draws(rules_.chosen().rules(), draws_seed_, first_step, accumulate)) {
       add_step(update, draw, static_cast<std::uint64_t>(first_step++));
     }
     return update;
@@ -127,8 +127,7 @@ class slider {
         lanes, {}, [](const lane& each) { return std::pair{!each.members.empty(), each.batches}; });
     double ready = 0;
     for (const lane& each : lanes) ready += each.batches >= batches ? each.batches : 0;
-    constexpr std::uint64_t silver_step = 0x6a09e667f3bcc909U;  // Never in step with the golden one of the lengths.
-    double left = product(ready, product(static_cast<double>((draws_seed_ + turn * silver_step) >> 11U), 0x1p-53));
+    double left = product(ready, label_draw(rules_.chosen().rules(), draws_seed_, turn));
     for (auto each = lanes.begin(); each != lanes.end() && left >= 0; ++each) {
       if (each->batches < batches) continue;
       chosen = &*each;

@@ -40,6 +40,13 @@ class source_picker {
     return static_cast<std::size_t>(found - ends_.begin());
   }
 
+  /// Of the proportions, to about seven digits, and the seed.
+  [[nodiscard]] std::uint64_t fingerprint() const noexcept {
+    std::uint64_t hash = phase_;
+    for (const double end : ends_) hash = mix(hash, (bits_of(end) + (1U << 27U)) >> 28U);
+    return hash;
+  }
+
   /// The others keep their proportions to each other.
   void retire(std::size_t source) {
     proportions_.at(source) = 0;

@@ -44,6 +44,7 @@ class stream_pass {
       batches.reserve(planned.size());
       for (const batch& each : planned) batches.emplace_back(each, contents_of(each));
       current_.emplace(planned, std::move(batches));
+      if (taken_ == window_.step_count && planner_.finished()) ended();
     }
     return current_ ? &*current_ : nullptr;
   }
@@ -55,13 +56,14 @@ class stream_pass {
 
   /// Reads up to a checkpoint's position, so that one that does not fit the source is refused at once.
   void catch_up() {
+    if (planner_.finished()) ended();
     while (planner_.replaying()) open_window();
   }
 
   [[nodiscard]] const stream_planner& planner() const noexcept { return planner_; }
 
   /// For a pass that only makes figures.
-  void measure(std::size_t recorded_samples) noexcept {
+  void measure(std::size_t recorded_samples) {
     planner_.record(recorded_samples);
     measured_ = true;
   }
@@ -71,11 +73,23 @@ class stream_pass {
  protected:
   using buffer_type = std::vector<std::optional<Sample>>;
 
+  /// The samples that no step has taken, in their slots.
+  [[nodiscard]] buffer_type take_rest() {
+    if constexpr (std::copy_constructible<Sample>) {  // A filler may have come before the batch that it repeats.
+      for (const auto& [sample, kept] : repeated_) buffer_[window_.slots[sample]].emplace(kept->samples.front());
+    }
+    for (const std::uint32_t slot : std::exchange(window_.released, {})) buffer_[slot].reset();
+    return std::move(buffer_);
+  }
+
  private:
   using contents = std::shared_ptr<batch_contents<Sample>>;
 
   /// Steps 1 and 2 of `stream_planner`.
   virtual void read(stream_planner& planner, buffer_type& buffer) = 0;
+
+  /// The epoch has given its last step, or has none left.
+  virtual void ended() = 0;
 
   void open_window() {
     for (const std::uint32_t slot : window_.released) buffer_[slot].reset();
@@ -84,6 +98,7 @@ class stream_pass {
     repeated_.clear();
     read(planner_, buffer_);
     window_ = planner_.next_window();
+    if (window_.step_count == 0 && planner_.finished()) ended();
   }
 
   [[nodiscard]] contents take(const batch& planned) {

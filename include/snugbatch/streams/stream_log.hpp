@@ -66,6 +66,11 @@ class stream_log {
     underfilled_ += underfilled ? 1 : 0;
   }
 
+  void add_skips(const skip_watch& skips) {
+    const std::scoped_lock lock{mutex_};
+    skips_ = skips;
+  }
+
   /// What a resume has to tell.
   void add_news(const std::vector<std::string>& warnings, bool replanned) {
     const std::scoped_lock lock{mutex_};
@@ -94,6 +99,20 @@ class stream_log {
     return checkpoint{std::move(saved)};
   }
 
+  [[nodiscard]] checkpoint first_state() const {
+    const std::scoped_lock lock{mutex_};
+    return checkpoint{rounds_.front().start};
+  }
+
+  /// The position after all that has been planned.
+  [[nodiscard]] checkpoint last_state() const {
+    std::unique_lock lock{mutex_};
+    const std::int64_t steps = rounds_.back().start.step + rounds_.back().steps;
+    const std::int64_t earliest = rounds_.front().start.step;
+    lock.unlock();
+    return state(std::max(steps, earliest));
+  }
+
   [[nodiscard]] policy_counts counts() const {
     const std::scoped_lock lock{mutex_};
     return counts_;
@@ -116,6 +135,11 @@ class stream_log {
       found.push_back(concat("the source is too ordered for the buffer: ", std::round(100 * order_.share()),
                              "% of the variation in length lies between buffers, so length drifts along the epoch; "
                              "shuffle the source or raise `buffer_size`"));
+    }
+    if (skips_.samples > 0) {
+      found.push_back(concat("`oversize` skip has left out ", skips_.samples, " samples so far, which hold ",
+                             std::round(1000 * ratio(skips_.length, skips_.length_read)) / 10,
+                             "% of the length read; to keep them, raise the limit, or set `oversize` to alone"));
     }
     if (underfilled_ > 0) {
       found.push_back(
@@ -155,6 +179,7 @@ class stream_log {
   std::vector<padded_shape> shapes_;
   order_watch order_;
   shape_watch fit_;
+  skip_watch skips_;
   std::int64_t underfilled_ = 0;
   bool replanned_ = false;
   std::vector<std::string> news_;

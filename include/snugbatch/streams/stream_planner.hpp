@@ -7,9 +7,11 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
+#include <snugbatch/streams/passes.hpp>
 #include <snugbatch/streams/rounds.hpp>
 #include <snugbatch/streams/settings.hpp>
 #include <snugbatch/streams/stream_log.hpp>
@@ -25,27 +27,91 @@ struct round_note {
   index_vector slots{};  ///< Oldest first. They hold those samples until the next read.
 };
 
+/// What an epoch leaves to the next, where that goes on with the same reading of the source.
+struct stream_remains {
+  stream_buffer buffer;
+  round_start at;
+  source_pass_mark pass;
+  stream_scale scale;
+};
+
 /// Plans one epoch of a stream from lengths alone; the caller keeps the samples. Until `finished()`:
 ///   1. if `wants_restart()`, call `restart()` and go back to the start of the source;
 ///   2. while `wants_more()` and the source lasts, `push` its next sample, and keep it in the slot that that names;
 ///   3. call `next_window()`, take its steps, and empty the slots that it releases.
+///
+/// Where epochs are joined, it first plans the earlier ones unseen: from a checkpoint, or else from the very first.
 class stream_planner {
  public:
   /// `shapes` are those that `max_shapes` chose in an earlier epoch, if any.
   stream_planner(settings chosen, std::int64_t epoch, std::vector<padded_shape> shapes = {})
-      : settings_{std::move(chosen)}, at_{.epoch = checked_epoch(epoch)}, log_{start_of_epoch(std::move(shapes))} {}
+      : settings_{std::move(chosen)}, epoch_{checked_epoch(epoch)}, log_{start_of_epoch(std::move(shapes))} {
+    joins_epochs(settings_) ? begin_with_first_epoch() : begin_afresh();
+  }
 
   stream_planner(const settings& chosen, const checkpoint& state, std::vector<limit_term> earlier_costs = {})
       : settings_{settings_to_resume(chosen, position_of(state))},
-        at_{.epoch = state.epoch()},
+        epoch_{state.epoch()},
         log_{position_of(state).window ? position_of(state)
                                        : start_of_epoch(shapes_to_resume(chosen, position_of(state)))} {
     const position& saved = position_of(state);
-    if (!saved.window) return;
-    // Where nothing is left there is nothing to check, and the source may have moved on to the next epoch's.
-    over_ = saved.window->over || saved.step >= last_step();
-    if (!over_) replay_.emplace(saved, std::move(earlier_costs));
+    if (!saved.window) {
+      const bool was_joined = !rules_of(planner_of(saved)).passes_are_alike;
+      joins_epochs(settings_) && was_joined ? begin_with_first_epoch() : begin_afresh();
+    } else if (saved.window->epochs_before > 0) {
+      begin_after(as_earlier_end(saved), std::move(earlier_costs));
+    } else {
+      at_.epoch = epoch_;
+      pass_ = saved.window->pass;
+      // Where nothing is left there is nothing to check, and the source may have moved on to the next epoch's.
+      over_ = saved.window->over || saved.step >= last_step_from(saved.step);
+      if (!over_) replay_.emplace(saved, std::move(earlier_costs));
+    }
   }
+
+  /// Of an epoch that is `finished()`. There are none where the next is not to go on from it, or has nothing to go on.
+  [[nodiscard]] std::optional<stream_remains> remains() const {
+    if (over_ || replay_ || !leaves_rest() || is_drained()) return std::nullopt;
+    return stream_remains{buffer_, at_, pass_, scale_};
+  }
+
+  /// Before the first `push`, for a caller that still has an earlier epoch's samples and its place in the source.
+  void take_over(stream_remains earlier) {
+    replay_.reset();
+    buffer_ = std::move(earlier.buffer);
+    at_ = std::move(earlier.at);
+    pass_ = earlier.pass;
+    scale_ = earlier.scale;
+    begin_next_epoch();
+  }
+
+  /// Before the first `push`: the epoch is to start with the source, whatever came before.
+  void begin_afresh() {
+    replay_.reset();
+    at_.epoch = epoch_;
+    if (!settings_.rules().passes_are_alike) pass_.number = epoch_;
+  }
+
+  /// What the caller knows of its source, before the first `push`.
+  void source_cannot_restart() noexcept { can_restart_ = false; }
+  void source_must_replay() noexcept { must_replay_ = true; }
+  void source_mixes(std::uint64_t fingerprint) noexcept { pass_.mixture = fingerprint; }
+
+  /// For a caller that can tell the samples apart, and finds others than there were at the checkpoint.
+  void source_differs(std::string_view how) {
+    const position saved = position_of(log_.first_state());
+    if (must_replay_) stream_replay::refuse(how);
+    if (saved.window && saved.window->epochs_before > 0) {
+      log_.add_news({stream_replay::what_is_not_joined()}, false);
+    } else if (settings_.options.inexact_resume) {
+      log_.add_news({stream_replay::what_is_inexact(saved.step)}, false);
+    } else {
+      stream_replay::refuse(how);
+    }
+  }
+
+  /// The number by which the source is to shuffle itself. Planners 1 and 2 have none, and tell it the epoch.
+  [[nodiscard]] std::optional<std::int64_t> pass() const noexcept { return pass_.number; }
 
   /// Before the first `push`: the earliest sample that a resume needs. A source that can seek may start from any
   /// position up to it, and says so with `seek`.
@@ -58,15 +124,19 @@ class stream_planner {
   void seek_held_only() { replay_.value().seek_held_only(buffer_); }
 
   /// Whether a checkpoint's position has yet to be reached and checked.
-  [[nodiscard]] bool replaying() const noexcept { return !finished() && (replay_ || at_.step < hidden_until_); }
+  [[nodiscard]] bool replaying() const { return !finished() && (replay_ || at_.step < hidden_until_); }
 
-  [[nodiscard]] bool finished() const noexcept {
-    return over_ || (at_.source_ended && !settings_.options.sharded && buffer_.empty()) || at_.step >= last_step();
-  }
-  [[nodiscard]] bool wants_restart() const noexcept { return at_.source_ended && buffer_.empty() && !finished(); }
+  /// Whether it is still in an earlier epoch.
+  [[nodiscard]] bool is_behind() const noexcept { return at_.epoch < epoch_; }
 
-  void restart() noexcept {
-    at_.source_ended = pass_has_steps_ = false;
+  [[nodiscard]] bool finished() const { return over_ || (!is_behind() && epoch_is_over()); }
+  [[nodiscard]] bool wants_restart() const { return is_drained() && !finished() && restarts(); }
+  [[nodiscard]] bool source_has_ended() const noexcept { return at_.source_ended; }
+
+  void restart() {
+    at_.source_ended = pass_has_steps_ = pass_.began_earlier = false;
+    if (pass_.number) pass_.number = joins_epochs(settings_) ? *pass_.number + 1 : pass_after(*pass_.number, 1);
+    if (at_.step == 0) scale_ = {};
     buffer_.jump(0, 0);
     recording_ = 0;
   }
@@ -82,6 +152,7 @@ class stream_planner {
     if (slot == no_slot) return slot;
     if (round_) round_->add(slot);
     if (!refilling()) order_.add(lengths[0], settings_.options.buffer_size);
+    skips_.length_read += sum_of_axes(lengths);
     if (recorded_.size() < recording_) recorded_.push_back(lengths);
     return slot;
   }
@@ -102,34 +173,86 @@ class stream_planner {
     made.positions.reserve(made.slots.size());
     for (const std::uint32_t slot : made.slots) made.positions.push_back(buffer_.position(slot));
     for (const std::uint32_t slot : made.released) buffer_.release(slot);
+    if (is_behind()) made.step_count = 0;
+    if (is_behind() && !replay_ && (std::exchange(was_at_end_, false) || epoch_is_over())) begin_next_epoch();
     return made;
   }
 
-  /// Keeps the lengths of the source's first samples, for the figures.
-  void record(std::size_t samples) noexcept { recording_ = samples; }
+  /// Keeps the lengths of the source's first samples, for the figures. So it cannot start from an earlier epoch's end.
+  void record(std::size_t samples) {
+    recording_ = samples;
+    if (joins_epochs(settings_)) begin_with_first_epoch();
+  }
   [[nodiscard]] const std::vector<sample_lengths>& recorded() const noexcept { return recorded_; }
 
   /// How many rounds have begun, and the latest.
   [[nodiscard]] std::int64_t rounds() const noexcept { return rounds_; }
   [[nodiscard]] const round_note& round() const noexcept { return note_; }
   [[nodiscard]] const stream_buffer& buffer() const noexcept { return buffer_; }
-  [[nodiscard]] std::int64_t epoch() const noexcept { return at_.epoch; }
+  [[nodiscard]] std::int64_t epoch() const noexcept { return epoch_; }
   [[nodiscard]] const settings& chosen() const noexcept { return settings_; }
   [[nodiscard]] const stream_log& log() const noexcept { return log_; }
 
  private:
   [[nodiscard]] position start_of_epoch(std::vector<padded_shape> shapes) {
     if (!settings_.rules().streams_in_windows) at_.shapes = std::move(shapes);
-    return {.epoch = at_.epoch,
-            .streams = true,
-            .records = {{save_settings(settings_, std::nullopt)}},
-            .shapes = at_.shapes};
+    return {
+        .epoch = epoch_, .streams = true, .records = {{save_settings(settings_, std::nullopt)}}, .shapes = at_.shapes};
   }
 
-  [[nodiscard]] bool refilling() const noexcept { return replay_ && !round_; }
-  [[nodiscard]] std::int64_t last_step() const noexcept {
-    return settings_.options.steps.value_or(std::int64_t{1} << 62U);
+  void begin_with_first_epoch() {
+    replay_.reset();
+    at_ = epoch_ == 0 ? round_start{.shapes = at_.shapes} : round_start{};
+    pass_ = {.number = 0, .mixture = pass_.mixture};
   }
+
+  void begin_after(position end, std::vector<limit_term> earlier_costs) {
+    const source_pass_mark pass = end.window.value().pass;
+    at_.shapes = shapes_to_resume(settings_, end);
+    if (!joins_epochs(settings_) || !pass.number) {
+      begin_afresh();
+    } else if (end.window.value().over) {
+      at_.epoch = end.epoch + 1;
+      pass_.number = *pass.number + 1;
+    } else {
+      at_.epoch = end.epoch;
+      pass_ = pass;
+      replay_.emplace(std::move(end), std::move(earlier_costs));
+    }
+  }
+
+  void begin_next_epoch() {
+    ++at_.epoch;
+    at_.step = hidden_until_ = 0;
+    at_.opens = pass_has_steps_ = pass_.began_earlier = true;
+    round_.reset();
+    skips_ = {};
+    unseen_log_.emplace(position{});
+  }
+
+  [[nodiscard]] bool is_drained() const noexcept { return at_.source_ended && buffer_.empty(); }
+  [[nodiscard]] bool leaves_rest() const { return joins_epochs(settings_) && pass_.number; }
+  [[nodiscard]] bool refilling() const noexcept { return replay_ && !round_; }
+  [[nodiscard]] stream_log& notes() { return is_behind() ? unseen_log_.value() : log_; }
+
+  /// Whether the epoch goes on once the source has ended. Without `sharded`, it holds no more than one whole pass, and
+  /// no ragged step but its last.
+  [[nodiscard]] bool restarts_from(std::int64_t step) const {
+    const sampler_options& options = settings_.options;
+    return options.sharded || (pass_.began_earlier && can_restart_ && joins_epochs(settings_) &&
+                               (step == 0 || options.tail != tail_policy::uneven));
+  }
+  [[nodiscard]] bool restarts() const { return restarts_from(at_.step); }
+
+  [[nodiscard]] bool epoch_is_over() const { return (is_drained() && !restarts()) || at_.step >= last_step(); }
+
+  /// After a resume with another `accumulate`, the last whole update may end before `steps`.
+  [[nodiscard]] std::int64_t last_step_from(std::int64_t step) const {
+    const std::int64_t steps = settings_.options.steps.value_or(std::int64_t{1} << 62U);
+    if (settings_.rules().splits_stream_steps || step > steps) return steps;
+    return steps - (steps - step) % settings_.options.accumulate;
+  }
+  [[nodiscard]] std::int64_t last_step() const { return last_step_from(at_.step); }
 
   /// The position after `steps_done` of the round that begins now.
   [[nodiscard]] position here(const buffer_contents& held, std::int64_t steps_done) const {
@@ -138,6 +261,9 @@ class stream_planner {
     mark.opens = at_.opens;
     mark.first_step = at_.step;
     mark.counts_before = log_.counts();
+    if (pass_.number) mark.pass = pass_;
+    mark.scale = scale_;
+    if (scale_.mean_update > 0) mark.held_weight = weight_of(*held.table, settings_.options);
     const detail::record taken{save_settings(settings_, held.table->longest()), steps_done};
     return {at_.epoch, at_.step + steps_done, true, 0, held.table->axes(), buffer_.fingerprint(), {taken}, mark,
             at_.shapes};
@@ -152,31 +278,52 @@ class stream_planner {
     return held;
   }
 
+  /// A source that ends within its first buffer is scaled as known lengths are.
+  void find_scale(const buffer_contents& held) {
+    if (scale_.mean_update > 0 || at_.source_ended || held.slots.empty() || !needs_rehearsal(settings_)) return;
+    // Of the older samples, some lengths are left more often than others.
+    const bool is_fair = buffer_.read() == buffer_.size();
+    const auto fair = held.slots.end() - (is_fair ? buffer_.size() : divide_up(buffer_.size(), 4));
+    scale_ = rehearsal<stream_planner>{buffer_, index_vector(fair, held.slots.end()), settings_, at_.shapes}.run();
+  }
+
+  void restore_scale(const buffer_contents& held) {
+    const window_mark& mark = replay_->mark();
+    const bool same_unit = mark.held_weight == weight_of(*held.table, settings_.options);
+    scale_ = same_unit && needs_rehearsal(settings_) ? mark.scale : stream_scale{};
+    if (!rules_of(planner_of(replay_->saved())).scales_by_update) find_scale(held);
+  }
+
   [[nodiscard]] window plan_on() {
     if (at_.source_ended) round_.reset();
     for (;;) {
       if (std::optional<window> made = round_ ? slide() : std::nullopt) return std::move(*made);
       round_.reset();
       const buffer_contents held = begin_round();
+      check_fresh_round(settings_, *held.table);
       round_ = sliding_round::open(buffer_, held, settings_, at_);
       if (!round_) return plan_whole(held);
       at_.shapes = round_->shapes();
+      find_scale(held);
       position start = here(held, 0);
       start.window->slides_in = settings_.options.buffer_size;
       start.window->answers = held.answers_of(settings_);
-      log_.add_round(std::move(start), 0);
+      notes().add_round(std::move(start), 0);
       watch(held, false);
     }
   }
 
   [[nodiscard]] std::optional<window> slide() {
-    std::optional<window> made = round_->next(at_.step);
+    std::optional<window> made = round_->next(at_.step, scale_);
     if (!made) return made;
     const plan_data& data = data_of(made->steps);
-    log_.add_counts(data.steps() > 0 ? data.counts : policy_counts{.skipped = std::ssize(made->released)});
-    if (data.steps() == 0) return made;
-    if (!replay_) log_.add_update(data.steps(), round_->digest());
-    if (round_->was_underfilled()) log_.add_watches(order_, fit_, true);
+    notes().add_counts(data.steps() > 0 ? data.counts : policy_counts{.skipped = std::ssize(made->released)});
+    if (data.steps() == 0) {
+      watch_skips(made->released);
+      return made;
+    }
+    if (!replay_) notes().add_update(data.steps(), round_->digest());
+    if (round_->was_underfilled()) notes().add_watches(order_, fit_, true);
     made->step_count = replay_ || at_.step < hidden_until_ ? 0 : std::min(data.steps(), last_step() - at_.step);
     took(data.steps());
     return made;
@@ -190,7 +337,13 @@ class stream_planner {
 
   void watch(const buffer_contents& held, bool underfilled) {
     fit_.add(*held.table, at_.shapes);
-    log_.add_watches(order_, fit_, underfilled);
+    notes().add_watches(order_, fit_, underfilled);
+  }
+
+  void watch_skips(index_span slots) {
+    for (const std::uint32_t slot : slots) skips_.length += sum_of_axes(buffer_.lengths(slot));
+    skips_.samples += std::ssize(slots);
+    notes().add_skips(skips_);
   }
 
   [[nodiscard]] bool underfills(const planner& made_by) const noexcept {
@@ -199,7 +352,7 @@ class stream_planner {
 
   void check_progress(const planner& made_by) const {
     const std::int64_t needed = settings_.batches_per_update();
-    if (underfills(made_by) && at_.step == 0 && made_by.samples().skipped.empty()) {
+    if (underfills(made_by) && at_.step == 0 && !pass_has_steps_ && made_by.samples().skipped.empty()) {
       throw refusal{refusal_reason::buffer_too_small,
                     concat("`buffer_size` ", settings_.options.buffer_size, " is too small: that many samples fill ",
                            made_by.full_batches(), " batches and an update needs ", needed,
@@ -217,6 +370,7 @@ class stream_planner {
   [[nodiscard]] window plan_whole(const buffer_contents& held) {
     const std::shared_ptr<const planner> made_by = held.whole_planner(settings_, at_);
     check_progress(*made_by);
+    find_scale(held);
     const std::shared_ptr<const plan_data> data = made_by->make(at_.epoch);
     const std::int64_t hidden = divide_up(std::max<std::int64_t>(hidden_until_ - at_.step, 0), data->accumulate);
     return open_whole(held, made_by, data, std::min(hidden * data->accumulate, data->steps()));
@@ -227,17 +381,32 @@ class stream_planner {
     window made{.steps = plan{data, steps_done}, .slots = held.slots, .released = held.slots, .made_by = made_by};
     made.step_count = std::clamp<std::int64_t>(last_step() - made.steps.first_step(), 0, std::ssize(made.steps));
     made.released.resize(made_by->carried_from());
+    const bool is_cut_short = made.step_count < std::ssize(made.steps);
+    if (is_cut_short && leaves_rest()) made.released = seen_among(held, *data, steps_done + made.step_count);
     if (data->steps() > 0) {
+      const double share = static_cast<double>(buffer_.size()) / static_cast<double>(buffer_.read());
+      if (scale_.mean_update > 0) scale_whole(scale_, *std::const_pointer_cast<plan_data>(data), share);
       position start = here(held, steps_done);
       start.records.front().digest = data->digest();
-      log_.add_round(std::move(start), made.step_count,
-                     at_.source_ended && !settings_.options.sharded && made.step_count == std::ssize(made.steps));
+      notes().add_round(std::move(start), made.step_count,
+                        at_.source_ended && !is_cut_short && !restarts_from(at_.step + data->steps()));
     }
-    log_.add_counts(data->counts);
+    notes().add_counts(data->counts);
+    index_vector skipped;
+    for (const std::uint32_t sample : made_by->samples().skipped) {
+      if (sample < made_by->carried_from()) skipped.push_back(held.slots[sample]);
+    }
+    watch_skips(skipped);
     at_.shapes = made_by->fixed_shapes();
     watch(held, underfills(*made_by));
     if (data->steps() > 0) took(data->steps());
     return made;
+  }
+
+  [[nodiscard]] static index_vector seen_among(const buffer_contents& held, const plan_data& data, std::int64_t steps) {
+    index_vector seen;
+    for_each_seen(data, steps, [&](std::uint32_t sample) { seen.push_back(held.slots[sample]); });
+    return seen;
   }
 
   [[nodiscard]] window replay() {
@@ -249,21 +418,33 @@ class stream_planner {
       } else {
         at_ = {at_.epoch, replay_->mark().first_step, at_.source_ended, replay_->mark().opens, saved.shapes};
         pass_has_steps_ = pass_has_steps_ || at_.step > 0;
-        replay_->check_refilled(buffer_);
+        replay_->check_refilled(buffer_, pass_.mixture);
         const buffer_contents held = begin_round();
+        restore_scale(held);
         if (replay_->mark().slides_in == 0) return replay_whole(held);
         round_ = replay_->reopen(buffer_, held, settings_, at_);
       }
       if (at_.step >= saved.step) end_sliding_replay();
     } catch (const checkpoint_error& error) {
-      if (error.fault() != checkpoint_fault::other_data || !settings_.options.inexact_resume) throw;
-      log_.add_news({replay_->what_is_inexact()}, false);
+      if (error.fault() != checkpoint_fault::other_data || must_replay_) throw;
+      if (is_behind() && can_restart_) return give_up_pass();
+      if (!settings_.options.inexact_resume) throw;
+      log_.add_news({stream_replay::what_is_inexact(saved.step)}, false);
       at_.shapes.clear();
       hidden_until_ = saved.step;
       round_.reset();
       replay_.reset();
     }
     return made;
+  }
+
+  /// The earlier epoch's end cannot be found again, so the next begins a new pass.
+  [[nodiscard]] window give_up_pass() {
+    log_.add_news({stream_replay::what_is_not_joined()}, false);
+    at_.source_ended = was_at_end_ = true;
+    at_.shapes.clear();
+    replay_.reset();
+    return {.released = buffer_.oldest_first()};
   }
 
   [[nodiscard]] window slide_again() {
@@ -275,8 +456,11 @@ class stream_planner {
   void end_sliding_replay() {
     const position& saved = replay_->saved();
     if (round_ && saved.records.front().digest.value_or(0) != round_->digest()) replay_->refuse_sliding(false);
+    was_at_end_ = is_behind();
     if (!replay_->goes_on()) {
       replan();
+    } else if (was_at_end_) {
+      round_.reset();
     } else if (settings_.options.buffer_size != round_->chosen().options.buffer_size) {
       settings_ = with_planner(settings_, round_->chosen().planner());
       round_.reset();
@@ -291,19 +475,18 @@ class stream_planner {
     const std::int64_t steps = replay_->saved().records.front().steps;
     const replayed found = replay_->plan_whole(held, settings_, at_);
     window made;
-    if (found.goes_on) {
+    was_at_end_ = is_behind();
+    if (found.goes_on && !was_at_end_) {
       settings_ = with_planner(settings_, found.made_by->chosen().planner());
       made = open_whole(held, found.made_by, found.data, steps);
     } else {
       // At the end of the epoch, what the plan dropped or skipped does not come back for an encore.
-      std::vector<bool> seen(held.slots.size(), replay_->mark().source_ended && steps == found.data->steps());
-      mark_seen(*found.data, steps, seen);
-      for (std::size_t sample = 0; sample < seen.size(); ++sample) {
-        if (seen[sample]) made.released.push_back(held.slots[sample]);
-      }
-      log_.add_batches(plan{found.data}, steps);
+      const bool is_spent = replay_->mark().source_ended && steps == found.data->steps();
+      made.released = is_spent ? held.slots : seen_among(held, *found.data, steps);
+      notes().add_batches(plan{found.data}, steps);
       at_.step += steps;
-      replan();
+      at_.shapes = found.made_by->fixed_shapes();
+      if (!found.goes_on) replan();
     }
     replay_.reset();
     return made;
@@ -314,12 +497,17 @@ class stream_planner {
         describe_change(replay_->saved().records.front().settings, save_settings(settings_, replay_->probe())), true);
     at_.opens = pass_has_steps_ = true;
     at_.shapes.clear();
+    scale_ = {};
     round_.reset();
   }
 
   settings settings_;
-  round_start at_;
+  std::int64_t epoch_;
+  round_start at_;  ///< It may be in an earlier epoch.
   stream_log log_;
+  std::optional<stream_log> unseen_log_{std::in_place, position{}};  ///< Of such an epoch.
+  source_pass_mark pass_;
+  stream_scale scale_;
   stream_buffer buffer_;
   std::unique_ptr<sliding_round> round_;
   std::optional<stream_replay> replay_;
@@ -329,6 +517,10 @@ class stream_planner {
   round_note note_;
   bool over_ = false;            ///< It was resumed from the end of its epoch.
   bool pass_has_steps_ = false;  ///< Since the source last started.
+  bool was_at_end_ = false;      ///< The checkpoint that has just been replayed is the end of an earlier epoch.
+  bool can_restart_ = true;
+  bool must_replay_ = false;
+  skip_watch skips_;
   order_watch order_;
   shape_watch fit_;
   std::size_t recording_ = 0;

@@ -65,7 +65,10 @@ class stream_replay {
   }
 
   /// Refuses a source that has not given what it had when the checkpoint was saved.
-  void check_refilled(stream_buffer& buffer) const {
+  void check_refilled(stream_buffer& buffer, std::uint64_t mixture) const {
+    if (mark_.pass.mixture != 0 && mixture != 0 && mixture != mark_.pass.mixture) {
+      refuse("`interleave` has other `proportions` or another `seed`");
+    }
     if (buffer.read() < mark_.end) refuse("it ends before sample ", mark_.end - 1);
     if (buffer.read() > mark_.end) refuse("it ended after ", mark_.end, " samples and now goes on");
     const bool held_only = jumped_ && mark_.held && !buffer.empty();
@@ -78,8 +81,15 @@ class stream_replay {
 
   [[nodiscard]] replayed plan_whole(const buffer_contents& held, const settings& mine, const round_start& at) {
     probe_ = held.table->longest();
-    return replay_record(taken(), at.epoch, mine, earlier_costs_, probe_,
-                         [&](const settings& chosen, bool) { return held.whole_planner(chosen, at); });
+    const auto replay = [&](bool other_goal) {
+      return replay_record(taken(), at.epoch, mine, earlier_costs_, probe_,
+                           [&](const settings& chosen, bool) { return held.whole_planner(chosen, at, other_goal); });
+    };
+    try {
+      return replay(false);
+    } catch (const checkpoint_error&) {  // `buffer_size` is not stored, but it chose one of two goals.
+      return replay(true);
+    }
   }
 
   /// Null if the round has no step to replay, and cannot go on as it was.
@@ -108,13 +118,16 @@ class stream_replay {
            std::ranges::any_of(taken().settings.terms, is_users) ? ", or `cost` or `time_model` has changed" : "");
   }
 
-  [[nodiscard]] std::string what_is_inexact() const {
-    return concat("the source replays differently, and `inexact_resume` goes on from step ", saved_.step,
+  [[nodiscard]] static std::string what_is_inexact(std::int64_t step) {
+    return concat("the source replays differently, and `inexact_resume` goes on from step ", step,
                   ": in this epoch, any sample of the earlier steps may come again, and as many others be missed");
   }
 
- private:
-  [[nodiscard]] const record& taken() const noexcept { return saved_.records.front(); }
+  [[nodiscard]] static std::string what_is_not_joined() {
+    return "with `steps`, an epoch goes on where the last one ended, but the source replays differently, so samples "
+           "may come again before all have come; seed its shuffles by the number that it is given, and do not "
+           "reorder it between epochs";
+  }
 
   template <class... Parts>
   [[noreturn]] static void refuse(const Parts&... difference) {
@@ -123,6 +136,9 @@ class stream_replay {
                            "; seed its shuffles so that it gives the same samples in the same order, set "
                            "`inexact_resume` to go on all the same, or start a new epoch"};
   }
+
+ private:
+  [[nodiscard]] const record& taken() const noexcept { return saved_.records.front(); }
 
   position saved_;
   window_mark mark_;

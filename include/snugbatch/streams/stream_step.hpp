@@ -33,11 +33,19 @@ class stream_batch : public detail::batch_facts {
   stream_batch(batch_facts facts, std::shared_ptr<detail::batch_contents<Sample>> contents) noexcept
       : batch_facts{std::move(facts)}, contents_{std::move(contents)} {}
 
-  /// The samples themselves.
-  [[nodiscard]] std::vector<Sample>& samples() const noexcept { return contents_->samples; }
+  /// The samples themselves. A temporary batch gives copies, or hands over those that cannot be copied.
+  [[nodiscard]] std::vector<Sample>& samples() const& noexcept { return contents_->samples; }
+  [[nodiscard]] std::vector<Sample> samples() const&& {
+    if constexpr (std::copy_constructible<Sample>) {
+      return contents_->samples;
+    } else {
+      return std::move(contents_->samples);
+    }
+  }
 
   /// Where the samples are in the source, counted from 0.
-  [[nodiscard]] std::span<const std::int64_t> indices() const noexcept { return contents_->positions; }
+  [[nodiscard]] std::span<const std::int64_t> indices() const& noexcept { return contents_->positions; }
+  [[nodiscard]] std::vector<std::int64_t> indices() const&& { return contents_->positions; }
 
   /// `begin()` and `end()` go over the samples.
   [[nodiscard]] auto begin() const noexcept { return samples().begin(); }
@@ -69,8 +77,12 @@ class stream_step {
 
   /// That rank's batch. Throws `std::out_of_range` if it has none.
   template <std::integral Rank>
-  [[nodiscard]] value_type operator[](Rank rank) const {
+  [[nodiscard]] const value_type& operator[](Rank rank) const& {
     return batches_[detail::checked_index(rank, size(), "batch for rank")];
+  }
+  template <std::integral Rank>
+  [[nodiscard]] value_type operator[](Rank rank) const&& {
+    return (*this)[rank];
   }
 
   /// Which step this is, counted from 0 at the start of the epoch, also after a resume.

@@ -46,6 +46,13 @@ class order_watch {
   double open_count_ = 0;
 };
 
+/// Notices how much of the stream `oversize_policy::skip` leaves out.
+struct skip_watch {
+  std::int64_t samples = 0;
+  double length = 0;
+  double length_read = 0;
+};
+
 /// Notices samples that the shapes of `max_shapes` suit much less well than they did at first.
 class shape_watch {
  public:

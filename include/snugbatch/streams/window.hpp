@@ -23,9 +23,10 @@ struct window {
   std::shared_ptr<const planner> made_by{};  ///< If the buffer was planned whole.
 };
 
-/// A sliding buffer's update as a plan.
-[[nodiscard]] inline window window_of(const slot_batches& update, const slider& slide, stream_buffer& buffer,
-                                      std::int64_t first_step, double usual_update) {
+/// A sliding buffer's update as a plan. `set_scales` gets that before anyone else can.
+template <class Scale>
+[[nodiscard]] window window_of(const slot_batches& update, const slider& slide, stream_buffer& buffer,
+                               std::int64_t first_step, const Scale& set_scales) {
   const settings& chosen = slide.rules().chosen();
   window made;
   draft formed;
@@ -63,7 +64,7 @@ struct window {
   const std::shared_ptr<plan_data> data = assemble(std::move(formed), schedule, samples, chosen);
   data->lengths = table;
   data->first_step = first_step;
-  data->usual_update = usual_update;
+  set_scales(*data);
   made.steps = plan{data};
   made.released = made.slots;
   return made;
