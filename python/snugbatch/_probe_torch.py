@@ -33,22 +33,23 @@ def probe_torch(
     accumulate: int | None = None,
     world_size: int | None = None,
 ) -> ProbeResult:
-    """Finds limits, and a time model, by measuring real training steps: one to warm up, and at most 60 more.
+    """Finds limits, and a time model, by measuring real training steps: after a warm-up, two each of up to 60 shapes.
 
     Running out of memory ends only that trial. Afterwards the model, the optimiser and the random numbers are as
     they were, with no gradients. Probe before wrapping the model for several processes: ranks would try other shapes.
 
     On CUDA it measures the allocator's peak reserved bytes. On the CPU it measures the parameters, buffers and
     optimiser state, plus the peak that the profiler sees, which KINETO_LOG_LEVEL=6 quiets. Between trials it collects
-    garbage and empties the allocator's cache. Keep schedulers and gradient scalers out of ``step``, as they are not
-    restored. It has not been run on a GPU.
+    garbage and empties the allocator's cache, so only a shape's second step is timed. Keep schedulers and gradient
+    scalers out of ``step``, as they are not restored. It has not been run on a GPU.
 
     Args:
         step: ``step(count, longest)`` makes up a batch of that shape and runs forward, backward and the optimiser.
         lengths: The data's lengths, or just the shortest and the longest.
         model: The module that ``step`` trains, on the device to measure.
         optimizer: The optimiser that ``step`` uses, if any.
-        memory: What training may use. On a GPU the default is all that is free; the CPU needs a value.
+        memory: What training may use. On a GPU the default is all that is free after the warm-up; the CPU needs a
+            value.
         headroom: The least part of ``memory`` to leave free; 3% by default.
         max_count: No trial, and so no batch, has more samples than this; by default 65,535, for CUDA's sake.
         accumulate: The steps in an update. Unless it is 1, the gradients stay in memory throughout each trial.
@@ -68,9 +69,10 @@ def probe_torch(
     trainer = _Trainer(
         step, model, optimizer, accumulates, Placement(None, world_size).world_size() > 1 and not is_wrapped
     )
-    if memory is None:
-        memory = trainer.available_memory()
     with trainer.left_as_found():
+        if memory is None:
+            shortest = float(checked_lengths.min()) if (checked_lengths % 1).any() else int(checked_lengths.min())
+            memory = trainer.available_memory(shortest)
         try:
             found = probe_quietly(
                 trainer.run, checked_lengths, memory, headroom, max_count, lambda: trainer.last_seconds
@@ -103,6 +105,7 @@ class _Trainer:
         self._optimizer = optimizer
         self._gradients = ResidentGradients(model, accumulates, has_buckets)
         self._warm = False
+        self._available: float | None = None
         self.last_failure: str | None = None
         self.last_seconds: float | None = None
         devices = {tensor.device for tensor in model.parameters()}
@@ -112,11 +115,17 @@ class _Trainer:
         self._device = accelerators[0] if accelerators else torch.device("cpu")
         self._backend = torch.get_device_module(self._device)
 
-    def available_memory(self) -> float | None:
+    def available_memory(self, shortest: float) -> float | None:
+        """What is left once a first step has made the libraries load their kernels and take their workspaces."""
         if self._device.type == "cpu":
             raise ValueError("`memory` is needed on the CPU, where the system ends a process that takes too much")
         if not hasattr(self._backend, "mem_get_info"):
             return None
+        self.run(1, shortest or 1)
+        self._available = self._open_to_allocator()
+        return self._available
+
+    def _open_to_allocator(self) -> float:
         return float(self._backend.mem_get_info(self._device)[0] + self._backend.memory_reserved(self._device))
 
     def run(self, count: int, longest: Any) -> float | bool:
@@ -127,7 +136,7 @@ class _Trainer:
                 self._warm = True
                 self._clean_up()
             self._gradients.allocate()
-            return self._measure(lambda: self._trial(count, longest))
+            return self._measure(count, longest)
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
@@ -136,8 +145,10 @@ class _Trainer:
         finally:  # By now the exception is gone, and with it the frames that held the failed step's tensors.
             self._clean_up()
 
-    def _trial(self, count: int, longest: Any) -> None:
-        """Times the step alone, without the cleaning up round it."""
+    def _time(self, count: int, longest: Any) -> None:
+        """For a shape that has just run, so that neither allocating nor the choice of kernels is timed."""
+        self._drop_gradients()
+        self._gradients.allocate()
         self._wait()
         start = time.perf_counter()
         self._step(count, longest)
@@ -168,23 +179,33 @@ class _Trainer:
                 gc.freeze()
             yield
 
-    def _clean_up(self) -> None:
+    def _drop_gradients(self) -> None:
         self._gradients.release()
         for part in self._trained:
             part.zero_grad(set_to_none=True)
+
+    def _clean_up(self) -> None:
+        self._drop_gradients()
         gc.collect()
         if hasattr(self._backend, "empty_cache"):
             self._backend.empty_cache()
 
-    def _measure(self, work: Callable[[], object]) -> float | bool:
+    def _measure(self, count: int, longest: Any) -> float | bool:
         if self._device.type == "cpu":
-            return self._resident_bytes() + _peak_of_cpu_allocations(work)
+            peak = self._resident_bytes() + _peak_of_cpu_allocations(lambda: self._step(count, longest))
+            self._time(count, longest)
+            return peak
         counts = hasattr(self._backend, "max_memory_reserved") and hasattr(self._backend, "mem_get_info")
         if counts:
             self._backend.reset_peak_memory_stats(self._device)
-        work()
+        self._step(count, longest)
+        self._time(count, longest)
+        if not counts:
+            return True
+        # Kernels for new shapes take memory that the allocator knows nothing of.
+        taken_since = 0 if self._available is None else max(self._available - self._open_to_allocator(), 0)
         # Reserved rather than allocated: what the allocator loses to fragments is not there for a batch either.
-        return float(self._backend.max_memory_reserved(self._device)) if counts else True
+        return float(self._backend.max_memory_reserved(self._device)) + taken_since
 
     def _resident_bytes(self) -> float:
         states = self._optimizer.state.values() if self._optimizer is not None else []

@@ -1,3 +1,4 @@
+import contextlib
 import copy
 import types
 import weakref
@@ -209,15 +210,64 @@ def test_the_cpus_memory_is_that_of_the_control_group(membership, files, tmp_pat
     assert list(_control_group_limits(tmp_path)) == [2000]
 
 
-def test_the_time_model_is_of_the_step_alone_and_is_no_limit(monkeypatch):
+def test_the_time_model_is_of_the_warm_step_alone_and_is_no_limit(monkeypatch):
     model, clock = torch.nn.Linear(8, 8), [0.0]
     monkeypatch.setattr("snugbatch._probe_torch.time", types.SimpleNamespace(perf_counter=lambda: clock[0]))
 
+    shapes = set()
+
     def step(count, longest):
         model(torch.zeros(count, longest, 8)).sum().backward()
-        clock[0] += 0.01 + 1e-5 * count * (3 + longest + longest**2 / 50)
+        choosing_kernels = 0 if (count, longest) in shapes else 0.5
+        shapes.add((count, longest))
+        clock[0] += choosing_kernels + 0.01 + 1e-5 * count * (3 + longest + longest**2 / 50)
 
     found = snugbatch.probe_torch(step, [4, 200], model=model, memory="2MB")
     assert found.time_model == found.limits.time_model == pytest.approx((50, 3), rel=1e-3)
     assert "time_model" not in dict(found.limits)
     snugbatch.BatchSampler([4, 200], **found.limits, time_model=found.time_model)
+
+
+class SimulatedGpu:
+    """Its libraries take a workspace in the first step, and load more kernels for the first long batch."""
+
+    total = 1000e6
+
+    def __init__(self):
+        self.libraries = self.reserved = self.peak = 0
+
+    def step(self, count, longest):
+        self.libraries = max(self.libraries, 300e6 if longest > 50 else 200e6)
+        self.reserved = 100e6 + 1e5 * count * longest
+        if self.libraries + self.reserved > self.total:
+            refuse_as_a_gpu_does()
+        self.peak = max(self.peak, self.reserved)
+
+    def mem_get_info(self, device):
+        return self.total - self.libraries - self.reserved, self.total
+
+    def memory_reserved(self, device):
+        return self.reserved
+
+    def max_memory_reserved(self, device):
+        return self.peak
+
+    def reset_peak_memory_stats(self, device):
+        self.peak = 0
+
+    def empty_cache(self):
+        self.reserved = 100e6
+
+    def synchronize(self, device):
+        pass
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_what_a_gpus_libraries_take_in_the_first_steps_is_not_counted_as_free(monkeypatch):
+    gpu, model = SimulatedGpu(), torch.nn.Identity()
+    monkeypatch.setattr(model, "parameters", lambda: iter([torch.empty(0, device="meta")]))
+    monkeypatch.setattr(torch, "get_device_module", lambda device: gpu)
+    monkeypatch.setattr("snugbatch._left_as_found.model_left_as_found", lambda model: contextlib.nullcontext())
+    limits, _ = snugbatch.probe_torch(gpu.step, [10, 100], model=model, headroom=0.2)
+    tokens = 100 * max(map(len, snugbatch.BatchSampler([100] * 1000, **limits)))
+    assert 0.6 * 700e6 < 100e6 + 1e5 * tokens <= 0.8 * 700e6
