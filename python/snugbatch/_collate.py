@@ -9,6 +9,8 @@ import numpy as np
 
 from snugbatch import _arguments
 from snugbatch._batch import Batch, _batch_of, with_samples
+from snugbatch._label_weights import loss_scale_of
+from snugbatch._packing_verdict import refuse_unchecked_row
 from snugbatch._token_samples import Array, TokenSamples, joined
 
 #: What tells a Transformers model where a packed row's samples end, besides the position ids.
@@ -27,12 +29,20 @@ def checked_by_trainer(samples: Sequence[Any]) -> Sequence[Any]:
 
 
 class _Collator:
-    def __init__(self, pad_token_id: int, ignore_index: int, return_tensors: str) -> None:
+    check = True  # For collators that were pickled by release 0.2.
+
+    def __init__(self, pad_token_id: int, ignore_index: int, return_tensors: str, check: bool) -> None:
+        if not isinstance(check, bool):
+            raise _arguments.wrong_type("check", "True or False", check)
         if return_tensors not in ("pt", "np"):
             raise ValueError(f'`return_tensors` must be "pt" or "np", got {return_tensors!r}')
         self._pad_token_id = _arguments.integer("pad_token_id", pad_token_id, 0)
         self._ignore_index = _arguments.integer("ignore_index", ignore_index)
         self._return_tensors = return_tensors
+        self.check = check
+
+    def _checks(self, samples: Sequence[Any]) -> bool:
+        return self.check and isinstance(samples, Batch) and "checked_by_trainer" not in samples._facts()
 
     def _filling_of(self, name: str) -> int:
         if name.endswith("labels"):
@@ -46,13 +56,13 @@ class _Collator:
             into[: len(row)] = row
         return padded
 
-    def _finished(self, columns: dict[str, Any], samples: Sequence[Any]) -> dict[str, Any]:
-        columns = {name: value for name, value in columns.items() if value is not None}
+    def _finished(self, columns: dict[str, Any], samples: Sequence[Any], read: TokenSamples) -> dict[str, Any]:
         if self._return_tensors == "pt":
-            import torch
-
-            columns = {k: torch.from_numpy(v) if isinstance(v, np.ndarray) else v for k, v in columns.items()}
-        return {**columns, "loss_scale": samples.loss_scale} if isinstance(samples, Batch) else columns
+            columns = {name: _as_tensors(value) for name, value in columns.items()}
+        if not isinstance(samples, Batch):
+            return columns
+        scale = loss_scale_of(samples, read, self._ignore_index) if self._checks(samples) else samples.loss_scale
+        return {**columns, "loss_scale": scale}
 
 
 class PackingCollator(_Collator):
@@ -66,20 +76,23 @@ class PackingCollator(_Collator):
     - ``cu_seq_lens_q``, ``cu_seq_lens_k``, ``max_length_q`` and ``max_length_k``, as Transformers' models take them,
       and the same as ``offsets`` (int32, one more than the samples) and ``longest``;
     - ``use_cache``, False: with a cache, Transformers' models overlook the restarts and attend across samples;
-    - ``loss_scale``, where the samples come as a `Batch`.
+    - ``loss_scale``, where the samples come as a `Batch`. If labels are masked but the sampler weighs by length, it
+      would be wrong, so using it raises an error that says how to give the weights.
 
     Under the sampler's ``length_multiple``, each sample is padded at its end, and that padding has no labels.
-    Not every model keeps packed samples apart: ask `check_packing`.
+    Not every model keeps packed samples apart, so a `Batch` is an error until `check_packing` has passed.
 
     Tokens that ``attention_mask`` marks 0 are removed, and labels that the other two masks mark 0 are ignored. Of the
     other columns, those with one entry for each token follow the tokens. Numbers, vectors and images of shape (3, H, W)
-    are stacked, other tensors are joined on their first axis, and text is left out. Given a `Batch`, it raises if the
-    real lengths break the budget, as when a data set was shuffled after its lengths were read.
+    are stacked, other tensors are joined on their first axis, and text is left out. Vectors of several lengths, and
+    values that some samples lack, come as a list with an entry for each sample. Given a `Batch`, it raises if the real
+    lengths break the budget, as when a data set was shuffled after its lengths were read.
 
     Args:
         ignore_index: The label that the loss leaves out.
         return_tensors: "pt" for PyTorch's tensors, or "np" for NumPy's arrays.
         pad_to: Fills each row up to this many tokens with ``pad_token_id``, so that a compiler sees one shape.
+        check: False says that your own code keeps the samples apart, and that the sampler's weights suit your loss.
     """
 
     def __init__(
@@ -89,8 +102,9 @@ class PackingCollator(_Collator):
         return_tensors: Literal["pt", "np"] = "pt",
         pad_to: int | None = None,
         pad_token_id: int = 0,
+        check: bool = True,
     ) -> None:
-        super().__init__(pad_token_id, ignore_index, return_tensors)
+        super().__init__(pad_token_id, ignore_index, return_tensors, check)
         self._pad_to = None if pad_to is None else _arguments.integer("pad_to", pad_to, 1)
 
     def __call__(self, samples: Sequence[Any]) -> dict[str, Any]:
@@ -98,6 +112,8 @@ class PackingCollator(_Collator):
         rooms = _rooms_of(samples, read.lengths)
         offsets = np.concatenate([[0], np.cumsum(rooms)])
         total, longest = int(offsets[-1]), max(rooms)
+        if self._checks(samples):
+            refuse_unchecked_row(total, len(samples))
         length = self._pad_to or total
         if total > length:
             raise ValueError(
@@ -131,7 +147,7 @@ class PackingCollator(_Collator):
             "longest": longest,
             "use_cache": False,
         }
-        return self._finished(packed, samples)
+        return self._finished(packed, samples, read)
 
 
 class PaddingCollator(_Collator):
@@ -140,12 +156,20 @@ class PaddingCollator(_Collator):
     It reads samples as `PackingCollator` does, and returns ``input_ids``, ``attention_mask``, ``labels``, the other
     numeric columns and ``loss_scale``. Labels may also be a class for each sample, or an encoder-decoder's targets,
     which follow the second axis of ``pad_shape`` if there is one. Rows that only fill the shape have no labels.
+
+    Using ``loss_scale`` raises an error if the sampler weighs by length but the labels show that the loss does not,
+    unless ``check`` is False.
     """
 
     def __init__(
-        self, *, pad_token_id: int = 0, ignore_index: int = -100, return_tensors: Literal["pt", "np"] = "pt"
+        self,
+        *,
+        pad_token_id: int = 0,
+        ignore_index: int = -100,
+        return_tensors: Literal["pt", "np"] = "pt",
+        check: bool = True,
     ) -> None:
-        super().__init__(pad_token_id, ignore_index, return_tensors)
+        super().__init__(pad_token_id, ignore_index, return_tensors, check)
 
     def __call__(self, samples: Sequence[Any]) -> dict[str, Any]:
         samples = _with_labels_so_named(samples)
@@ -163,9 +187,9 @@ class PaddingCollator(_Collator):
         # A row that attends to nothing gives NaN in some kernels.
         padded["attention_mask"][len(samples) :, :1] = 1
         others = {name: self._column(name, column, size, planned[1:2]) for name, column in read.per_sample.items()}
-        return self._finished(padded | others, samples)
+        return self._finished(padded | others, samples, read)
 
-    def _column(self, name: str, column: Sequence[Array | None], size: int, planned: Sequence[float]) -> Array | None:
+    def _column(self, name: str, column: Sequence[Array | None], size: int, planned: Sequence[float]) -> Any:
         rows = [values for values in column if values is not None]
         is_target = name == "labels" or name.startswith("decoder_")
         if is_target and len(rows) < len(column):
@@ -173,7 +197,7 @@ class PaddingCollator(_Collator):
         if is_target and all(row.ndim == 1 and (row.dtype.kind in "iu" or not row.size) for row in rows):
             return self._padded(name, [row.astype(np.int64) for row in rows], size, _room_for(rows, planned))
         values, spare_rows = joined(name, column), size - len(column)
-        if values is None or not spare_rows or rows[0].ndim > 1:
+        if isinstance(values, list) or not spare_rows or rows[0].ndim > 1:
             return values
         if name == "labels" and values.dtype.kind == "i":
             return np.pad(values, (0, spare_rows), constant_values=self._ignore_index)
@@ -181,6 +205,14 @@ class PaddingCollator(_Collator):
             f"`max_shapes` asks for {spare_rows} more rows than this batch has, and there is no value of `{name}` that "
             "a loss would ignore; remove that column, or leave out `max_shapes`"
         )
+
+
+def _as_tensors(value: Any) -> Any:
+    import torch
+
+    if isinstance(value, list):
+        return [_as_tensors(each) for each in value]
+    return torch.from_numpy(value) if isinstance(value, np.ndarray) else value
 
 
 def _rooms_of(samples: Sequence[Any], lengths: Sequence[int]) -> list[int]:

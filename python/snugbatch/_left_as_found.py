@@ -9,13 +9,14 @@ from typing import Any
 
 import torch
 
+from snugbatch._private.torch_modules import buffer_table
 from snugbatch._trial_runs import modes_restored
 
 
 @contextlib.contextmanager
 def model_left_as_found(model: Any) -> Iterator[None]:
     """Works on the tensors themselves, since a quantised model cannot load its own ``state_dict``."""
-    buffers = [(module, dict(module._buffers)) for module in model.modules()]
+    buffers = [(module, dict(buffer_table(module))) for module in model.modules()]
     values = [(tensor, _copy_to_cpu(tensor.data)) for tensor in (*model.parameters(), *model.buffers())]
     with_extras = [
         each for each in model.modules() if type(each).get_extra_state is not torch.nn.Module.get_extra_state
@@ -26,7 +27,7 @@ def model_left_as_found(model: Any) -> Iterator[None]:
             yield
     finally:
         for module, found in buffers:
-            module._buffers.update(found)
+            buffer_table(module).update(found)
         for tensor, value in values:
             _put_back(tensor, value)
         for module, extra in extras:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-import warnings
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,6 +18,8 @@ Array = NDArray[Any]
 #: Columns that are 0 where a token's label does not count.
 LOSS_MASKS = ("completion_mask", "assistant_masks")
 _READ_BY_NAME = ("input_ids", "labels", "attention_mask", "position_ids", "seq_lengths", *LOSS_MASKS)
+#: Models take these columns joined over the samples that have an image or a sound, and know which those are.
+_OF_MEDIA = re.compile("pixel|image|video|audio|grid|patch|features")
 
 
 class TokenSamples:
@@ -112,9 +114,14 @@ class TokenSamples:
         return listed
 
 
-def joined(name: str, column: Sequence[Array | None]) -> Array | None:
-    """Stacks numbers, vectors and single images. Other tensors have a leading axis, as processors give them."""
+def joined(name: str, column: Sequence[Array | None]) -> Array | list[Array | None]:
+    """Stacks numbers, vectors and single images. Other tensors have a leading axis, as processors give them.
+
+    Vectors of several lengths, and values that some samples lack, stay a list: no filling is known to be harmless.
+    """
     present = [values for values in column if values is not None]
+    if len(present) < len(column) and all(values.ndim < 2 for values in present) and not _OF_MEDIA.search(name):
+        return list(column)
     is_image = name.startswith("pixel_values")
     parts = [
         values[np.newaxis] if values.ndim < 2 or (is_image and values.ndim == 3 and len(values) == 3) else values
@@ -124,10 +131,7 @@ def joined(name: str, column: Sequence[Array | None]) -> Array | None:
     if len(shapes) == 1:
         return np.concatenate(parts)
     if all(values.ndim == 1 for values in present):
-        warnings.warn(
-            f"`{name}` is left out of the batch: it has neither one length nor that of `input_ids`", stacklevel=4
-        )
-        return None
+        return list(column)
     raise ValueError(
         f"`{name}` cannot be joined, as its shapes in one batch end in both {shapes[0]} and {shapes[1]}; "
         "give it one shape, or remove the column"

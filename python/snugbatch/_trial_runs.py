@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import random
-import sys
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
+
+from snugbatch._callers import is_a
+from snugbatch._private.torch_modules import may_have_compiled
 
 #: The relative differences that rounding alone may cause between two ways to compute the same thing.
 _NOISE_ON_CPU = 2e-5
@@ -55,6 +57,7 @@ class Precision:
 
     def __init__(self, model: Any) -> None:
         self.noise = _NOISE_ON_CPU if device_of(model).type == "cpu" else _NOISE_WITH_TF32
+        self.has_float16 = False
 
     @property
     def is_full(self) -> bool:
@@ -63,6 +66,7 @@ class Precision:
     def note(self, module: Any, inputs: Any, output: Any) -> None:
         if torch.is_tensor(output) and output.is_floating_point() and output.element_size() < 4:
             self.noise = _NOISE_IN_HALF_PRECISION
+            self.has_float16 |= output.dtype == torch.float16
 
 
 @contextlib.contextmanager
@@ -73,8 +77,17 @@ def trial_runs(model: Any) -> Iterator[Precision]:
         stack.enter_context(modes_restored(model))
         stack.enter_context(own_random_numbers(device_of(model), seed=0))
         stack.enter_context(torch.no_grad())
-        if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):  # Nothing is compiled without it.
+        stack.callback(_shard_again, model)
+        stack.callback(torch.clear_autocast_cache)  # Or training under the same autocast would reuse detached weights.
+        if may_have_compiled() and hasattr(torch.compiler, "set_stance"):
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         stack.callback(torch.nn.modules.module.register_module_forward_hook(precision.note).remove)
         model.eval()
         yield precision
+
+
+def _shard_again(model: Any) -> None:
+    """After a forward pass FSDP2 leaves whole copies in place of some parameters, which an optimiser must not get."""
+    for module in model.modules():
+        if is_a(module, "FSDPModule"):
+            module.reshard()

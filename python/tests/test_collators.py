@@ -1,19 +1,30 @@
 """PackingCollator and PaddingCollator: what they keep of a sample, and the shapes that they give."""
 
+import pickle
 import warnings
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from torch.utils.data import DataLoader
 
-from snugbatch import BatchDataset, BatchSampler, PackingCollator, PaddingCollator, StreamingSampler
+from snugbatch import BatchDataset, BatchSampler, PackingCollator, PaddingCollator, StreamingSampler, read_lengths
+from snugbatch import _packing_verdict as verdicts
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 with_both = pytest.mark.parametrize("collator", [PackingCollator(), PaddingCollator()], ids=["packing", "padding"])
 
 LENGTHS = np.random.default_rng(0).integers(2, 60, 400).tolist()
 TEXTS = [{"input_ids": list(range(1, length + 1))} for length in LENGTHS]
+
+
+@pytest.fixture(autouse=True)
+def packing_has_passed():
+    earlier = verdicts.latest_verdict()
+    verdicts.record(verdicts.Verdict(None))
+    yield
+    verdicts.record(earlier)
 
 
 def lists(batch):
@@ -106,10 +117,69 @@ def test_a_column_that_would_be_lost_is_refused(collator, columns, message):
         collator([{"input_ids": [1], "pixel_values": np.ones((3, 4, 4))}, {"input_ids": [1, 2], **columns}])
 
 
-def test_a_list_that_fits_nothing_is_left_out_with_a_warning():
-    with pytest.warns(UserWarning, match="`prompt_ids` is left out"):
-        packed = PackingCollator()([{"input_ids": [1, 2, 3], "prompt_ids": ids} for ids in ([1], [1, 2])])
-    assert "prompt_ids" not in packed
+@with_both
+def test_ragged_and_incomplete_columns_keep_an_entry_for_each_sample(collator):
+    batch = collator(
+        [{"input_ids": [1, 2, 3], "target_ids": [7]}, {"input_ids": [1, 2, 3], "target_ids": [8, 9], "score": 0.5}]
+    )
+    assert [each.tolist() for each in batch["target_ids"]] == [[7], [8, 9]]
+    assert batch["score"] == [None, torch.tensor(0.5)]
+
+
+def answered(text, column="completion_mask"):
+    ids = text["input_ids"]
+    mask = [0] * (len(ids) - 1 - len(ids) % 5 // 2) + [1] * (1 + len(ids) % 5 // 2)
+    return {**text, column: np.where(mask, ids, -100) if column == "labels" else mask}
+
+
+@pytest.mark.parametrize(
+    ("sample", "cure"),
+    [
+        (answered, 'field="predicted_tokens"'),
+        (partial(answered, column="assistant_masks"), 'field="predicted_tokens"'),
+        (partial(answered, column="labels"), 'field="predicted_tokens"'),
+        (lambda text: {**text, "label": 1}, 'weight="samples"'),
+        (lambda text: {**text, "labels": [9] * 70}, 'field="labelled_tokens"'),
+    ],
+)
+@pytest.mark.parametrize("weights", [None, [length - 1 for length in LENGTHS]], ids=["lengths", "all but the first"])
+def test_a_loss_scale_that_overlooks_the_labels_raises_when_it_is_used(sample, cure, weights):
+    dataset, settings = list(map(sample, TEXTS)), {"max_padded": 400, "accumulate": 4, "weights": weights}
+    (batch, padded), *_ = loader(dataset, lambda batch: (batch, PaddingCollator()(batch)), **settings)
+    scale = pickle.loads(pickle.dumps(padded["loss_scale"]))
+    for use in (lambda: torch.ones(1) * scale, lambda: scale * 2, lambda: float(scale), lambda: batch.loss_scale):
+        with pytest.raises(ValueError, match=cure):
+            use()
+    assert all(each["loss_scale"] > 0 for each in loader(dataset, PaddingCollator(check=False), **settings))
+
+
+@pytest.mark.parametrize(
+    ("sample", "settings"),
+    [
+        (dict, {}),
+        (answered, {"weight": "samples"}),
+        (answered, {"accumulate": 1, "scale_by": "update"}),
+        (lambda text: {**text, "label": 1}, {"weight": "samples"}),
+        (lambda text: {**text, "labels": [9] * 70}, {"weights": [70] * len(TEXTS)}),
+        (lambda text: {**text, "labels": [-100, *text["input_ids"][1:]]}, {}),
+    ],
+)
+def test_a_loss_scale_that_suits_the_labels_is_a_number(sample, settings):
+    batches = loader(list(map(sample, TEXTS)), PaddingCollator(), **{"max_padded": 400, "accumulate": 4, **settings})
+    assert all(type(batch["loss_scale"]) is float for batch in batches)
+
+
+@pytest.mark.parametrize(
+    ("collator", "settings"),
+    [(PackingCollator(), {"sampler": "packing", "max_total": 200}), (PaddingCollator(), {"max_padded": 200})],
+)
+def test_the_weights_that_the_error_names_give_the_mean_over_an_updates_labels(collator, settings):
+    dataset = list(map(answered, TEXTS))
+    weights = read_lengths(dataset, field="predicted_tokens")
+    update = list(loader(dataset, collator, weights=weights, accumulate=4, scale_by="update", **settings))[:4]
+    labels = [batch["labels"][:, 1:][batch["labels"][:, 1:] >= 0].double() for batch in update]
+    scaled = sum(each.mean() * batch["loss_scale"] for each, batch in zip(labels, update, strict=True))
+    assert scaled == pytest.approx(torch.cat(labels).mean())
 
 
 def test_padding_takes_classes_and_targets():

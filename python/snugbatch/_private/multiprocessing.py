@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import multiprocessing
 from typing import Any
 
 from snugbatch._private import Library
@@ -12,5 +11,7 @@ _MULTIPROCESSING = Library("multiprocessing")
 
 def inherited_by_children() -> dict[str, Any]:
     """Settings that each new process gets a copy of. Unlike the environment, they also pass through a fork server."""
+    import multiprocessing
+
     settings: dict[str, Any] = _MULTIPROCESSING.get(multiprocessing.current_process(), "_config")
     return settings
