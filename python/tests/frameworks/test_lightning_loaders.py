@@ -10,13 +10,15 @@ import torch
 import trainers
 from lhotse_cuts import Ids, cuts_of, lazily, speech
 from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.strategies import ModelParallelStrategy
 from lightning.pytorch.utilities import CombinedLoader
 from processes import in_own_process, launch
-from tiny_models import bloom
+from tiny_models import bloom, llama
+from torch.distributed.fsdp import fully_shard
 from torch.utils.data import DataLoader
-from toy_training import Crash
+from toy_training import Bigrams, Crash
 
-from snugbatch import BatchSampler
+from snugbatch import BatchDataset, BatchSampler, PackingCollator, StreamingDataset
 from snugbatch.frameworks.lightning import SamplerCallback
 from snugbatch.lhotse import DynamicBucketingSampler
 
@@ -116,8 +118,48 @@ def test_a_lhotse_sampler_made_before_the_ranks_were_known_is_stopped(tmp_path):
     launch(2, work, sets_rank=False)
 
 
+class HalfOnly(torch.nn.Module):
+    """Refuses full precision, as flash attention does."""
+
+    def forward(self, hidden):
+        assert torch.is_autocast_enabled("cpu"), "only half precision is supported"
+        return hidden
+
+
 @in_own_process
-def test_a_model_that_mixes_packed_samples_is_warned_of(tmp_path):
+def test_packing_is_checked_in_the_precision_of_training(tmp_path):
+    def run(model, collator=None, check_packing=True, **options):
+        # Lightning collates a stream's first batch before any hook of training.
+        stream = StreamingDataset([[3, 4, 5, 6, 7]] * 8, len, sampler="packing", max_total=20)
+        loader = DataLoader(stream, batch_size=None, collate_fn=collator or PackingCollator())
+        callback = SamplerCallback(stream, state_of=lambda batch: None, check_packing=check_packing)
+        options |= {"max_epochs": 1, "enable_checkpointing": False, **trainers.lightning_options(tmp_path)}
+        lightning.Trainer(callbacks=[callback], **options).fit(module := Recorder(None, model), loader)
+        return len(module.batches)
+
+    with pytest.raises(ValueError, match=r"see each other in BloomForCausalLM.*check_packing=False"):
+        run(bloom())
+    with pytest.raises(ValueError, match="has not been checked"):
+        run(Bigrams())
+    assert run(bloom(), PackingCollator(check=False)) == run(bloom(), list, check_packing=False) == 2
+
+    model = llama()()
+    model.model.norm = HalfOnly()
+    with pytest.raises(ValueError, match=r"could not check .*only half precision"):
+        run(model)
+    assert run(model, precision="bf16-mixed") == 2
+
+
+@pytest.mark.parametrize("build", [llama(), bloom], ids=["Llama", "BLOOM"])
+@in_own_process
+def test_packing_is_checked_in_a_sharded_model(build, tmp_path):
+    class Sharded(Recorder):
+        def configure_model(self):
+            fully_shard(self.model, mesh=self.device_mesh["data_parallel"])
+
     sampler = BatchSampler([5] * 8, sampler="packing", max_total=20)
-    with pytest.warns(UserWarning, match="packed samples see each other in BloomForCausalLM"):
-        fit(tmp_path, [sampler], DataLoader(range(8), batch_sampler=sampler), model=bloom(), epochs=1)
+    loader = DataLoader(BatchDataset([[3, 4, 5, 6, 7]] * 8), batch_sampler=sampler, collate_fn=PackingCollator())
+    options = {**trainers.lightning_options(tmp_path), "strategy": ModelParallelStrategy(), "max_epochs": 1}
+    options |= {"use_distributed_sampler": False, "enable_checkpointing": False}
+    with pytest.raises(ValueError, match="see each other") if build is bloom else contextlib.nullcontext():
+        lightning.Trainer(callbacks=[SamplerCallback(sampler)], **options).fit(Sharded(None, build()), loader)

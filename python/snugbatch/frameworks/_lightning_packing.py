@@ -1,0 +1,69 @@
+"""Checks that the language model inside a LightningModule keeps packed samples apart."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from snugbatch._batch_sampler import BatchSampler
+from snugbatch._callers import is_a
+from snugbatch._collate import PackingCollator
+from snugbatch._packing_check import PackingCheck
+from snugbatch._packing_verdict import ADVICE, Verdict, record
+from snugbatch._private import lightning_loop
+from snugbatch._row_runs import token_embedding
+from snugbatch._streaming_dataset import StreamingDataset
+
+_WAY_OUT = "If your module keeps the samples apart by itself, give SamplerCallback check_packing=False"
+
+
+def packs(sampler: Any) -> bool:
+    if isinstance(sampler, StreamingDataset):
+        return bool(sampler._settings.get("packing"))
+    return isinstance(sampler, BatchSampler) and sampler._kind == "packing"
+
+
+def language_model(module: Any) -> Any:
+    """The Transformers model that is being trained, or else the first; None if there is none for text."""
+    models = [each for each in module.modules() if is_a(each, "PreTrainedModel") and token_embedding(each) is not None]
+    trained = [each for each in models if any(parameter.requires_grad for parameter in each.parameters())]
+    return next(iter(trained or models), None)
+
+
+def refuse_leaks(trainer: Any, sampler: Any) -> None:
+    model = language_model(trainer.lightning_module)
+    collators = [getattr(loader, "collate_fn", None) for loader in lightning_loop.loaders(trainer)]
+    packing = [each for each in collators if isinstance(each, PackingCollator)]
+    if packing and not any(each.check for each in packing):
+        return
+    is_in_wrapper = is_a(trainer.model, "FullyShardedDataParallel")
+    call = partial(_call_through_wrapper, trainer, model) if is_in_wrapper else None
+    try:
+        with trainer.precision_plugin.forward_context():
+            fault = PackingCheck(model, longest_row=_longest_row(sampler), call=call).on_made_up_samples()
+    except Exception as error:
+        raise ValueError(
+            f"could not check that packed samples stay apart in {type(model).__name__}: {error!r}. {_WAY_OUT}"
+        ) from error
+    if fault is not None:
+        raise ValueError(f"{fault}; {ADVICE}. {_WAY_OUT}")
+    record(Verdict(None))
+
+
+def _longest_row(sampler: Any) -> int | None:
+    budget = sampler._settings.get("max_total") or sampler._settings.get("max_total_per_axis", [None])[0]
+    if budget is None:
+        return None
+    if isinstance(sampler, BatchSampler):
+        budget = min(budget, sampler._planner().lengths()[:, 0].sum())
+    return int(budget)
+
+
+def _call_through_wrapper(trainer: Any, model: Any, **inputs: Any) -> Any:
+    """FSDP gathers the weights only around the forward pass of the module that it has wrapped."""
+    module = trainer.lightning_module
+    forward, module.forward = module.forward, model.__call__
+    try:
+        return trainer.model(**inputs)
+    finally:
+        module.forward = forward
