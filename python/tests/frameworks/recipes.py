@@ -9,14 +9,18 @@ DOCS = Path(__file__).resolve().parents[3] / "docs"
 manual = sys.modules["frameworks_page"] = types.ModuleType("frameworks_page")
 
 
-def load(page, wanted=lambda code: True):
-    """Adds a page's definitions to `manual`."""
+def source_of(page, wanted):
     text, source = (DOCS / page).read_text(encoding="utf-8"), ""
     for block in re.finditer(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
         if wanted(block[1]):
             # Padded, so that a traceback shows the page's lines.
             source += "\n" * (text.count("\n", 0, block.start(1)) - source.count("\n")) + block[1]
-    exec(compile(source, str(DOCS / page), "exec"), vars(manual))
+    return source
+
+
+def load(page, wanted=lambda code: True):
+    """Adds a page's definitions to `manual`."""
+    exec(compile(source_of(page, wanted), str(DOCS / page), "exec"), vars(manual))
 
 
 load("frameworks.md")

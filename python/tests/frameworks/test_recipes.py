@@ -1,16 +1,22 @@
 """Every recipe of the manual stops late in its training, and goes on with another number of processes."""
 
+import contextlib
+import itertools
 import re
+import subprocess
+import sys
 from functools import partial
 
 import pytest
 import trainers
 from processes import launch, torchrun
-from recipes import DOCS, manual
+from recipes import DOCS, manual, source_of
 from toy_training import (
     Bigrams,
+    Crash,
     assert_stopped_in_the_third_of_four_whole_epochs,
     assert_trained_as_one_process,
+    epochs_of,
     sentences,
     updates_of,
 )
@@ -23,7 +29,7 @@ RECIPES = ["ddp", "fsdp", "lightning", "fabric", "accelerate", "speechbrain_brai
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_each_sample_comes_once_an_epoch_with_the_gradient_of_one_process(name, tmp_path):
-    common = {"epochs": 4, "max_padded": 30, "accumulate": 2, "workers": 2}
+    common = {"epochs": 4, "max_padded": 30, "accumulate": 2, "workers": 2, "scale_by": "update"}
     train = partial(trainers.train, getattr(trainers, name), launcher=torchrun if name == "fsdp" else None, **common)
     # SpeechBrain has just saved, in the middle of an update.
     before = updates_of(train(2, DATASET, tmp_path, crash_after=19), accumulate=2)
@@ -46,5 +52,69 @@ def test_speechbrain_may_not_shard_the_sampler_again(tmp_path):
 def test_the_manual_lists_the_supported_releases():
     table = (DOCS / "frameworks.md").read_text()
     for module, releases in SUPPORTED.items():
-        row = rf"^\| \[{module.replace('_', ' ')}\].* \| {' to '.join(dict.fromkeys(releases))} \|$"
+        row = rf"^\| \[(Py)?{module.replace('_', ' ')}\].* \| {' to '.join(dict.fromkeys(releases))} \|$"
         assert re.search(row, table, re.IGNORECASE | re.MULTILINE), module
+
+
+@pytest.mark.parametrize("name", ["fsdp", "fabric", "accelerate"])
+def test_a_job_that_dies_while_it_saves_resumes_from_the_checkpoint_before(name, tmp_path):
+    def dying(*arguments):
+        whole, saves = manual.next_checkpoint, itertools.count(1)
+
+        @contextlib.contextmanager
+        def cut_short(*place):
+            with whole(*place) as path:
+                yield path
+                if next(saves) == 3:
+                    for file in path.rglob("*") if path.is_dir() else [path]:
+                        file.write_bytes(b"")
+                    raise Crash
+
+        manual.next_checkpoint = cut_short
+        getattr(trainers, name)(*arguments)
+
+    train = partial(trainers.train, world_size=1, dataset=DATASET[:12], folder=tmp_path, epochs=1, max_padded=30)
+    (before,) = train(dying)
+    (resumed,) = train(getattr(trainers, name))
+    assert len(before.batches) == 3 and len(epochs_of(before.batches[:2] + resumed.batches, 12)) == 1
+
+
+SPAWNING = """
+import sys
+
+
+class OwnModel(torch.nn.Embedding):
+    def forward(self, input_ids):
+        return super().forward(input_ids)
+
+
+packing = snugbatch.PackingCollator()
+
+
+def pack(batch):
+    return packing(batch)["offsets"]
+
+
+if __name__ == "__main__":
+    torch.multiprocessing.set_start_method(sys.argv[1])
+    dataset = [{"input_ids": [index + 1] * (2 + index % 5)} for index in range(20)]
+    sampler = make_sampler(dataset, max_padded=12)
+    loaders = [make_stream_loader(dataset, 1, max_padded=12)[1]]
+    if sys.argv[1] == "spawn":
+        loaders += [make_loader(dataset, sampler, 1), make_stateful_loader(dataset, sampler, 1)]
+    for loader in loaders:
+        assert sorted(row[0] for batch in loader for row in batch["inputs"]["input_ids"]) == list(range(1, 21))
+
+    assert snugbatch.check_packing(OwnModel(30, 4))
+    rows = make_sampler(dataset, sampler="packing", max_total=20)
+    loader = DataLoader(snugbatch.BatchDataset(dataset), batch_sampler=rows, collate_fn=pack, num_workers=1)
+    assert sum(offsets[-1] for offsets in loader) == 80
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_the_loaders_and_a_passed_check_reach_workers_that_are_not_forked(method, tmp_path):
+    loaders = source_of("frameworks.md", lambda code: "def make_" in code)
+    (tmp_path / "train.py").write_text(loaders + SPAWNING)
+    subprocess.run([sys.executable, tmp_path / "train.py", method], check=True)

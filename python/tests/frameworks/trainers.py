@@ -56,9 +56,11 @@ def fsdp(model, dataset, folder, epochs, workers, settings):
 
 def fabric(model, dataset, folder, epochs, workers, settings):
     sampler, loader = sampler_and_loader(dataset, workers, settings)
-    launcher = Fabric(accelerator="cpu", strategy="ddp", devices=int(os.environ["WORLD_SIZE"]), precision="64-true")
+    launcher = Fabric(
+        accelerator="cpu", strategy="ddp", devices=int(os.environ.get("WORLD_SIZE", 1)), precision="64-true"
+    )
     launcher.launch()
-    manual.train_fabric(launcher, model, optimizer_of(model), sampler, loader, epochs, folder / "saved.ckpt")
+    manual.train_fabric(launcher, model, optimizer_of(model), sampler, loader, epochs, folder)
 
 
 def brain_of(model, folder, epochs, accumulate=1):
