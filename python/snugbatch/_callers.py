@@ -5,7 +5,9 @@ from __future__ import annotations
 import hashlib
 import inspect
 import re
+import sys
 from collections.abc import Iterator
+from itertools import islice
 from types import FrameType
 from typing import Any, Literal
 
@@ -39,17 +41,29 @@ def objects_calling(*packages: str, before_fork: bool = True) -> Iterator[Any]:
             yield frame.f_locals.get("self")
 
 
-def call_site() -> str:
-    """Names the chain of calls that has led here, in the same way in every process that runs the same program.
-
-    Loaders and progress bars are left out, since ranks often differ in those, and so are the paths of files.
-    """
-    chain = [
-        (frame.f_code.co_name, frame.f_lineno)
+def _callers() -> list[FrameType]:
+    """Loaders and progress bars are left out, since ranks often differ in those."""
+    return [
+        frame
         for frame in _frames(before_fork=False)
         if not _module_of(frame).startswith(_GO_BETWEENS) and frame.f_code.co_name not in ("__iter__", "__next__")
     ]
+
+
+def call_site() -> str:
+    """Names the chain of calls that has led here, in the same way in every process that runs the same program."""
+    chain = [(frame.f_code.co_name, frame.f_lineno) for frame in _callers()]
     return hashlib.blake2b(repr(chain).encode(), digest_size=8).hexdigest()
+
+
+def calling_expression() -> object:
+    """Tells apart two calls from one line."""
+    for frame in _callers()[:1]:
+        if sys.version_info < (3, 11):
+            return frame.f_lasti
+        # From 3.11 on, one call may be made by several instructions.
+        return next(islice(frame.f_code.co_positions(), frame.f_lasti // 2, None), None)
+    return None
 
 
 def is_a(value: object, class_name: str) -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Generic, Protocol, TypeVar
 
 from snugbatch import _arguments
-from snugbatch._callers import call_site, loader_is_starting, wrapper_setting_epoch
+from snugbatch._callers import call_site, calling_expression, loader_is_starting, wrapper_setting_epoch
 from snugbatch._rank_watch import Start
 from snugbatch._run import Run as Run
 from snugbatch._unwatched_lightning import watch_lightning
@@ -39,8 +39,8 @@ class Cursor(Generic[Saved, Walk]):
     _gone_on = 0
     #: The epoch of a position that has been loaded, and not yet trained from.
     _just_loaded: int | None = None
-    #: The place in the program that last called ``iter``.
-    _site = ""
+    #: The place in the program that last called ``iter``: its chain of calls, and the expression at the end of that.
+    _site: tuple[str, object] = ("", None)
 
     def __init__(self, epochs_differ: bool = True) -> None:
         self.epochs_differ = epochs_differ
@@ -168,7 +168,7 @@ class Cursor(Generic[Saved, Walk]):
 
     def rewind(self) -> None:
         """All that ``__iter__`` may do, since loaders make iterators that they never use."""
-        run, self._site = self._latest, call_site()
+        run, self._site = self._latest, (call_site(), calling_expression())
         self.has_passed |= run is not None and self._goes_on(run)
         self._set_aside()
         if self._has_used_origin():
@@ -248,12 +248,11 @@ class Cursor(Generic[Saved, Walk]):
                 "snugbatch.frameworks.lightning.SamplerCallback"
             )
         if run.overtaken and self.epochs_differ:
-            self.warn_once(
-                [f"a pass over epoch {run.epoch} goes on, although the sampler was moved to epoch {self.epoch}"]
-            )
+            message = f"a pass over epoch {run.epoch} goes on, although the sampler was moved to epoch {self.epoch}"
+            self.warn_once([message])
 
     def start_of(self, run: Run[Walk], step: int) -> Start:
-        return Start(run.site, run.epoch if self.epochs_differ else 0, step, self._was_named)
+        return Start(run.site[0], run.epoch if self.epochs_differ else 0, step, self._was_named)
 
     def to_save(self, consumed: int | None) -> tuple[Walk | None, int | None]:
         """The pass to describe, or None for the pass to come; and after how many batches, or None for all so far."""

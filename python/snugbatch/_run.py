@@ -39,7 +39,7 @@ def _memory_errors_in_hand() -> Iterator[BaseException]:
 
 
 class Run(Generic[Walk]):
-    def __init__(self, walk: Walk, epoch: int, yielded: Callable[[], int], site: str) -> None:
+    def __init__(self, walk: Walk, epoch: int, yielded: Callable[[], int], site: tuple[str, object]) -> None:
         self.walk = walk
         self.epoch = epoch
         #: Gives the batches yielded so far, from the start of the epoch.

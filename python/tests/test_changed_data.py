@@ -150,6 +150,9 @@ def test_results_are_never_paired_with_the_batches_of_another_epoch():
     earlier = list(sampler)
     with pytest.raises(ValueError, match="read twice"):
         in_input_order(zip(earlier, map(list, sampler), strict=True))
+    sampler = make()
+    with pytest.raises(ValueError, match="read twice"):
+        in_input_order(zip(sampler, list(sampler), strict=True))
 
     fixed, sampler = make(shuffle=False), make()
     loader = DataLoader(range(COUNT), batch_sampler=make(), collate_fn=list)

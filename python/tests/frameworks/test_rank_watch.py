@@ -8,11 +8,11 @@ from itertools import islice
 
 import pytest
 import torch.distributed as dist
-from lhotse_cuts import cuts_of, speech
+from lhotse_cuts import cuts_of, lazily, speech
 from processes import alone, launch
 from torch.utils.data import DataLoader
 
-from snugbatch import BatchSampler, StreamingSampler
+from snugbatch import BatchSampler, StreamingDataset, StreamingSampler
 from snugbatch.lhotse import DynamicBucketingSampler
 
 LENGTHS = [1 + number % 17 for number in range(200)]
@@ -37,7 +37,13 @@ def of_cuts(cuts=None, **keywords):
 
 
 def shuffled(items, seed):
-    return random.Random(seed).sample(list(items), len(items))
+    random.Random(seed).shuffle(items := list(items))
+    return items
+
+
+def of_blocks(seed):
+    blocks = shuffled(([number] * 4 for number in range(200)), seed)
+    return DataLoader(blocks, batch_sampler=of_lengths([4] * 200), collate_fn=list)
 
 
 def complaint(batches):
@@ -68,6 +74,11 @@ def test_every_rank_learns_of_a_difference_in_the_first_steps():
             (of_cuts(seed=rank), "differ in `seed`"),
             (of_cuts(cuts_of(speech(200 + rank))), "differ in their lengths"),
             (of_cuts().filter(lambda cut: cut.duration > 5 * rank), "differ in their plans"),
+            (of_cuts(shuffled(cuts_of([5] * 200), rank)), "differ in the order of their data"),
+            (of_cuts(lazily(cuts_of(speech(200))).shuffle()), "differ in the samples that they have read"),
+            (StreamingSampler(shuffled(LENGTHS, rank), max_padded=60), "seed each of its shuffles"),
+            (StreamingSampler(LENGTHS[rank::2], max_padded=60), "set `sharded=True`"),
+            (of_blocks(seed=rank), "differ in the order of their data"),
         ]:
             assert message in complaint(sampler)
 
@@ -127,6 +138,9 @@ def test_correct_programs_run():
             of_lengths(seed=rank, shuffle=False),
             of_cuts(seed=rank, shuffle=False),
             of_cuts(seed="trng"),
+            of_cuts(cuts_of(speech(200), prefix=f"ids drawn by process {rank}")),
+            of_cuts(lazily(cuts_of(speech(200))).shuffle(random.Random(0)), buffer_size=50),
+            of_blocks(seed=0),
             StreamingSampler(LENGTHS[rank::2], max_padded=60, sharded=True, steps=5, seed=rank),
             StreamingSampler(LENGTHS, max_padded=60, buffer_size=50),
         ):
@@ -140,6 +154,37 @@ def test_correct_programs_run():
         return seen
 
     assert sum(launch(2, work)) == 3 * len(LENGTHS)
+
+
+@pytest.mark.parametrize(
+    ("start_method", "in_a_file"),
+    [
+        ("fork", False),
+        ("fork", True),
+        pytest.param("spawn", False, marks=pytest.mark.slow),
+        pytest.param("spawn", True, marks=pytest.mark.slow),
+    ],
+)
+def test_workers_compare_for_their_process(start_method, in_a_file, tmp_path):
+    def work():
+        rank = int(os.environ.pop("RANK"))
+        del os.environ["WORLD_SIZE"]
+        dist.init_process_group("gloo", f"file://{tmp_path}/store" if in_a_file else None, rank=rank, world_size=2)
+
+        def loader_of(lengths):
+            stream = StreamingDataset(lengths, max_padded=60, buffer_size=50, worker_source="whole")
+            options = {"num_workers": 1 + (start_method == "fork"), "multiprocessing_context": start_method}
+            return DataLoader(stream, batch_size=None, collate_fn=len, **options)
+
+        agreed, seen = loader_of(LENGTHS), 0
+        for epoch in range(2):
+            agreed.dataset.set_epoch(epoch)
+            seen += sum(agreed)
+        return seen, complaint(loader_of(shuffled(LENGTHS, rank)))
+
+    seen, found = zip(*launch(2, work), strict=True)
+    assert sum(seen) == 2 * len(LENGTHS)
+    assert "differ in the samples that they have read" in "".join(found)
 
 
 def test_subgroups_may_differ_but_each_must_be_whole():
