@@ -1,12 +1,25 @@
 """`with_snugbatch` evaluates under the budget, with each sample once and in the order of the data set."""
 
+import datasets
 import numpy as np
 import pytest
 import torch
 import transformers
 from gradients import arguments_of, trainer_of
 from processes import in_own_process, launch
-from tiny_models import PACKED, answer, classified, classifier, llama, pad, samples_of, t5, translation
+from tiny_models import (
+    PACKED,
+    answer,
+    classified,
+    classifier,
+    llama,
+    pad,
+    plain_text,
+    samples_of,
+    t5,
+    tokenizer,
+    translation,
+)
 
 import snugbatch
 from snugbatch.frameworks.transformers import Trainer
@@ -84,6 +97,58 @@ def test_generated_texts_come_in_order(tmp_path):
         assert generated[: len(expected)].tolist() == expected
         assert labels[: len(sample["labels"])].tolist() == sample["labels"].tolist()
     assert output.metrics["test_loss"] == pytest.approx(t5()(**pad(dataset)).loss.item(), rel=1e-5)
+
+
+def as_lists(samples):
+    return [{name: value.tolist() for name, value in each.items()} for each in samples]
+
+
+@in_own_process
+def test_prompts_are_padded_on_the_left_for_generation_however_training_batches_them(tmp_path):
+    dataset = [{**each, "attention_mask": [1] * len(each["labels"])} for each in as_lists(samples_of(plain_text, 12))]
+    config = transformers.GenerationConfig(
+        max_new_tokens=3, min_new_tokens=3, pad_token_id=0, eos_token_id=1, suppress_tokens=[0]
+    )
+    model, words = llama()().eval(), tokenizer()
+    expected = [model.generate(torch.tensor([each["input_ids"]]), config)[0, -3:].tolist() for each in dataset]
+    words.padding_side = "left"
+    on_left = transformers.DataCollatorForSeq2Seq(words)
+    arguments = {"cls": transformers.Seq2SeqTrainer, "predict_with_generate": True, "generation_config": config}
+    for batching, collator in [
+        (PACKED, snugbatch.PackingCollator()),
+        (PACKED, on_left),
+        ({"max_padded": 60, "max_shapes": 2}, on_left),
+    ]:
+        trainer = trainer_of(tmp_path, model, dataset, batching, collator=collator, **arguments)
+        rows = trainer.predict(dataset).predictions.tolist()
+        assert [[token for token in row if token > 0][-3:] for row in rows] == expected
+    masks = [batch["attention_mask"] for batch in trainer.get_train_dataloader()]
+    assert all(mask[:, -1].all() for mask in masks) and not all(mask[:, 0].all() for mask in masks)
+
+
+@pytest.mark.parametrize("world_size", [1, 2])
+def test_the_limits_hold_for_given_lengths_and_for_streams(world_size, tmp_path, monkeypatch):
+    monkeypatch.setattr("snugbatch.frameworks._trainer.evaluation_source._WINDOW", 8)
+
+    def work():
+        dataset, others = samples_of(classified, 12), samples_of(classified, 33)[12:]
+        lengths = np.array([len(sample["input_ids"]) for sample in dataset])
+        stream = datasets.Dataset.from_list(as_lists(others)).to_iterable_dataset()
+        loss = classifier().eval()(**pad(others)).loss.item()
+        for choice, evaluated in [
+            ({"batching": {**BUDGET, "lengths": lengths}}, others),
+            ({"batching": {"max_padded": 0.5, "lengths": lengths / 100}}, others),
+            ({"batch_sampler": snugbatch.BatchSampler(lengths, **BUDGET)}, others),
+            ({"batching": BUDGET}, stream),
+        ]:
+            trainer = Trainer(classifier(), arguments_of(tmp_path), pad, dataset, **choice)
+            sizes = sizes_given_to(trainer.model)
+            output = trainer.predict(evaluated)
+            assert 30 < max(sizes) <= 50
+            assert_predicted_in_order(output, classifier(), others)
+            assert output.metrics["test_loss"] == pytest.approx(loss, rel=1e-5)
+
+    launch(world_size, work)
 
 
 @in_own_process

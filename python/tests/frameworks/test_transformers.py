@@ -45,7 +45,9 @@ def llama():
 def test_a_causal_language_models_loss_is_normalised_once(count, collator, settings, tmp_path):
     dataset = sentences(count)
     recipe = partial(trainers.transformers_trainer, collator=collator, save_strategy="no")
-    runs = trainers.train(recipe, 2, dataset, tmp_path, epochs=1, make_model=llama, accumulate=2, **settings)
+    runs = trainers.train(
+        recipe, 2, dataset, tmp_path, epochs=1, make_model=llama, accumulate=2, scale_by="update", **settings
+    )
     updates = updates_of(runs, accumulate=2)
     assert len(epochs_of(updates, count)) == 1
     assert_trained_as_one_process(runs, dataset, updates, llama, tolerance=1e-5)
@@ -90,7 +92,10 @@ def test_the_mean_loss_of_an_overridden_compute_loss_is_scaled_too(tmp_path):
     dataset = sentences(20)
 
     def work():
-        model, sampler = trainers.LossInDict(), manual.make_sampler(dataset, max_padded=30, accumulate=3)
+        model, sampler = (
+            trainers.LossInDict(),
+            manual.make_sampler(dataset, max_padded=30, accumulate=3, scale_by="update"),
+        )
         arguments = trainers.training_arguments(tmp_path, gradient_accumulation_steps=3, save_strategy="no")
         optimizers = (optimizer_of(model), None)
         with recording(model) as run:

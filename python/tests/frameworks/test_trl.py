@@ -7,11 +7,12 @@ import datasets
 import peft
 import pytest
 import torch
-from gradients import arguments_of, gradient_of, planned_updates, relative_error, trained_gradients, worst_error
-from processes import in_own_process, launch
+import transformers
+from gradients import arguments_of, error_in_direction, gradient_of, planned_updates, trained_gradients, worst_error
+from processes import alone, in_own_process, launch
 from recipes import manual
 from tiny_models import PACKED, bloom, llama, mixtral, pad, samples_of, tokenizer, with_room_for, words
-from trl import DPOConfig, DPOTrainer, GRPOTrainer, SFTConfig, SFTTrainer
+from trl import DPOConfig, DPOTrainer, GRPOTrainer, RewardConfig, RewardTrainer, SFTConfig, SFTTrainer
 
 from snugbatch.frameworks.transformers import with_snugbatch
 
@@ -98,13 +99,50 @@ def test_preference_training_has_the_gradient_of_one_large_batch(world_size, tmp
     launch(world_size, work)
 
 
+def logged_metrics(trainer):
+    """Those of an evaluation, and then those of an epoch in which nothing is learnt."""
+    trainer.evaluate()
+    evaluated = trainer.state.log_history[-1]
+    trainer.train()
+    logs = evaluated | trainer.state.log_history[-1]
+    unlike = ("time", "second", "step", "epoch", "flos", "train_loss")
+    return {name: value for name, value in logs.items() if not any(word in name for word in unlike)}
+
+
+def metrics_of_each_trainer(folder, batching):
+    """With no `batching`, the plain trainers take all samples as one batch."""
+    pairs, texts = table("prompt", "chosen", "rejected").select(range(13)), table("prompt", "completion")
+    scorer = llama(transformers.LlamaForSequenceClassification, num_labels=1)
+    sizes = {"per_device_train_batch_size": 24, "per_device_eval_batch_size": 24, "gradient_checkpointing": False}
+    metrics = []
+    for cls, config, dataset, models in [
+        (RewardTrainer, RewardConfig, pairs, {"model": scorer()}),
+        (DPOTrainer, DPOConfig, pairs, {"model": llama()(), "ref_model": llama(initializer_range=0.1)()}),
+        (SFTTrainer, SFTConfig, texts, {"model": llama()()}),
+    ]:
+        make = partial(with_snugbatch(cls), batching=batching) if batching else cls
+        data = {"train_dataset": dataset, "eval_dataset": dataset, "processing_class": tokenizer()}
+        arguments = arguments_of(folder, config, logging_steps=1000, **sizes)
+        metrics.append(logged_metrics(make(**models, args=arguments, **data)))
+    return metrics
+
+
+def test_the_metrics_are_those_of_one_large_batch(tmp_path):
+    expected = alone(lambda: metrics_of_each_trainer(tmp_path, None))
+    assert {"eval_accuracy", "accuracy", "eval_min_reward", "num_tokens"} <= set(expected[0])
+    assert {"eval_logps/chosen", "logits/rejected"} <= set(expected[1]) and "eval_entropy" in expected[2]
+    for found in launch(2, lambda: metrics_of_each_trainer(tmp_path, {"max_padded": 100})):
+        for metrics, of_one_batch in zip(found, expected, strict=True):
+            assert metrics == pytest.approx(of_one_batch, rel=1e-4, abs=1e-6)
+
+
 @in_own_process
 def test_an_auxiliary_loss_is_not_multiplied_by_the_accumulation(tmp_path):
     build = mixtral(output_router_logits=True, router_aux_loss_coef=1.0)
     trainer, reference = sft(tmp_path, build(), table("text"), BUDGET, gradient_accumulation_steps=4), build()
     for update, gradient in zip(planned_updates(trainer), trained_gradients(trainer), strict=True):
         losses = [batch.share * reference(**only_tokens(trainer.train_dataset.select(batch))).loss for batch in update]
-        assert relative_error(gradient, gradient_of(reference, sum(losses))) < 1e-4
+        assert error_in_direction(gradient, gradient_of(reference, sum(losses))) < 1e-4
 
 
 @in_own_process

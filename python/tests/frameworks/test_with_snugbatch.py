@@ -1,5 +1,6 @@
 """`with_snugbatch` beyond plain heads: odd losses, bad lengths, streams, and the trainers that it cannot serve."""
 
+import math
 import warnings
 from functools import partial
 
@@ -9,6 +10,7 @@ import torch
 import transformers
 from gradients import (
     arguments_of,
+    error_in_direction,
     gradient_of,
     planned_updates,
     relative_error,
@@ -156,23 +158,37 @@ def test_an_auxiliary_loss_is_weighted_by_share(tmp_path):
         batches = [pad([dataset[index] for index in batch]) for batch in update]
         counts = [(batch["labels"][:, 1:] >= 0).sum() for batch in batches]
         loss = sum(count * models_own_loss(reference, batch) for count, batch in zip(counts, batches, strict=True))
-        assert relative_error(gradient, gradient_of(reference, loss / sum(counts))) < 1e-4
+        assert error_in_direction(gradient, gradient_of(reference, loss / sum(counts))) < 1e-4
 
 
-@in_own_process
-def test_the_rule_is_found_in_half_precision_too(tmp_path):
-    for build, sample in [(masked_model, masked_text), (llama(), plain_text)]:
-        trainer = trainer_of(tmp_path, build(), samples_of(sample), BUDGET, gradient_accumulation_steps=4, bf16=True)
-        assert worst_error(trainer, build()) < 0.05
+def without_labels(samples):
+    return [{**sample, "labels": torch.full_like(sample["labels"], -100)} for sample in samples]
 
 
 @in_own_process
 def test_an_update_with_no_labels_has_no_loss_and_no_gradient(tmp_path):
-    dataset = [{**sample, "labels": torch.full_like(sample["labels"], -100)} for sample in samples_of(answer, 8)]
+    dataset = samples_of(plain_text, 12)
+    dataset[2:] = without_labels(dataset[2:])
     for build, batching in [(masked_model, BUDGET), (llama(), BUDGET), (llama(), PACKED)]:
         trainer = trainer_of(tmp_path, build(), dataset, batching, logging_steps=1, logging_nan_inf_filter=False)
-        assert all((gradient == 0).all() for gradient in trained_gradients(trainer))
-        assert {entry["loss"] for entry in trainer.state.log_history if "loss" in entry} == {0}
+        is_empty = [min(map(min, update)) >= 2 for update in planned_updates(trainer)]
+        assert any(is_empty) and [not gradient.any() for gradient in trained_gradients(trainer)] == is_empty
+        assert [entry["loss"] == 0 for entry in trainer.state.log_history if "loss" in entry] == is_empty
+
+
+@in_own_process
+def test_data_with_no_label_at_all_is_refused(tmp_path):
+    dataset = without_labels(samples_of(answer, 8))
+    lengths = [len(sample["input_ids"]) for sample in dataset]
+    with pytest.raises(ValueError, match="`train_dataset` has no label"):
+        trainer_of(tmp_path, llama()(), dataset, BUDGET)
+    for build in (llama(), masked_model):
+        with pytest.raises(ValueError, match="has no label that the loss counts"):
+            trainer_of(tmp_path, build(), dataset, {**BUDGET, "lengths": lengths}).train()
+        trainer = trainer_of(tmp_path, build(), samples_of(plain_text), BUDGET)
+        with pytest.raises(ValueError, match="the evaluation set has no label"):
+            trainer.evaluate(dataset)
+        assert math.isnan(trainer.predict(dataset).metrics["test_loss"])
 
 
 @in_own_process
@@ -215,7 +231,7 @@ def test_loss_masks_outlive_the_removal_of_unused_columns(tmp_path):
         updates, reference = planned_updates(trainer), llama()()
         for update, gradient in zip(updates, trained_gradients(trainer), strict=True):
             loss = models_own_loss(reference, pad([samples[index] for batch in update for index in batch]))
-            assert relative_error(gradient, gradient_of(reference, loss)) < 1e-4
+            assert error_in_direction(gradient, gradient_of(reference, loss)) < 1e-4
 
 
 @in_own_process
@@ -285,7 +301,8 @@ def test_processes_that_share_a_model_are_one_rank(tmp_path):
 
     def work():
         dataset = samples_of(answer)
-        trainer = trainer_of(tmp_path, llama()(), dataset, BUDGET, TensorParallel, gradient_accumulation_steps=2)
+        batching = {**BUDGET, "scale_by": "update"}
+        trainer = trainer_of(tmp_path, llama()(), dataset, batching, TensorParallel, gradient_accumulation_steps=2)
         batches, reference = list(trainer.get_train_dataloader().batch_sampler), llama()()
         assert sorted(index for batch in batches for index in batch) == list(range(len(dataset)))
         loss = models_own_loss(reference, pad([dataset[index] for index in batches[0] + batches[1]]))

@@ -9,7 +9,8 @@ from typing import Any
 import torch
 
 from snugbatch._batch import Batch, with_samples
-from snugbatch._collate import BOUNDARY_KEYS, PackingCollator, PaddingCollator
+from snugbatch._collate import BOUNDARY_KEYS, PackingCollator, PaddingCollator, checked_by_trainer
+from snugbatch._packing_check import IGNORED_LABEL
 from snugbatch._real_lengths import check_lengths
 
 Inputs = dict[str, Any]
@@ -33,12 +34,28 @@ class Rejoined:
     join: PackingCollator | PaddingCollator
     #: Whether samples without labels are to predict their own tokens.
     makes_labels: bool
+    pads_on_left: bool = False
+    #: The labels are a decoder's own sequence, which is padded on the right in any case.
+    has_decoder: bool = False
 
     def __call__(self, samples: Sequence[Any]) -> Inputs:
         rows = [self._row_of(sample) for sample in samples]
         joined = self.join(with_samples(samples, rows))
         unwanted = ["offsets", "longest"] + ["labels"] * (not self.makes_labels and "labels" not in rows[0])
+        joined = self._padded_on_left(joined) if self.pads_on_left else joined
         return {key: value for key, value in joined.items() if key not in unwanted}
+
+    def _padded_on_left(self, inputs: Inputs) -> Inputs:
+        mask = inputs["attention_mask"]
+        if self.makes_labels:  # Only padding would come before a sample's first label.
+            inputs["labels"][:, 0] = IGNORED_LABEL
+        rows, columns = (
+            torch.arange(len(mask))[:, None],
+            (torch.arange(mask.shape[1]) + mask.sum(1, True)) % mask.shape[1],
+        )
+        moved = [key for key, value in inputs.items() if torch.is_tensor(value) and value.shape[:2] == mask.shape]
+        moved = [key for key in moved if not (self.has_decoder and key.startswith(("labels", "decoder_")))]
+        return inputs | {key: inputs[key][rows, columns] for key in moved}
 
     def _row_of(self, sample: Any) -> Inputs:
         inputs = self.collate([sample])
@@ -73,7 +90,7 @@ class Collator:
     unwanted: tuple[str, ...]
 
     def __call__(self, samples: Sequence[Any]) -> Inputs:
-        inputs = self.collate(with_samples(samples, self.without_unused_columns(samples)))
+        inputs = self.collate(checked_by_trainer(with_samples(samples, self.without_unused_columns(samples))))
         return {key: value for key, value in inputs.items() if key not in self.unwanted}
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ from accelerate.utils import recursively_apply
 from transformers import EvalPrediction
 
 from snugbatch._batch import Batch
-from snugbatch._batch_sampler import BatchSampler
 from snugbatch.frameworks._trainer.collating import Inputs
-from snugbatch.frameworks._trainer.loss_rule import LossRule
+from snugbatch.frameworks._trainer.loss_rule import LossRule, UnknownLossError, no_labels
+from snugbatch.frameworks._trainer.metrics import Metrics
 from snugbatch.frameworks._trainer.patching import as_if_alone, gather_ragged, temporarily
 from snugbatch.frameworks._trainer.ranks import Ranks, over_processes
 
@@ -22,11 +23,16 @@ from snugbatch.frameworks._trainer.ranks import Ranks, over_processes
 class Evaluation:
     """One run of the loop. ``rule_for(model, compute_loss, inputs)`` is asked once, if there is a loss at all."""
 
-    def __init__(self, trainer: Any, sampler: BatchSampler, rule_for: Callable[..., LossRule]) -> None:
+    def __init__(
+        self, trainer: Any, batches: Iterator[Batch[int]], rule_for: Callable[..., LossRule], needs_loss: bool
+    ) -> None:
         self._trainer, self._rule_for = trainer, rule_for
         self._prediction_step, self._compute_loss = trainer.prediction_step, trainer.compute_loss
         self._compute_metrics = trainer.compute_metrics
-        self._batches = iter(list(sampler))
+        self._batches, self._needs_loss = batches, needs_loss
+        self._noted = Metrics(trainer, "eval")
+        #: False if the loss is of an unknown kind, and predictions are to be had without it.
+        self._has_loss = True
         self._is_replica = trainer.args.process_index % Ranks.of(trainer).replicas > 0
         self._rule: LossRule | None = None
         #: False while the step's results are a filler's, or a repeat of another process's.
@@ -39,13 +45,22 @@ class Evaluation:
         patches = {"prediction_step": self._step, "compute_loss": self._own_mean, "gather_function": self._gather}
         with temporarily(self._trainer, **patches, compute_metrics=self._compute_metrics and self._metrics):
             output = loop()
-        if self._rule is not None:
+        self._noted.publish()
+        if self._rule is not None and self._has_loss:
             loss_sum, weight = over_processes(self._trainer, [self._loss_sum, self._weight])
-            output.metrics.setdefault(f"{metric_key_prefix}_loss", loss_sum / weight if weight else 0.0)
-        return output._replace(predictions=self._ordered(output.predictions), label_ids=self._ordered(output.label_ids))
+            if self._needs_loss and not weight:
+                raise no_labels("the evaluation set")
+            output.metrics.setdefault(f"{metric_key_prefix}_loss", loss_sum / weight if weight else math.nan)
+        predictions, labels = self._ordered(output.predictions), self._ordered(output.label_ids)
+        return output._replace(predictions=predictions, label_ids=labels, num_samples=len(self._order))
 
     def _found_rule(self, model: Any, inputs: Inputs) -> LossRule:
-        self._rule = self._rule or self._rule_for(model, self._compute_loss, inputs)
+        try:
+            self._rule = self._rule or self._rule_for(model, self._compute_loss, inputs)
+        except UnknownLossError:
+            if self._needs_loss:
+                raise
+            self._rule, self._has_loss = LossRule("samples"), False
         return self._rule
 
     def _own_mean(self, model: Any, inputs: Inputs, return_outputs: bool = False, **_: Any) -> Any:
@@ -54,13 +69,13 @@ class Evaluation:
 
     def _step(self, model: Any, inputs: Inputs, *arguments: Any, **keywords: Any) -> tuple[Any, Any, Any]:
         batch: Batch[int] = next(self._batches)
-        with as_if_alone(self._trainer):
-            loss, predictions, labels = self._prediction_step(model, dict(inputs), *arguments, **keywords)
         self._counts = not (batch.filler or self._is_replica)
+        with as_if_alone(self._trainer), self._noted.of_batch(inputs, len(batch) * self._counts):
+            loss, predictions, labels = self._prediction_step(model, dict(inputs), *arguments, **keywords)
         self._order += self._gather(torch.tensor(batch, device=self._trainer.args.device)).tolist()
         if loss is not None:
             rule = self._found_rule(model, inputs)
-            weight = rule.weight_of(inputs, batch) if self._counts else 0
+            weight = rule.weight_of(inputs, batch) if self._counts and not rule.lacks_labels(inputs) else 0
             self._loss_sum += float(loss) * (1 if rule.over == "sum" else weight) if weight else 0.0
             self._weight += weight
             if "loss" in self._trainer.args.include_for_metrics:

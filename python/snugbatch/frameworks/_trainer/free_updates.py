@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from snugbatch._private import transformers as private
 from snugbatch.frameworks._trainer.updates import ScaledBatch, Updates
 
 
@@ -42,5 +43,4 @@ class FreeUpdates:
     def _count(self, inputs: Any) -> None:
         """The Trainer counts only the batch that it has seen."""
         self._trainer.current_flos += float(self._trainer.floating_point_ops(inputs))
-        if hasattr(self._trainer, "_track_num_input_tokens"):
-            self._trainer._track_num_input_tokens(inputs)
+        private.count_input_tokens(self._trainer, inputs)

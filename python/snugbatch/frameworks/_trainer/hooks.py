@@ -14,23 +14,39 @@ from transformers.trainer_utils import get_last_checkpoint
 
 from snugbatch import _arguments
 from snugbatch._batch_sampler import BatchSampler
+from snugbatch._packing_check import is_sharded
+from snugbatch._private import transformers as private
 from snugbatch._rank_check import compare_ranks
 from snugbatch._streaming_dataset import StreamingDataset
 from snugbatch._trial_runs import own_random_numbers
 from snugbatch.frameworks._checks import check_accumulation, has_free_updates, training_sampler
 from snugbatch.frameworks._trainer import planning, refusals
 from snugbatch.frameworks._trainer.collating import KEY, Inputs
+from snugbatch.frameworks._trainer.equal_texts import refuse_frequent_meetings
 from snugbatch.frameworks._trainer.evaluation import Evaluation
+from snugbatch.frameworks._trainer.evaluation_source import EvaluationStream, evaluation_source
 from snugbatch.frameworks._trainer.first_step import checked_rule
 from snugbatch.frameworks._trainer.free_updates import FreeUpdates
+from snugbatch.frameworks._trainer.loss_probe import LossProbe
 from snugbatch.frameworks._trainer.loss_rule import LossRule
 from snugbatch.frameworks._trainer.loss_trials import LossTrials
 from snugbatch.frameworks._trainer.lower_budget import LowerBudget
 from snugbatch.frameworks._trainer.patching import temporarily
 from snugbatch.frameworks._trainer.ranks import Ranks
 from snugbatch.frameworks._trainer.schedule import Schedule
-from snugbatch.frameworks._trainer.source import Source
+from snugbatch.frameworks._trainer.source import FIRST_BATCHES, Source
+from snugbatch.frameworks._trainer.trial_pairs import Pool
 from snugbatch.frameworks._trainer.updates import ScaledBatch, Updates
+
+#: Marks the checkpoints of a run that keeps equal texts apart.
+_APART = f"{KEY}_keeps_equal_texts_apart"
+
+
+def _meets_equal_texts(trainer: Any, saved: Any) -> bool:
+    """A run that release 0.2 stopped inside an epoch goes on with the batches that it had planned."""
+    if saved is None or not refusals.trains_sentence_transformers(trainer) or _APART in saved.stateful_callbacks:
+        return False
+    return KEY in saved.stateful_callbacks and not saved.stateful_callbacks[KEY]["finished"]
 
 
 class _Training:
@@ -38,13 +54,15 @@ class _Training:
 
     def __init__(self, trainer: Trainer, source: Source, saved: Any, plain_step: Callable[..., Any]) -> None:
         self.source = source
+        self.meets_equal_texts = _meets_equal_texts(trainer, saved)
         self.schedule = Schedule(source.sampler, trainer.args, saved)
-        self.updates = Updates(trainer, plain_step)
+        self.updates = Updates(trainer, source, saved, plain_step)
         self.free_updates = FreeUpdates(trainer, self.updates) if has_free_updates(source.sampler) else None
         self.lower_budget = None
         if trainer.args.auto_find_batch_size:
             self.schedule.until_training.enter_context(temporarily(trainer.args, auto_find_batch_size=False))
-            if trainer.is_fsdp_enabled or trainer.is_deepspeed_enabled or Ranks.of(trainer).replicas > 1:
+            is_wrapped_later = trainer.is_fsdp_enabled or trainer.is_deepspeed_enabled
+            if is_wrapped_later or is_sharded(trainer.model) or Ranks.of(trainer).replicas > 1:
                 message = "a sharded model cannot go on after memory ran out, so `auto_find_batch_size` has no effect"
                 warnings.warn(message, stacklevel=3)
             else:
@@ -76,7 +94,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         self._batching = None if batching is None else dict(batching)
         self._training: _Training | None = None
         #: The last source made for training, and for each evaluation set, with what it was made from.
-        self._sources: dict[object, tuple[tuple[Any, ...], Source | None]] = {}
+        self._sources: dict[object, tuple[tuple[Any, ...], Any]] = {}
         super().__init__(*args, **kwargs)
         streams = isinstance(self.train_dataset, StreamingDataset)
         choices = [streams, batch_sampler is not None, batching is not None]
@@ -91,7 +109,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         elif self.train_dataset is not None:
             self._training_source()  # Refuses bad keywords now.
 
-    def _cached(self, key: object, made_from: tuple[Any, ...], make: Callable[[], Source | None]) -> Source | None:
+    def _cached(self, key: object, made_from: tuple[Any, ...], make: Callable[[], Any]) -> Any:
         """Measuring may read a whole data set, so it is done again only for another one."""
         made_from = (*made_from, self.data_collator)
         known = self._sources.get(key)
@@ -99,28 +117,29 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             known = self._sources[key] = made_from, make()
         return known[1]
 
-    def _training_source(self) -> Source:
+    def _training_source(self, parts_equal_texts: bool = True) -> Source:
         if self.train_dataset is None:
             raise ValueError("`train_dataset` is needed for training")
         if self._batching is None:
             return planning.source_of_sampler(self, self._sampler)
-        args, make = self.args, partial(planning.source_of_batching, self, self._batching)
-        source = self._cached(None, (self.train_dataset, args.gradient_accumulation_steps, args.seed), make)
-        assert source is not None
+        made_from = self.train_dataset, self.args.gradient_accumulation_steps, self.args.seed, parts_equal_texts
+        make = partial(planning.source_of_batching, self, self._batching, parts_equal_texts)
+        source: Source = self._cached(None, made_from, make)
         return source
 
     def train(
         self, resume_from_checkpoint: str | os.PathLike[str] | bool | None = None, *args: Any, **kwargs: Any
     ) -> Any:
         """Trains as Transformers does, once the ranks' samplers are seen to agree. A resume restores the position."""
-        source = self._training_source()
         folder = get_last_checkpoint(self.args.output_dir) if resume_from_checkpoint is True else resume_from_checkpoint
         saved = None
         if folder and os.path.isfile(path := os.path.join(str(folder), "trainer_state.json")):
             saved = transformers.TrainerState.load_from_json(path)
+        source = self._training_source(not _meets_equal_texts(self, saved))
         training = _Training(self, source, saved, super().training_step)
         callbacks = [training.schedule, training.updates]
-        with training.schedule.until_training, temporarily(self, _training=training):
+        norms = private.passing_gradient_norms(self, training.updates.note_norm)
+        with training.schedule.until_training, temporarily(self, _training=training), norms:
             compare_ranks(source.sampler, replicas=Ranks.of(self).replicas)
             self.callback_handler.callbacks[:0] = callbacks  # First, so that the others see the right epoch.
             try:
@@ -159,6 +178,9 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         training = self._running()
         # Starting a loader draws random numbers, which the run that saved the checkpoint had drawn long before.
         with own_random_numbers(device) if training.schedule.resumes_inside_epoch() else contextlib.nullcontext():
+            is_stream = not isinstance(training.source.sampler, BatchSampler)
+            ahead = FIRST_BATCHES if is_stream and training.updates.rule is None else 0
+            first = [batch.get(KEY) for batch in training.schedule.read_ahead(epoch_iterator, ahead)] if ahead else []
             batches = training.schedule.next_update(epoch_iterator)
         if not batches:
             self.control.should_epoch_stop = True
@@ -167,9 +189,12 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             raise TypeError(f"{type(self).__name__}.get_train_dataloader must return the batches of snugbatch's loader")
         places = [batch.pop(KEY) for batch in batches]
         if training.updates.rule is None:
-            training.updates.rule = checked_rule(
-                self, training.source, batches[0], places[0], self._batching is not None
-            )
+            training.updates.follow(*checked_rule(self, training.source, batches[0], first or places))
+            if refusals.trains_sentence_transformers(self) and not training.meets_equal_texts:
+                self.state.stateful_callbacks[_APART] = {}
+                is_planned = self._batching is not None and not is_stream
+                if training.updates.found_rule().compares_samples and not is_planned:
+                    refuse_frequent_meetings(self, training.source.first_batches(first))
         training.updates.begin(batches, places)
         return (batches[:1] if training.free_updates else batches), None
 
@@ -184,7 +209,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         self.state.stateful_callbacks[KEY] = batch.place.batch.state_dict()
         if training.lower_budget:
             return training.lower_budget.train_on(model, batch)
-        return training.updates.backward(model, batch.inputs, batch.scale)
+        return training.updates.backward(model, batch.inputs, batch.scale, batch.samples)
 
     def _evaluation_loader(self, key: str, dataset: Any, predicts: bool) -> Any:
         classes = type(self).__mro__
@@ -192,8 +217,11 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             return None
         lower = self._training and self._training.lower_budget
         budget = lower.budget if lower else None
-        make = partial(planning.evaluation_source, self, dataset, self._batching, predicts, budget)
-        source = self._cached(key, (dataset, predicts, budget), make)
+        training = self._training.source if self._training else None
+        if training is None and self.train_dataset is not None:
+            training = self._training_source()
+        make = partial(evaluation_source, self, dataset, training, self._batching, predicts, budget)
+        source = self._cached(key, (dataset, self.train_dataset, predicts, budget), make)
         if source is None:
             return None
         loader = source.evaluation_loader(self)
@@ -201,7 +229,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         return loader
 
     def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
-        """The loader for ``evaluate``. Where ``batching`` can measure the data, it keeps to the same limits."""
+        """The loader for ``evaluate``. It keeps to the limits of training."""
         name, dataset = "", self.eval_dataset if eval_dataset is None else eval_dataset
         if isinstance(eval_dataset, str):
             name, dataset = eval_dataset, self.eval_dataset[eval_dataset]
@@ -209,7 +237,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         return super().get_eval_dataloader(eval_dataset) if loader is None else loader
 
     def get_test_dataloader(self, test_dataset: Any) -> Any:
-        """The loader for ``predict``. Where ``batching`` can measure the data, it keeps to the same limits."""
+        """The loader for ``predict``. It keeps to the limits of training."""
         loader = self._evaluation_loader("test", test_dataset, predicts=True)
         return super().get_test_dataloader(test_dataset) if loader is None else loader
 
@@ -230,11 +258,19 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
 
         def rule_for(model: Any, compute_loss: Callable[..., Any], inputs: Inputs) -> LossRule:
             known = self._training and self._training.updates.rule
-            if known and known.over != "plan":
-                return known
-            return LossTrials(self, model, compute_loss, source, source.trial_samples(None)).rule(inputs)
+            tried = source.first_window if isinstance(source, EvaluationStream) else source
+            if not known or known.over == "plan":
+                pool = Pool(self, tried, tried.trial_samples())
+                known = LossTrials(self, LossProbe(self, model, compute_loss), tried, pool).rule(inputs, False)
+            if known.compares_samples and tried.lacks_partition:
+                raise ValueError(
+                    "this loss compares a batch's samples, but `partition` lists only the labels of `train_dataset`; "
+                    'make batching["partition"] a function of a sample'
+                )
+            return known
 
-        return Evaluation(self, source.sampler, rule_for).run(loop, metric_key_prefix)
+        batches = source.taken() if isinstance(source, EvaluationStream) else iter(list(source.sampler))
+        return Evaluation(self, batches, rule_for, needs_loss=description != "Prediction").run(loop, metric_key_prefix)
 
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
         """A hook that corrects the samples a second, which Transformers works out from an unused batch size."""

@@ -15,6 +15,7 @@ from accelerate.utils.memory import clear_device_cache
 from numpy.typing import NDArray
 
 from snugbatch._out_of_memory import is_out_of_memory
+from snugbatch._private import transformers as private
 from snugbatch.frameworks._trainer.collating import Inputs
 from snugbatch.frameworks._trainer.patching import temporarily
 from snugbatch.frameworks._trainer.ranks import over_processes
@@ -25,6 +26,8 @@ from snugbatch.frameworks._trainer.updates import ScaledBatch, Updates
 _LOWERING = 0.6
 #: In place of a lower budget, where the failed piece is a single sample.
 _HOPELESS = -1.0
+#: Its inputs, its scale, its samples that count, and the budget to go on with if it fails.
+_Piece = tuple[Inputs, float, int, float]
 
 
 class _OutOfMemory(Exception):
@@ -59,7 +62,7 @@ class LowerBudget:
                 model.require_forward_param_sync = False
             clear_device_cache(garbage_collection=True)
         if self._is_shared and self._trainer.accelerator.sync_gradients:
-            self._updates.backward(model, self._smallest_piece(batch)[0], 0.0)
+            self._updates.backward(model, self._smallest_piece(batch)[0], 0.0, 0)
         return losses[-1]
 
     def _lower_to(self, budget: float) -> None:
@@ -77,11 +80,11 @@ class LowerBudget:
             pieces += [self._smallest_piece(batch)] * (int(most) - len(pieces))
         return sum(self._attempt(model, *piece) for piece in pieces)
 
-    def _attempt(self, model: Any, inputs: Inputs, scale: float, budget_if_failed: float) -> Any:
+    def _attempt(self, model: Any, inputs: Inputs, scale: float, samples: int, budget_if_failed: float) -> Any:
         budget, loss = math.inf, None
         try:
             with self._noting_gradients():
-                loss = self._updates.backward(model, inputs, scale, before_gathering=self._agree)
+                loss = self._updates.backward(model, inputs, scale, samples, before_gathering=self._agree)
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
@@ -104,11 +107,11 @@ class LowerBudget:
         if lowest < math.inf:
             raise _OutOfMemory(lowest)
 
-    def _pieces_of(self, batch: ScaledBatch) -> list[tuple[Inputs, float, float]]:
-        """Each piece's inputs, its scale, and the budget to go on with if it fails. The largest comes first."""
+    def _pieces_of(self, batch: ScaledBatch) -> list[_Piece]:
+        """The largest comes first."""
         packed, lengths = batch.place.batch.packed, self._source.lengths_at(batch.place)
         if self.budget is None or _size(lengths, packed) <= self.budget or len(lengths) == 1:
-            return [(batch.inputs, batch.scale, _lowered(lengths, packed))]
+            return [(batch.inputs, batch.scale, batch.samples, _lowered(lengths, packed))]
         limit = {"sampler": "packing", "max_total": self.budget} if packed else {"max_padded": self.budget}
         pieces = self._source.samples_at(batch.place).batches(oversize="alone", **limit)
         pieces.sort(key=lambda piece: -_size(lengths[piece.indices], packed))
@@ -117,15 +120,20 @@ class LowerBudget:
         weights = list(map(rule.weight_of, collated, pieces))
         shares = [1.0 if rule.over == "sum" else weight / (sum(weights) or 1) for weight in weights]
         return [
-            (self._trainer._prepare_input(inputs), batch.scale * share, _lowered(lengths[piece.indices], packed))
+            (
+                private.on_device(self._trainer, inputs),
+                batch.scale * share,
+                len(piece) * bool(batch.samples),
+                _lowered(lengths[piece.indices], packed),
+            )
             for inputs, share, piece in zip(collated, shares, pieces, strict=True)
         ]
 
-    def _smallest_piece(self, batch: ScaledBatch) -> tuple[Inputs, float, float]:
+    def _smallest_piece(self, batch: ScaledBatch) -> _Piece:
         """It counts for nothing, and only keeps the processes in step."""
         samples = self._source.samples_at(batch.place)
         shortest = samples[[int(samples.lengths.sum(1).argmin())]]
-        return self._trainer._prepare_input(self._source.collator(shortest.as_batch())), 0.0, _HOPELESS
+        return private.on_device(self._trainer, self._source.collator(shortest.as_batch())), 0.0, 0, _HOPELESS
 
 
 def _size(lengths: NDArray[np.float64], packed: bool) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,11 @@ from snugbatch.frameworks._trainer.collating import Collator, Inputs
 _MOST_AXES = 4
 #: A table's own lengths are trusted once the collator agrees with them on this many samples.
 _SPOT_CHECKS = 32
+
+
+def samples_in(dataset: Any) -> Iterable[Any]:
+    """Iterating over a table is much quicker than indexing it."""
+    return iter(dataset) if hasattr(dataset, "with_format") else map(dataset.__getitem__, range(len(dataset)))
 
 
 @dataclass(frozen=True)
@@ -65,9 +70,8 @@ class Ruler:
             return self._from_table(dataset) or self._one_by_one(dataset)
 
     def _one_by_one(self, dataset: Any) -> tuple[NDArray[Any], NDArray[Any] | None]:
-        is_table = hasattr(dataset, "with_format")  # Iterating over one is much quicker than indexing it.
         lengths, labels = [], []
-        for sample in dataset if is_table else map(dataset.__getitem__, range(len(dataset))):
+        for sample in samples_in(dataset):
             inputs = self.collator([sample])
             lengths.append(self._lengths_in(inputs))
             labels.append(self._labels_in(inputs))

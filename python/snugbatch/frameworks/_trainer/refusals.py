@@ -8,10 +8,16 @@ from typing import Any
 
 import transformers
 
+from snugbatch._private import transformers as private
+from snugbatch.frameworks._trainer.equal_texts import asks_for_no_duplicates
 from snugbatch.frameworks._trainer.ranks import parallel_size
 
-_CHOOSING_BATCHES = ("get_train_dataloader", "_get_train_sampler", "get_batch_samples")
-_CHOOSING_EVALUATION_BATCHES = ("get_eval_dataloader", "get_test_dataloader", "_get_eval_sampler")
+_CHOOSING_BATCHES = ("get_train_dataloader", private.sampler_method(transformers.Trainer, True), "get_batch_samples")
+_CHOOSING_EVALUATION_BATCHES = (
+    "get_eval_dataloader",
+    "get_test_dataloader",
+    private.sampler_method(transformers.Trainer, False),
+)
 
 
 def _is_of_sentence_transformers(cls: type) -> bool:
@@ -43,8 +49,17 @@ def evaluates_its_own_way(served: tuple[type, ...]) -> bool:
     return _own_method(served, _CHOOSING_EVALUATION_BATCHES) is not None
 
 
+def refuse_split_batches(trainer: Any) -> None:
+    """These take the plain mean of their parts' losses, which only a loss that is told its count makes up for."""
+    reasons = {
+        "nn.DataParallel splits each batch again; start a process for each GPU with torchrun": trainer.args.n_gpu > 1,
+        "context parallelism splits each sample's loss; set cp_size=1": parallel_size(trainer, "cp_size") > 1,
+    }
+    for reason in filter(reasons.__getitem__, reasons):
+        raise ValueError(f"snugbatch cannot vouch for the gradient, as {reason}")
+
+
 def check_arguments(trainer: Any, from_batching: bool) -> None:
-    """What release 1 let pass with a ``batch_sampler``, and may have got right, only warns there."""
     args = trainer.args
     if parallel_size(trainer, "sp_size") > 1:
         raise ValueError(
@@ -55,14 +70,8 @@ def check_arguments(trainer: Any, from_batching: bool) -> None:
             f"Accelerate would divide each loss by {trainer.accelerator.gradient_accumulation_steps}; set "
             "`gradient_accumulation_steps` in the training arguments, and not in Accelerate's configuration"
         )
-    unchecked = {
-        "nn.DataParallel splits each batch again; start a process for each GPU with torchrun": args.n_gpu > 1,
-        "context parallelism splits each sample's loss; set cp_size=1": parallel_size(trainer, "cp_size") > 1,
-    }
-    for reason in filter(unchecked.__getitem__, unchecked):
-        if from_batching:
-            raise ValueError(f"snugbatch cannot vouch for the gradient, as {reason}")
-        warnings.warn(f"snugbatch cannot vouch for the gradient, as {reason}", stacklevel=3)
+    if from_batching:
+        refuse_split_batches(trainer)
     if from_batching and getattr(args, "packing", False):
         raise ValueError(
             '`packing=True` joins the samples before snugbatch sees them; use batching={"sampler": "packing"}'
@@ -74,7 +83,7 @@ def check_arguments(trainer: Any, from_batching: bool) -> None:
 
 
 def _check_sentence_transformers(trainer: Any) -> None:
-    if trainer.args.batch_sampler != "batch_sampler":
+    if trainer.args.batch_sampler != "batch_sampler" and not asks_for_no_duplicates(trainer):
         raise ValueError(
             f"the training arguments have `batch_sampler`={trainer.args.batch_sampler}, whose rule snugbatch's batches "
             "would not keep; leave it out"

@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import math
 import warnings
+from collections import deque
 from collections.abc import Iterator
-from itertools import count, islice, repeat
+from itertools import chain, count, islice, repeat
 from typing import Any
 
 import transformers
@@ -61,6 +62,7 @@ class Schedule(transformers.TrainerCallback):  # type: ignore[misc]
         #: The sampler's epoch less the Trainer's.
         self._epoch_offset = 0
         self._epochs: int | None = None
+        self._read_ahead: deque[Any] = deque()
         self._updates_done = self._updates_in_epoch = self._updates_at_start = 0
         #: Changes to the arguments that steer the Trainer's start, and that no log or checkpoint is to show.
         self.until_training = contextlib.ExitStack()
@@ -72,7 +74,13 @@ class Schedule(transformers.TrainerCallback):  # type: ignore[misc]
     def resumes_inside_epoch(self) -> bool:
         return self._first_step > 0 and self._updates_done == 0
 
+    def read_ahead(self, batches: Iterator[Any], number: int) -> list[Any]:
+        """The next batches, which the updates still get."""
+        self._read_ahead.extend(islice(batches, number))
+        return list(self._read_ahead)
+
     def next_update(self, batches: Iterator[Any]) -> list[Any]:
+        batches = chain((self._read_ahead.popleft() for _ in range(len(self._read_ahead))), batches)
         if not has_free_updates(self._sampler):
             return list(islice(batches, self._args.gradient_accumulation_steps))
         update = []
@@ -99,7 +107,7 @@ class Schedule(transformers.TrainerCallback):  # type: ignore[misc]
 
     def _updates_of_later_epochs(self, sampler: BatchSampler) -> Iterator[int]:
         if has_free_updates(sampler):
-            yield from repeat(max(sampler.updates, 1))
+            yield from repeat(max(sampler._planner().updates(), 1))
         planner = sampler._planner()
         batches_an_update = sampler.world_size * self._args.gradient_accumulation_steps
         epochs = count(sampler.epoch + 1)
@@ -152,6 +160,7 @@ class Schedule(transformers.TrainerCallback):  # type: ignore[misc]
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._updates_done = 0
+        self._read_ahead.clear()
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if self._updates_done == 0:

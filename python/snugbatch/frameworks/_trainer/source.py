@@ -22,8 +22,22 @@ from snugbatch._lengths import as_table
 from snugbatch._streaming_dataset import StreamingDataset
 from snugbatch.frameworks._trainer.collating import Collator, Place, PlacingCollator
 
-#: Trials use the samples at these quantiles of length: unlike each other, and short enough to fit beside each other.
-_TRIAL_QUANTILES = (0.02, 0.2, 0.5)
+#: Trials choose among this many samples, which are spread evenly over the lengths, and the shortest and the longest.
+_SPREAD = 64
+#: Each batch of a stream has about one length, so the trials take their samples from this many.
+FIRST_BATCHES = 8
+#: The keywords that limit a batch, and that price it under those limits.
+LIMITS = (
+    "max_padded",
+    "max_total",
+    "max_count",
+    "max_padded_per_axis",
+    "max_total_per_axis",
+    "max_cost",
+    "cost",
+    "quadratic",
+    "overhead",
+)
 
 
 @dataclass(frozen=True)
@@ -34,12 +48,15 @@ class Samples:
     lengths: NDArray[np.float64]
     #: The sampler's keywords that give these samples their weights.
     weighing: dict[str, Any]
+    #: Each one's label in the sampler's partition. It is empty if there is none.
+    partition: list[Any]
 
     def __getitem__(self, chosen: Sequence[int]) -> Samples:
         weighing = dict(self.weighing)
         if "weights" in weighing:
             weighing["weights"] = [weighing["weights"][at] for at in chosen]
-        return Samples([self.items[at] for at in chosen], self.lengths[list(chosen)], weighing)
+        partition = [self.partition[at] for at in chosen] if self.partition else []
+        return Samples([self.items[at] for at in chosen], self.lengths[list(chosen)], weighing, partition)
 
     def batches(self, **limits: Any) -> list[Batch[Any]]:
         """Real batches, since a collator may ask for their facts."""
@@ -60,10 +77,25 @@ class Source:
     #: The user has said what each sample counts for in the loss.
     weights_are_given: bool
     most_workers: float = math.inf
+    #: Training has a partition, whose labels are unknown for these samples, so that each is a batch of its own.
+    lacks_partition: bool = False
+
+    @property
+    def limits(self) -> dict[str, Any]:
+        return {name: value for name, value in self.sampler._settings.items() if name in LIMITS}
+
+    @property
+    def keeps_plain_means(self) -> bool:
+        """The updates are those of shuffled training, or the user has asked that each be taken by itself."""
+        return "update_samples" in self.sampler._settings or self.sampler._settings.get("scale_by") == "update"
+
+    def fits(self, samples: Samples) -> bool:
+        batches = samples.batches(sampler="sequential", oversize="alone", **self.limits)
+        return len(batches) == 1 and not batches[0].alone
 
     def training_loader(self, trainer: Any, batches: Any = None, carries_samples: bool = False) -> Any:
-        """``batches`` stands in for the sampler. A stream's first batch always carries its samples, for the trials."""
-        carried = 0.0 if isinstance(self.sampler, BatchSampler) else math.inf if carries_samples else 1
+        """``batches`` stands in for the sampler. A stream's first batches carry their samples, for the trials."""
+        carried = 0.0 if isinstance(self.sampler, BatchSampler) else math.inf if carries_samples else FIRST_BATCHES
         args = trainer.args
         seeding = partial(seed_worker, num_workers=args.dataloader_num_workers, rank=args.process_index)
         collator = PlacingCollator(self.collator, self.lengths_are_given, carried)
@@ -91,47 +123,77 @@ class Source:
             prefetch_factor=args.dataloader_prefetch_factor,
             multiprocessing_context=getattr(args, "dataloader_multiprocessing_context", None),
         )
-        # The sampler has dealt the batches to the ranks already.
-        device = trainer.accelerator.device
-        return prepare_data_loader(
-            loader, device, num_processes=1, process_index=0, put_on_device=True, dispatch_batches=False
-        )
+        return on_device(trainer, loader)
 
     def samples_at(self, place: Place) -> Samples:
         if isinstance(self.sampler, BatchSampler):
             return self._indexed(self.sampler, place.batch.indices)
-        items, weight = list(place.batch), self.sampler._weights
-        return Samples(
-            items, self.lengths_at(place), self._weighing([] if weight is None else list(map(weight, items)))
+        return self._of_stream(self.sampler, list(place.batch))
+
+    def _of_stream(self, stream: StreamingDataset[Any], items: list[Any]) -> Samples:
+        weights, labels = (
+            [] if read is None else list(map(read, items)) for read in (stream._weights, stream._partition)
         )
+        return Samples(items, _stream_lengths(stream, items), self._weighing(weights), labels)
 
     def lengths_at(self, place: Place) -> NDArray[np.float64]:
         if isinstance(self.sampler, BatchSampler):
             return self.sampler._planner().lengths()[place.batch.indices]
-        length = self.sampler._length
-        return as_table(list(place.batch if length is None else map(length, place.batch)))
+        return _stream_lengths(self.sampler, list(place.batch))
 
     def _indexed(self, sampler: BatchSampler, indices: list[int]) -> Samples:
         planner = sampler._planner()
         weights = planner.weights()[indices].tolist() if len(planner.weights()) else []
-        return Samples([self.dataset[index] for index in indices], planner.lengths()[indices], self._weighing(weights))
+        partition = sampler._settings.get("partition")
+        labels = [] if partition is None else partition.codes[indices].tolist()
+        items = [self.dataset[index] for index in indices]
+        return Samples(items, planner.lengths()[indices], self._weighing(weights), labels)
 
     def _weighing(self, weights: list[float]) -> dict[str, Any]:
         settings = {name: value for name, value in self.sampler._settings.items() if name in ("weight", "weight_axis")}
         return {**settings, "weights": weights} if weights else settings
 
-    def trial_samples(self, first: Place | None) -> Samples:
-        """The same on every process, so that all run the same trials. A stream's come from its ``first`` batch."""
-        if isinstance(self.sampler, BatchSampler):
-            return self._indexed(self.sampler, _at_quantiles(self.sampler._planner().lengths()))
-        assert first is not None
-        samples = self.samples_at(first)
-        shared: Samples = broadcast_object_list([samples[_at_quantiles(samples.lengths)]])[0]
-        return shared
+    def first_batches(self, of_stream: Sequence[Place]) -> list[list[Any]]:
+        """Their raw samples. The sampler stays where it is."""
+        if not isinstance(self.sampler, BatchSampler):
+            return [list(place.batch) for place in of_stream]
+        plan = self.sampler._planner().epoch(0)
+        positions = range(min(plan.end_position, 4 * FIRST_BATCHES))
+        return [[self.dataset[index] for index in plan.indices(position)] for position in positions]
+
+    def trial_samples(self, first: Sequence[Place] = ()) -> Samples:
+        """Shortest first, and the same on every process. A stream's come from its ``first`` batches."""
+        if not isinstance(self.sampler, BatchSampler):
+            samples = self._of_stream(self.sampler, [item for place in first[:FIRST_BATCHES] for item in place.batch])
+            shared: Samples = broadcast_object_list([samples[_spread(samples.lengths)]])[0]
+            return shared
+        lengths = self.sampler._planner().lengths()
+        indices = _spread(lengths)
+        if (partition := self.sampler._settings.get("partition")) is not None:  # So that some two may meet.
+            alike = np.flatnonzero(partition.codes == partition.codes[indices[0]])
+            indices = sorted({*indices, *alike[:2].tolist()}, key=lambda index: (lengths[index].sum(), index))
+        if self.sampler._settings.get("oversize") == "skip":  # The model may be unable to take those that are skipped.
+            sizes = (Samples([None], lengths[[index]], {}, []) for index in indices)
+            indices = [index for index, size in zip(indices, sizes, strict=True) if self.fits(size)] or indices[:1]
+        return self._indexed(self.sampler, indices)
 
 
-def _at_quantiles(lengths: NDArray[np.float64]) -> list[int]:
+def on_device(trainer: Any, loader: Any) -> Any:
+    """Only moves the batches, as the sampler has dealt them to the ranks already."""
+    accelerator = trainer.accelerator
+    alone = {"num_processes": 1, "process_index": 0, "dispatch_batches": False}
+    return prepare_data_loader(
+        loader, accelerator.device, put_on_device=True, non_blocking=accelerator.non_blocking, **alone
+    )
+
+
+def _stream_lengths(stream: StreamingDataset[Any], items: list[Any]) -> NDArray[np.float64]:
+    return as_table(items if stream._length is None else list(map(stream._length, items)))
+
+
+def _spread(lengths: NDArray[np.float64]) -> list[int]:
     """Samples of fewer than two tokens have nothing to predict, and are avoided."""
     usable = np.flatnonzero(lengths[:, 0] >= min(2, lengths[:, 0].max()))
-    places = [round(quantile * (len(usable) - 1)) for quantile in _TRIAL_QUANTILES]
-    return list(usable[np.argpartition(lengths[usable, 0], places)[places]].tolist())
+    middles = ((np.arange(_SPREAD) + 0.5) / _SPREAD * len(usable)).astype(int)
+    places = np.unique([0, *middles, len(usable) - 1])
+    return list(usable[np.argpartition(lengths[usable].sum(1), places)[places]].tolist())

@@ -1,0 +1,37 @@
+"""The private names of TRL's trainers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from snugbatch._private import Library
+
+_TRL = Library("trl")
+
+#: The trainers that note their metrics in `_metrics`, and those that have `_stored_metrics` and count no tokens.
+_NEWER = ("trl.trainer.sft_trainer", "trl.trainer.dpo_trainer", "trl.trainer.reward_trainer")
+_OLDER = ("trl.experimental.cpo.cpo_trainer", "trl.experimental.orpo.orpo_trainer")
+
+
+def _is_of(trainer: Any, modules: tuple[str, ...]) -> bool:
+    return any(cls.__module__ in modules for cls in type(trainer).__mro__)
+
+
+def notes_metrics(trainer: Any) -> bool:
+    return _is_of(trainer, _NEWER + _OLDER)
+
+
+def noted_metrics(trainer: Any, mode: str) -> Any:
+    """For "train" or "eval", each metric's list of values. The trainer logs their plain mean, and then clears them."""
+    if _is_of(trainer, _OLDER):
+        return _TRL.get(trainer, "_stored_metrics")[mode]
+    return _TRL.entry(_TRL.get(trainer, "_metrics"), mode)
+
+
+def tokens_trained(trainer: Any) -> int:
+    return int(_TRL.get(trainer, "_total_train_tokens")) if _is_of(trainer, _NEWER) else 0
+
+
+def set_tokens_trained(trainer: Any, tokens: int) -> None:
+    if _is_of(trainer, _NEWER):
+        _TRL.set(trainer, "_total_train_tokens", tokens)
