@@ -19,6 +19,7 @@ from snugbatch._placement import Placement, Rank
 from snugbatch._rank_check import LENGTHS, PLANS, Identity, digest_of
 from snugbatch._rank_watch import DATA
 from snugbatch._resumable import Resumable, State
+from snugbatch._unwatched_lightning import nominal_batch_size
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -140,6 +141,11 @@ class BatchSampler(Resumable[EpochPass]):
     def sampler(self) -> BatchSampler:
         """The sampler itself: Lightning and Accelerate call ``set_epoch`` on a batch sampler's ``sampler``."""
         return self
+
+    @property
+    def batch_size(self) -> int:
+        """Exists only for Lightning's DeepSpeed strategy, which logs it. Batches differ in size."""
+        return nominal_batch_size()
 
     def __len__(self) -> int:
         """The batches of this rank's whole epoch, with those before a restored position.
