@@ -190,7 +190,7 @@ class figures_meter {
       cost_.add(time.cost);
       found_.peak = std::max(found_.peak, load);
       found_.over_budget += !within_budget(load) && !each.alone() ? 1 : 0;
-      ++found_.batches;
+      if (found_.batches++ == 0) found_.time_model = data_of(each).limits->time_name(priced.axes());
       if (!each.filler()) useful_.add(time.real);
     }
     carried_.add(real);
@@ -252,7 +252,7 @@ class figures_meter {
     all.skipped = counts.skipped;
     all.dropped = counts.dropped;
     all.alone = counts.alone;
-    all.time_model = limits_->time_name(lengths != nullptr ? lengths->axes() : 1);
+    if (all.batches == 0) all.time_model = limits_->time_name();
     all.warnings = std::move(warnings);
     add_realism(all, lengths);
     if (options_.worst_first && options_.shuffle && all.peak < nearly_full) {

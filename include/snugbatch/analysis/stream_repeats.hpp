@@ -30,6 +30,7 @@ class stream_repeats {
   [[nodiscard]] double value(const stream_planner& planned, std::int64_t next_epoch) {
     settings chosen = planned.chosen();
     chosen.options.steps = std::nullopt;
+    chosen.options.scale_by = loss_scaling::update;  // No scale is read, so none need be estimated.
     if (chosen.options.oversize == oversize_policy::error) chosen.options.oversize = oversize_policy::skip;
     const std::vector<sample_lengths>& lengths = planned.recorded();
     stream_planner again{chosen, next_epoch, planned.log().shapes()};

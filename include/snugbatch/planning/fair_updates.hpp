@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <snugbatch/planning/order.hpp>
+#include <snugbatch/planning/step_draws.hpp>
 
 // Stage 5 from planner 2 on. A step holds one length, so an update of several takes them from across the range of
 // lengths, and its gradient is that of a fair sample.
@@ -102,28 +103,12 @@ inline void mend_updates(index_vector& steps, const std::vector<double>& pulls, 
   }
 }
 
-/// For each step of the update that starts at `first_step`, a place in the range of lengths, from 0 to 1. An update's
-/// places are spread evenly, and those of later updates fall in the gaps.
-[[nodiscard]] inline std::vector<double> fair_draws(std::uint64_t seed, std::int64_t first_step,
-                                                    std::size_t accumulate) {
-  const std::uint64_t update = static_cast<std::uint64_t>(first_step) / accumulate;
-  const double offset = product(static_cast<double>((seed + update * golden_step) >> 11U), 0x1p-53);
-  std::vector<double> draws(accumulate);
-  for (std::size_t stratum = 0; stratum < accumulate; ++stratum) {
-    // Mirrored in every other stratum, so that a long step within one is offset by a short one within the next.
-    const double within = stratum % 2 == 0 ? offset : 1 - offset;
-    draws[stratum] = (static_cast<double>(stratum) + within) / static_cast<double>(accumulate);
-  }
-  random_engine random{mix(seed, update)};
-  shuffle(std::span{draws}, random);
-  return draws;
-}
-
 /// For ranks that plan apart: as `follow_shared_draws`, with the draws that a sliding buffer makes.
 inline void follow_fair_draws(index_vector& schedule, const epoch_context& epoch) {
   std::vector<double> draws;
   while (draws.size() < schedule.size()) {
-    const std::vector update = fair_draws(epoch.shared_seed, epoch.first_step + std::ssize(draws), epoch.accumulate());
+    const std::vector update =
+        step_draws(epoch.chosen.rules(), epoch.shared_seed, epoch.first_step + std::ssize(draws), epoch.accumulate());
     draws.insert(draws.end(), update.begin(), update.end());
   }
   match_to_draws(schedule, draws, epoch);

@@ -112,7 +112,8 @@ struct sampler_options {
   /// that ends is read again, if it is a forward range or has a `seek(position)`. So the epoch is endless unless you
   /// set `steps`. Loss scales and checkpoints are each rank's own.
   bool sharded = false;
-  /// Streams only: end each epoch after this many steps.
+  /// Streams only: end each epoch after this many steps. The next goes on from there, unless `shuffle` is false or
+  /// `planner` is 1 or 2.
   std::optional<std::int64_t> steps = std::nullopt;
 
   /// The version of the planner, each of which gives the same plans for good. Left unset, it is the newest. 1 gives the
@@ -131,7 +132,7 @@ struct sampler_options {
   /// A label for each sample; no batch mixes labels. A stream's samples carry theirs, by `in_partition`. A
   /// `custom_sampler` asks for its order once for each label. It cannot be combined with `max_shapes`.
   sample_labels partition{};
-  /// Whether each batch keeps to one label of `partition`, or each whole step does.
+  /// Whether each batch keeps to one label of `partition`, or each whole step does. `sharded` refuses `step`.
   partition_unit partition_by = partition_unit::batch;
 
   /// The source of each sample, which makes the data a mixture. Each epoch is then a draw from the sources. No sample

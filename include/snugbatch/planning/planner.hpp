@@ -82,7 +82,7 @@ class planner {
     return left_out > 0 ? samples_.origin(samples_.table->size() - left_out) : input_->size();
   }
 
-  [[nodiscard]] std::shared_ptr<const plan_data> make(std::int64_t epoch) const {
+  [[nodiscard]] std::shared_ptr<plan_data> make(std::int64_t epoch) const {
     const bool varies = settings_.options.shuffle || settings_.rules().drops_always_vary;
     const auto number = static_cast<std::uint64_t>(varies ? epoch : 0);
     const std::uint64_t seed = mix(seed_, number);
@@ -94,7 +94,7 @@ class planner {
     const index_vector schedule = arrange(epoch_context{made, *samples_.table, settings_, mix(seed, order_salt),
                                                         settings_.draws_seed(number), first_step_, opens_, carries_});
 
-    const std::shared_ptr<plan_data> data = assemble(std::move(made), schedule, samples_, settings_);
+    std::shared_ptr<plan_data> data = assemble(std::move(made), schedule, samples_, settings_);
     const index_vector& skipped = samples_.skipped;
     data->lengths = input_;
     if (settings_.mixes()) data->drawn = subset_;
