@@ -22,6 +22,9 @@ class Watcher(Protocol):
 
     def warn(self, messages: list[str]) -> None: ...
 
+    def prepare(self, stream: _samplers.Stream) -> None:
+        """Before the source is opened."""
+
     def began_round(self, stream: _samplers.Stream, buffer: list[Any]) -> None: ...
 
     def reached(self, stream: _samplers.Stream, step: int | None) -> None:
@@ -206,9 +209,8 @@ class StreamPass:
     def _refill(self, ruler: _samplers.Ruler, buffer: list[Any], watcher: Watcher) -> tuple[Iterator[Any], Look | None]:
         """Fills the buffer as it was. Takes a closer look at its samples if they are not the saved ones."""
         stream, origin, reading = self._stream, self._origin, self._reading
-        if not reading.is_repeatable:
-            stream.source_cannot_restart()
-        elif origin and origin.source:
+        watcher.prepare(stream)
+        if origin and origin.source and reading.is_repeatable:
             stream.source_must_replay()
         samples = reading.start(stream, origin and origin.round, origin and origin.source)
         if not (origin and stream.replaying() and self._advance(samples, ruler, buffer, watcher)):
@@ -247,6 +249,8 @@ class StreamPass:
         """Each step's number, with the buffer that its batches point into. A shard that ends ``restarts``."""
         if self._stream.finished():
             return
+        if not self._reading.is_repeatable:
+            self._stream.source_cannot_restart()
         earlier = watcher.open_source() if self._stream.is_behind() else None
         if earlier is not None and self._stream.take_over(earlier.stream):
             self._reading.take_over(earlier.reading)

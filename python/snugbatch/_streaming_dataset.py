@@ -7,6 +7,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any, Literal, TypeVar
 
@@ -24,7 +25,7 @@ from snugbatch._stream_marks import telling_ids
 from snugbatch._stream_pass import Watcher, Worker
 from snugbatch._stream_source import can_jump
 from snugbatch._streaming_sampler import SamplerWatcher, StreamingSampler
-from snugbatch._worker_board import Board, EndBoard, digest_of_samples
+from snugbatch._worker_board import SECONDS_TO_WAIT, Board, EndBoard, digest_of_samples
 
 T = TypeVar("T")
 
@@ -36,7 +37,6 @@ _FIRST_WORKERS_TURN = 4
 _EPOCH_IS_NAMED, _LAST_PASS = 5, 6
 _WORDS = 7
 
-_SECONDS_TO_WAIT = 120
 #: New workers that have to read more than this many samples again, to go on from the last epoch, say so.
 _MANY_SAMPLES = 200_000
 
@@ -176,7 +176,7 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
         may_be_idle = number > 0 and state.step == 0 and self.epoch == state.epoch + 1
         if not may_be_idle or state.finished or get_worker_info() is None:
             return state
-        deadline = time.monotonic() + _SECONDS_TO_WAIT
+        deadline = time.monotonic() + SECONDS_TO_WAIT
         while not (turn := int(self._shared[_FIRST_WORKERS_TURN])):
             if time.monotonic() > deadline:
                 raise _samplers.CheckpointError("worker 0 has loaded no state; let a StatefulDataLoader load them all")
@@ -268,6 +268,7 @@ class _WorkerWatcher(SamplerWatcher):
         self._dataset = dataset
         self._pass = this_pass
         self._worker = dataset._worker()
+        self._first_workers_mean = partial(dataset._board.first_workers, self._worker.number, dataset._name_of_pass())
         self._ids: list[str | None] = []
         self._steps = dataset._settings_for(self._worker).get("steps")
         dataset._board.clear(self._worker.number)
@@ -275,8 +276,20 @@ class _WorkerWatcher(SamplerWatcher):
     def _post(self, place: int | None, topic: Any, finding: Any) -> dict[int, bool]:
         return self._dataset._board.post(self._worker.number, place, (self._pass, topic), finding)
 
+    def prepare(self, stream: _samplers.Stream) -> None:
+        """Parts that are each read once may differ in their lengths, so all are scaled by the first one's mean."""
+        if self._worker.part and self._steps is None and not self._dataset._settings["sharded"]:
+            stream.agree_on_mean_update(self._first_workers_mean)
+
+    def ended(self, state: State, still_open: OpenSource | None) -> None:
+        super().ended(state, still_open)
+        if self._worker.number == 0:
+            self._first_workers_mean(0)
+
     def began_round(self, stream: _samplers.Stream, buffer: list[Any]) -> None:
         super().began_round(stream, buffer)
+        if self._worker.number == 0:  # After a resume it has one already, and is not asked.
+            self._first_workers_mean(stream.mean_update())
         if self._worker.takes_turns or stream.rounds() > 1 or not (slots := stream.round_slots()):
             return
         if self._worker.number == 0 and stream.shapes() and not self._dataset._shapes_for(self._epoch):

@@ -271,6 +271,9 @@ class SamplerWatcher:
     def warn(self, messages: list[str]) -> None:
         self._sampler._cursor.warn_once(messages)
 
+    def prepare(self, stream: _samplers.Stream) -> None:
+        pass
+
     def began_round(self, stream: _samplers.Stream, buffer: list[Any]) -> None:
         self._sampler._keep_shapes(self._epoch, stream.shapes())
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import pickle
+import time
 import zlib
 from collections.abc import Iterator
 from typing import Any
@@ -20,6 +21,7 @@ _MOST_WORKERS = 32
 _NOTES = 61
 #: Shapes beyond this many are not handed on to the next epoch's workers.
 _MOST_SHAPES = 256
+SECONDS_TO_WAIT = 120
 
 
 def _as_word(*parts: Any) -> int:
@@ -38,7 +40,7 @@ class Board:
 
     def __init__(self) -> None:
         self._notes = torch.zeros((_NOTES + 1, _MOST_WORKERS), dtype=torch.int64)
-        #: A row of the epoch, the number of shapes and of axes; then each shape's rows and lengths.
+        #: A row of the epoch, the number of shapes and of axes, and the two for `first_workers`; then each shape's rows and lengths.
         self._shapes = torch.zeros((_MOST_SHAPES + 1, 5), dtype=torch.float64)
         self.share()
 
@@ -59,6 +61,21 @@ class Board:
         return {
             int(other): int(seen[other]) == own for other in np.flatnonzero(seen >> 32 == subject) if other != worker
         }
+
+    def first_workers(self, worker: int, name_of_pass: int, own: float) -> float:
+        """The first number that worker 0 gives in a pass. The others wait for it, as the loader does for its batch."""
+        note = self._shapes.numpy()[0, 3:]
+        if worker == 0 and note[0] != name_of_pass + 1:
+            note[1] = own
+            note[0] = name_of_pass + 1
+        deadline = time.monotonic() + 5 * SECONDS_TO_WAIT
+        while note[0] != name_of_pass + 1:
+            if time.monotonic() > deadline:
+                raise TimeoutError(
+                    f"worker 0 has not filled its buffer long after worker {worker}; lower `buffer_size`"
+                )
+            time.sleep(0.005)
+        return float(note[1])
 
     def keep_shapes(self, epoch: int, shapes: _samplers.Shapes) -> None:
         table = self._shapes.numpy()

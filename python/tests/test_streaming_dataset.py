@@ -111,3 +111,23 @@ def test_a_worker_that_had_no_batch_goes_on_into_the_next_epoch():
     next(iter(first))
     second.load_state_dict(first.state_dict())
     assert list(second) == [[5]]
+
+
+def short_or_long(epoch):
+    return [sample for sample in SAMPLES if (sample[1] > 30) == get_worker_info().id]
+
+
+@pytest.mark.parametrize("buffer_size", [60, 1000])
+def test_a_sample_counts_the_same_in_every_workers_part(buffer_size):
+    data = StreamingDataset(
+        short_or_long, itemgetter(1), max_padded=200, weight="samples", buffer_size=buffer_size, worker_source="part"
+    )
+    factors = [batch.loss_scale / len(batch) for batch in loader(data)]
+    assert factors == pytest.approx([factors[0]] * len(factors))
+
+
+@pytest.mark.slow
+def test_spawned_workers_go_on_from_pass_to_pass():
+    batches = loader(dataset(steps=10), multiprocessing_context="spawn")
+    seen = samples_in([*batches, *batches])
+    assert len(set(seen)) == len(seen) > 150

@@ -136,6 +136,12 @@ class rehearsal {
 /// How far the weight of updates may be from that in the rehearsal, while they keep their plain means.
 inline constexpr double most_drift = 0.025;
 
+/// For a stream that is to share its mean update with others, unless that is 0.
+[[nodiscard]] inline stream_scale agreed(const stream_scale& own, double mean_update) noexcept {
+  if (mean_update == 0) return own;
+  return {mean_update, own.level > 0 ? own.mean_update / mean_update : 0};
+}
+
 [[nodiscard]] inline double weight_of(const plan_data& data) {
   exact_sum weight;
   for (const slot batch : data.slots) weight.add(data.weight(batch));

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -96,6 +97,10 @@ class stream_planner {
   void source_cannot_restart() noexcept { can_restart_ = false; }
   void source_must_replay() noexcept { must_replay_ = true; }
   void source_mixes(std::uint64_t fingerprint) noexcept { pass_.mixture = fingerprint; }
+
+  /// For streams whose batches take turns in one job. `agree(own)` gives the mean update for them all, or 0.
+  void agree_on_mean_update(std::function<double(double)> agree) { agree_ = std::move(agree); }
+  [[nodiscard]] double mean_update() const noexcept { return scale_.mean_update; }
 
   /// For a caller that can tell the samples apart, and finds others than there were at the checkpoint.
   void source_differs(std::string_view how) {
@@ -280,11 +285,13 @@ class stream_planner {
 
   /// A source that ends within its first buffer is scaled as known lengths are.
   void find_scale(const buffer_contents& held) {
-    if (scale_.mean_update > 0 || at_.source_ended || held.slots.empty() || !needs_rehearsal(settings_)) return;
+    if (scale_.mean_update > 0 || held.slots.empty() || !needs_rehearsal(settings_)) return;
+    if (at_.source_ended && !agree_) return;
     // Of the older samples, some lengths are left more often than others.
     const bool is_fair = buffer_.read() == buffer_.size();
     const auto fair = held.slots.end() - (is_fair ? buffer_.size() : divide_up(buffer_.size(), 4));
     scale_ = rehearsal<stream_planner>{buffer_, index_vector(fair, held.slots.end()), settings_, at_.shapes}.run();
+    if (agree_) scale_ = agreed(scale_, agree_(scale_.mean_update));
   }
 
   void restore_scale(const buffer_contents& held) {
@@ -508,6 +515,7 @@ class stream_planner {
   std::optional<stream_log> unseen_log_{std::in_place, position{}};  ///< Of such an epoch.
   source_pass_mark pass_;
   stream_scale scale_;
+  std::function<double(double)> agree_;
   stream_buffer buffer_;
   std::unique_ptr<sliding_round> round_;
   std::optional<stream_replay> replay_;
