@@ -97,8 +97,9 @@ class PackingCheck:
         return self._known_fault_of_long_rows() if takes_whole_rows else None
 
     def _gradient_crosses(self, row: Inputs, changes: Any, precision: Precision) -> bool | None:
-        """Outputs that did not change at all settle it in full precision, or if the model has no backward pass."""
-        is_settled = not (changes.any() or self._runner.gives_loss or is_sharded(self._runner.model))
+        """A clear change, or none at all, settles it in full precision, or if the model has no backward pass."""
+        is_clear = not changes.any() or self._shows_leak(changes, True, precision)
+        is_settled = is_clear and not (self._runner.gives_loss or is_sharded(self._runner.model))
         if is_settled and precision.is_full:
             return False
         with contextlib.suppress(*[RuntimeError] * is_settled):
