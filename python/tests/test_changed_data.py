@@ -8,7 +8,8 @@ from itertools import islice
 import numpy as np
 import pytest
 import torch
-from lhotse_cuts import cuts_of, every_id
+from lhotse import CutSet
+from lhotse_cuts import cuts_of, every_id, lazily
 from torch.utils.data import DataLoader, Subset
 
 from snugbatch import BatchDataset, BatchSampler, CheckpointError, in_input_order
@@ -160,3 +161,17 @@ def test_results_are_never_paired_with_the_batches_of_another_epoch():
         assert evaluated(fixed) == list(range(COUNT))
         assert in_input_order([(batch, batch) for batch in sampler]) == list(range(COUNT))
         assert in_input_order(zip(loader.batch_sampler, loader, strict=True)) == list(range(COUNT))
+
+
+def test_equally_long_lazy_cuts_in_another_order_are_refused():
+    def sampler_of(cuts):
+        return DynamicBucketingSampler(lazily(CutSet.from_cuts(cuts)), max_duration=40, shuffle=True, buffer_size=40)
+
+    cuts = list(cuts_of([4] * COUNT))
+    list(islice(first := sampler_of(cuts), 3))
+    same, reordered = sampler_of(cuts), sampler_of(cuts[::-1])
+    for sampler in (same, reordered):
+        sampler.load_state_dict(json.loads(json.dumps(first.state_dict())))
+    assert len(every_id(same)) == 70
+    with pytest.raises(CheckpointError):
+        list(reordered)

@@ -77,9 +77,8 @@ def test_each_command_prints_what_the_page_shows(visit: Visit) -> None:
 def test_the_weights_are_those_of_one_process_with_each_update_as_one_batch(visit: Visit) -> None:
     samples = [json.loads(line) for line in (visit.folder / "train.jsonl").read_text().splitlines()]
     lengths = [len(sample["input_ids"]) for sample in samples]
-    before, after = (
-        snugbatch.BatchSampler(lengths, max_padded=600, accumulate=2, world_size=ranks, rank="all") for ranks in (3, 2)
-    )
+    settings = {"max_padded": 600, "accumulate": 2, "weights": [length - 1 for length in lengths], "rank": "all"}
+    before, after = (snugbatch.BatchSampler(lengths, world_size=ranks, **settings) for ranks in (3, 2))
     saved_batches = 10 * 2 * 3
     first = list(before)[:saved_batches]
     after.load_state_dict(before.state_dict(consumed=saved_batches))
@@ -87,17 +86,18 @@ def test_the_weights_are_those_of_one_process_with_each_update_as_one_batch(visi
     after.set_epoch(1)
     rest += list(after)
     updates = [
-        [index for batch in batches[start : start + size] for index in batch]
-        for batches, size in ((first, 2 * 3), (rest, 2 * 2))
-        for start in range(0, len(batches), size)
+        (batches[start : start + 2 * ranks], ranks)
+        for batches, ranks in ((first, 3), (rest, 2))
+        for start in range(0, len(batches), 2 * ranks)
     ]
 
     torch.manual_seed(0)
     model = runpy.run_path(str(visit.folder / "model.py"))["Model"]()
     optimizer = torch.optim.SGD(model.parameters(), lr=0.5, momentum=0.9)
-    for indices in updates:
-        tensors = snugbatch.PaddingCollator()([samples[index] for index in indices])
-        model(tensors["input_ids"], tensors["labels"]).backward()
+    for batches, ranks in updates:
+        tensors = snugbatch.PaddingCollator()([samples[index] for batch in batches for index in batch])
+        factor = sum(batch.loss_scale for batch in batches) / ranks
+        (factor * model(tensors["input_ids"], tensors["labels"])).backward()
         optimizer.step()
         optimizer.zero_grad()
 

@@ -43,6 +43,7 @@ template <class First>
 [[nodiscard]] stream_start start_like_lhotse(const runtime_limits& limits, sampler_options options,
                                              std::optional<std::int64_t> num_buckets, const First& first) {
   constexpr std::int64_t largest_buffer = 1'000'000;  // An endless stream of empty samples would never fill one.
+  options.scale_by = loss_scaling::update;  // Or the trial would rehearse buffers for a scale that nobody reads.
   for (;; options.buffer_size *= 2) {
     const length_table head = first(options.buffer_size);
     // A buffer that slides keeps batches as tight as Lhotse's by itself.

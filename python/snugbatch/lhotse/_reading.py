@@ -9,7 +9,8 @@ from typing import Any
 
 from lhotse import CutSet
 
-from snugbatch._stream_source import drain, origin_of
+from snugbatch._private.stream_sources import origin_of
+from snugbatch._stream_source import drain
 from snugbatch.lhotse._randomness import is_endless, restore_shuffles
 
 _ENDED = object()
