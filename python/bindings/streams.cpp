@@ -68,12 +68,12 @@ void bind_stream_pass(nb::module_& module) {
       .def("source_has_ended", [](const stream& self) { return self.planner.source_has_ended(); })
       .def("agree_on_mean_update",
            [](stream& self, nb::callable agree) {
-             self.planner.agree_on_mean_update([agree = std::move(agree)](double own) {
+             self.planner.scaler().agree = [agree = std::move(agree)](double own) {
                const gil_held held;
                return nb::cast<double>(call(agree, nb::float_{own}));
-             });
+             };
            })
-      .def("mean_update", [](const stream& self) { return self.planner.mean_update(); })
+      .def("mean_update", [](stream& self) { return self.planner.scaler().scale.mean_update; })
       .def("take_over", &stream::take_over)
       .def("source_pass", [](const stream& self) { return self.planner.pass(); })
       .def("source_cannot_restart", [](stream& self) { self.planner.source_cannot_restart(); })

@@ -40,7 +40,8 @@ class Board:
 
     def __init__(self) -> None:
         self._notes = torch.zeros((_NOTES + 1, _MOST_WORKERS), dtype=torch.int64)
-        #: A row of the epoch, the number of shapes and of axes, and the two for `first_workers`; then each shape's rows and lengths.
+        #: A row of the epoch, the number of shapes and of axes, and the note of `first_workers`.
+        #: Then a row for each shape, with its rows and lengths.
         self._shapes = torch.zeros((_MOST_SHAPES + 1, 5), dtype=torch.float64)
         self.share()
 

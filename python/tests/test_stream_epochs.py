@@ -69,7 +69,7 @@ def stored(state):
     return json.loads(json.dumps(state))
 
 
-def assert_whole_passes(seen, size=len(SAMPLES)):
+def assert_whole_passes(seen, size=600):
     assert len(seen) > size
     for first in range(0, len(seen), size):
         assert len(set(seen[first : first + size])) == len(seen[first : first + size])

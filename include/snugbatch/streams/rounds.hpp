@@ -13,6 +13,7 @@
 #include <snugbatch/checkpoint/replay.hpp>
 #include <snugbatch/planning/cost_as_time.hpp>
 #include <snugbatch/streams/loss_scales.hpp>
+#include <snugbatch/streams/window.hpp>
 
 // A stream is planned in rounds, each of which starts from the buffer alone. A round either plans the whole buffer as
 // known lengths, or slides: it takes one update at a time until three quarters of a buffer more have been read. Longer
@@ -69,6 +70,13 @@ class buffer_contents {
         [&] { return std::make_shared<const planner>(table, timed_for(std::move(chosen), *table), scope); });
   }
 
+  /// The slots of the samples in the first `steps` of a plan of them all.
+  [[nodiscard]] index_vector seen_in(const plan_data& whole, std::int64_t steps) const {
+    index_vector seen;
+    for_each_seen(whole, steps, [&](std::uint32_t sample) { seen.push_back(slots[sample]); });
+    return seen;
+  }
+
   /// Tells the caller's costs apart better than the few answers in the settings do, since sliding cannot try each.
   [[nodiscard]] std::uint64_t answers_of(const settings& chosen) const {
     constexpr std::size_t probes = 32;
@@ -90,6 +98,30 @@ class buffer_contents {
  private:
   const stream_buffer* buffer_;
 };
+
+[[nodiscard]] inline bool underfills(const planner& whole, const round_start& at) noexcept {
+  return !at.source_ended && whole.steps() > 0 && whole.full_batches() < whole.chosen().batches_per_update();
+}
+
+/// Refuses a stream that cannot get going. `has_steps` says whether there have been any since its source last started.
+inline void check_progress(const planner& whole, const round_start& at, bool has_steps) {
+  const sampler_options& options = whole.chosen().options;
+  const std::int64_t needed = whole.chosen().batches_per_update();
+  if (has_steps) return;
+  if (underfills(whole, at) && at.step == 0 && whole.samples().skipped.empty()) {
+    throw refusal{
+        refusal_reason::buffer_too_small,
+        concat("`buffer_size` ", options.buffer_size, " is too small: that many samples fill ", whole.full_batches(),
+               " batches and an update needs ", needed, "; raise it, lower the budget, or set `max_count`")};
+  }
+  if (!at.source_ended || whole.steps() > 0) return;
+  if (!whole.samples().table->empty()) throw_no_full_step(whole.full_batches(), needed);
+  if (options.sharded) {
+    throw refusal{refusal_reason::empty_shard,
+                  "with `sharded`, every rank needs samples, but this rank's shard has none that fit; "
+                  "give it some, or use fewer ranks"};
+  }
+}
 
 class sliding_round {
  public:

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,6 +16,7 @@
 #include <snugbatch/streams/settings.hpp>
 #include <snugbatch/streams/stream_log.hpp>
 #include <snugbatch/streams/stream_replay.hpp>
+#include <snugbatch/streams/stream_scaler.hpp>
 
 namespace snugbatch::detail {
 
@@ -47,7 +47,7 @@ class stream_planner {
   /// `shapes` are those that `max_shapes` chose in an earlier epoch, if any.
   stream_planner(settings chosen, std::int64_t epoch, std::vector<padded_shape> shapes = {})
       : settings_{std::move(chosen)}, epoch_{checked_epoch(epoch)}, log_{start_of_epoch(std::move(shapes))} {
-    joins_epochs(settings_) ? begin_with_first_epoch() : begin_afresh();
+    begin_without_state(true);
   }
 
   stream_planner(const settings& chosen, const checkpoint& state, std::vector<limit_term> earlier_costs = {})
@@ -57,8 +57,7 @@ class stream_planner {
                                        : start_of_epoch(shapes_to_resume(chosen, position_of(state)))} {
     const position& saved = position_of(state);
     if (!saved.window) {
-      const bool was_joined = !rules_of(planner_of(saved)).passes_are_alike;
-      joins_epochs(settings_) && was_joined ? begin_with_first_epoch() : begin_afresh();
+      begin_without_state(!rules_of(planner_of(saved)).passes_are_alike);
     } else if (saved.window->epochs_before > 0) {
       begin_after(as_earlier_end(saved), std::move(earlier_costs));
     } else {
@@ -73,7 +72,7 @@ class stream_planner {
   /// Of an epoch that is `finished()`. There are none where the next is not to go on from it, or has nothing to go on.
   [[nodiscard]] std::optional<stream_remains> remains() const {
     if (over_ || replay_ || !leaves_rest() || is_drained()) return std::nullopt;
-    return stream_remains{buffer_, at_, pass_, scale_};
+    return stream_remains{buffer_, at_, pass_, scaler_.scale};
   }
 
   /// Before the first `push`, for a caller that still has an earlier epoch's samples and its place in the source.
@@ -82,7 +81,7 @@ class stream_planner {
     buffer_ = std::move(earlier.buffer);
     at_ = std::move(earlier.at);
     pass_ = earlier.pass;
-    scale_ = earlier.scale;
+    scaler_.scale = earlier.scale;
     begin_next_epoch();
   }
 
@@ -97,10 +96,6 @@ class stream_planner {
   void source_cannot_restart() noexcept { can_restart_ = false; }
   void source_must_replay() noexcept { must_replay_ = true; }
   void source_mixes(std::uint64_t fingerprint) noexcept { pass_.mixture = fingerprint; }
-
-  /// For streams whose batches take turns in one job. `agree(own)` gives the mean update for them all, or 0.
-  void agree_on_mean_update(std::function<double(double)> agree) { agree_ = std::move(agree); }
-  [[nodiscard]] double mean_update() const noexcept { return scale_.mean_update; }
 
   /// For a caller that can tell the samples apart, and finds others than there were at the checkpoint.
   void source_differs(std::string_view how) {
@@ -141,7 +136,7 @@ class stream_planner {
   void restart() {
     at_.source_ended = pass_has_steps_ = pass_.began_earlier = false;
     if (pass_.number) pass_.number = joins_epochs(settings_) ? *pass_.number + 1 : pass_after(*pass_.number, 1);
-    if (at_.step == 0) scale_ = {};
+    if (at_.step == 0) scaler_.scale = {};
     buffer_.jump(0, 0);
     recording_ = 0;
   }
@@ -186,7 +181,7 @@ class stream_planner {
   /// Keeps the lengths of the source's first samples, for the figures. So it cannot start from an earlier epoch's end.
   void record(std::size_t samples) {
     recording_ = samples;
-    if (joins_epochs(settings_)) begin_with_first_epoch();
+    if (joins_epochs(settings_)) begin_without_state(true);
   }
   [[nodiscard]] const std::vector<sample_lengths>& recorded() const noexcept { return recorded_; }
 
@@ -197,6 +192,7 @@ class stream_planner {
   [[nodiscard]] std::int64_t epoch() const noexcept { return epoch_; }
   [[nodiscard]] const settings& chosen() const noexcept { return settings_; }
   [[nodiscard]] const stream_log& log() const noexcept { return log_; }
+  [[nodiscard]] stream_scaler<stream_planner>& scaler() noexcept { return scaler_; }
 
  private:
   [[nodiscard]] position start_of_epoch(std::vector<padded_shape> shapes) {
@@ -205,7 +201,11 @@ class stream_planner {
         .epoch = epoch_, .streams = true, .records = {{save_settings(settings_, std::nullopt)}}, .shapes = at_.shapes};
   }
 
-  void begin_with_first_epoch() {
+  void begin_without_state(bool were_joined) {
+    if (!were_joined || !joins_epochs(settings_)) {
+      begin_afresh();
+      return;
+    }
     replay_.reset();
     at_ = epoch_ == 0 ? round_start{.shapes = at_.shapes} : round_start{};
     pass_ = {.number = 0, .mixture = pass_.mixture};
@@ -267,8 +267,7 @@ class stream_planner {
     mark.first_step = at_.step;
     mark.counts_before = log_.counts();
     if (pass_.number) mark.pass = pass_;
-    mark.scale = scale_;
-    if (scale_.mean_update > 0) mark.held_weight = weight_of(*held.table, settings_.options);
+    scaler_.save(mark, held, settings_);
     const detail::record taken{save_settings(settings_, held.table->longest()), steps_done};
     return {at_.epoch, at_.step + steps_done, true, 0, held.table->axes(), buffer_.fingerprint(), {taken}, mark,
             at_.shapes};
@@ -283,24 +282,6 @@ class stream_planner {
     return held;
   }
 
-  /// A source that ends within its first buffer is scaled as known lengths are.
-  void find_scale(const buffer_contents& held) {
-    if (scale_.mean_update > 0 || held.slots.empty() || !needs_rehearsal(settings_)) return;
-    if (at_.source_ended && !agree_) return;
-    // Of the older samples, some lengths are left more often than others.
-    const bool is_fair = buffer_.read() == buffer_.size();
-    const auto fair = held.slots.end() - (is_fair ? buffer_.size() : divide_up(buffer_.size(), 4));
-    scale_ = rehearsal<stream_planner>{buffer_, index_vector(fair, held.slots.end()), settings_, at_.shapes}.run();
-    if (agree_) scale_ = agreed(scale_, agree_(scale_.mean_update));
-  }
-
-  void restore_scale(const buffer_contents& held) {
-    const window_mark& mark = replay_->mark();
-    const bool same_unit = mark.held_weight == weight_of(*held.table, settings_.options);
-    scale_ = same_unit && needs_rehearsal(settings_) ? mark.scale : stream_scale{};
-    if (!rules_of(planner_of(replay_->saved())).scales_by_update) find_scale(held);
-  }
-
   [[nodiscard]] window plan_on() {
     if (at_.source_ended) round_.reset();
     for (;;) {
@@ -311,7 +292,7 @@ class stream_planner {
       round_ = sliding_round::open(buffer_, held, settings_, at_);
       if (!round_) return plan_whole(held);
       at_.shapes = round_->shapes();
-      find_scale(held);
+      scaler_.estimate(buffer_, held, settings_, at_);
       position start = here(held, 0);
       start.window->slides_in = settings_.options.buffer_size;
       start.window->answers = held.answers_of(settings_);
@@ -321,12 +302,13 @@ class stream_planner {
   }
 
   [[nodiscard]] std::optional<window> slide() {
-    std::optional<window> made = round_->next(at_.step, scale_);
+    std::optional<window> made = round_->next(at_.step, scaler_.scale);
     if (!made) return made;
     const plan_data& data = data_of(made->steps);
     notes().add_counts(data.steps() > 0 ? data.counts : policy_counts{.skipped = std::ssize(made->released)});
     if (data.steps() == 0) {
-      watch_skips(made->released);
+      for (const std::uint32_t slot : made->released) skips_.add(buffer_.lengths(slot));
+      notes().add_skips(skips_);
       return made;
     }
     if (!replay_) notes().add_update(data.steps(), round_->digest());
@@ -347,73 +329,38 @@ class stream_planner {
     notes().add_watches(order_, fit_, underfilled);
   }
 
-  void watch_skips(index_span slots) {
-    for (const std::uint32_t slot : slots) skips_.length += sum_of_axes(buffer_.lengths(slot));
-    skips_.samples += std::ssize(slots);
-    notes().add_skips(skips_);
-  }
-
-  [[nodiscard]] bool underfills(const planner& made_by) const noexcept {
-    return !at_.source_ended && made_by.steps() > 0 && made_by.full_batches() < settings_.batches_per_update();
-  }
-
-  void check_progress(const planner& made_by) const {
-    const std::int64_t needed = settings_.batches_per_update();
-    if (underfills(made_by) && at_.step == 0 && !pass_has_steps_ && made_by.samples().skipped.empty()) {
-      throw refusal{refusal_reason::buffer_too_small,
-                    concat("`buffer_size` ", settings_.options.buffer_size, " is too small: that many samples fill ",
-                           made_by.full_batches(), " batches and an update needs ", needed,
-                           "; raise it, lower the budget, or set `max_count`")};
-    }
-    if (!at_.source_ended || made_by.steps() > 0 || pass_has_steps_) return;
-    if (!made_by.samples().table->empty()) throw_no_full_step(made_by.full_batches(), needed);
-    if (settings_.options.sharded) {
-      throw refusal{refusal_reason::empty_shard,
-                    "with `sharded`, every rank needs samples, but this rank's shard has none that fit; "
-                    "give it some, or use fewer ranks"};
-    }
-  }
-
   [[nodiscard]] window plan_whole(const buffer_contents& held) {
     const std::shared_ptr<const planner> made_by = held.whole_planner(settings_, at_);
-    check_progress(*made_by);
-    find_scale(held);
-    const std::shared_ptr<const plan_data> data = made_by->make(at_.epoch);
+    check_progress(*made_by, at_, pass_has_steps_);
+    scaler_.estimate(buffer_, held, settings_, at_);
+    const std::shared_ptr<plan_data> data = made_by->make(at_.epoch);
     const std::int64_t hidden = divide_up(std::max<std::int64_t>(hidden_until_ - at_.step, 0), data->accumulate);
     return open_whole(held, made_by, data, std::min(hidden * data->accumulate, data->steps()));
   }
 
   [[nodiscard]] window open_whole(const buffer_contents& held, const std::shared_ptr<const planner>& made_by,
-                                  const std::shared_ptr<const plan_data>& data, std::int64_t steps_done) {
+                                  const std::shared_ptr<plan_data>& data, std::int64_t steps_done) {
     window made{.steps = plan{data, steps_done}, .slots = held.slots, .released = held.slots, .made_by = made_by};
     made.step_count = std::clamp<std::int64_t>(last_step() - made.steps.first_step(), 0, std::ssize(made.steps));
     made.released.resize(made_by->carried_from());
     const bool is_cut_short = made.step_count < std::ssize(made.steps);
-    if (is_cut_short && leaves_rest()) made.released = seen_among(held, *data, steps_done + made.step_count);
+    if (is_cut_short && leaves_rest()) made.released = held.seen_in(*data, steps_done + made.step_count);
     if (data->steps() > 0) {
-      const double share = static_cast<double>(buffer_.size()) / static_cast<double>(buffer_.read());
-      if (scale_.mean_update > 0) scale_whole(scale_, *std::const_pointer_cast<plan_data>(data), share);
+      scale_whole(scaler_.scale, *data, static_cast<double>(buffer_.size()) / static_cast<double>(buffer_.read()));
       position start = here(held, steps_done);
       start.records.front().digest = data->digest();
       notes().add_round(std::move(start), made.step_count,
                         at_.source_ended && !is_cut_short && !restarts_from(at_.step + data->steps()));
     }
     notes().add_counts(data->counts);
-    index_vector skipped;
     for (const std::uint32_t sample : made_by->samples().skipped) {
-      if (sample < made_by->carried_from()) skipped.push_back(held.slots[sample]);
+      if (sample < made_by->carried_from()) skips_.add(held.table->row(sample));
     }
-    watch_skips(skipped);
+    notes().add_skips(skips_);
     at_.shapes = made_by->fixed_shapes();
-    watch(held, underfills(*made_by));
+    watch(held, underfills(*made_by, at_));
     if (data->steps() > 0) took(data->steps());
     return made;
-  }
-
-  [[nodiscard]] static index_vector seen_among(const buffer_contents& held, const plan_data& data, std::int64_t steps) {
-    index_vector seen;
-    for_each_seen(data, steps, [&](std::uint32_t sample) { seen.push_back(held.slots[sample]); });
-    return seen;
   }
 
   [[nodiscard]] window replay() {
@@ -427,7 +374,8 @@ class stream_planner {
         pass_has_steps_ = pass_has_steps_ || at_.step > 0;
         replay_->check_refilled(buffer_, pass_.mixture);
         const buffer_contents held = begin_round();
-        restore_scale(held);
+        scaler_.restore(replay_->mark(), held, settings_);
+        if (!rules_of(planner_of(saved)).scales_by_update) scaler_.estimate(buffer_, held, settings_, at_);
         if (replay_->mark().slides_in == 0) return replay_whole(held);
         round_ = replay_->reopen(buffer_, held, settings_, at_);
       }
@@ -485,11 +433,11 @@ class stream_planner {
     was_at_end_ = is_behind();
     if (found.goes_on && !was_at_end_) {
       settings_ = with_planner(settings_, found.made_by->chosen().planner());
-      made = open_whole(held, found.made_by, found.data, steps);
+      made = open_whole(held, found.made_by, found.made_by->make(at_.epoch), steps);
     } else {
       // At the end of the epoch, what the plan dropped or skipped does not come back for an encore.
       const bool is_spent = replay_->mark().source_ended && steps == found.data->steps();
-      made.released = is_spent ? held.slots : seen_among(held, *found.data, steps);
+      made.released = is_spent ? held.slots : held.seen_in(*found.data, steps);
       notes().add_batches(plan{found.data}, steps);
       at_.step += steps;
       at_.shapes = found.made_by->fixed_shapes();
@@ -504,7 +452,7 @@ class stream_planner {
         describe_change(replay_->saved().records.front().settings, save_settings(settings_, replay_->probe())), true);
     at_.opens = pass_has_steps_ = true;
     at_.shapes.clear();
-    scale_ = {};
+    scaler_.scale = {};
     round_.reset();
   }
 
@@ -514,8 +462,7 @@ class stream_planner {
   stream_log log_;
   std::optional<stream_log> unseen_log_{std::in_place, position{}};  ///< Of such an epoch.
   source_pass_mark pass_;
-  stream_scale scale_;
-  std::function<double(double)> agree_;
+  stream_scaler<stream_planner> scaler_;
   stream_buffer buffer_;
   std::unique_ptr<sliding_round> round_;
   std::optional<stream_replay> replay_;

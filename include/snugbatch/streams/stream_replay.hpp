@@ -22,8 +22,10 @@ namespace snugbatch::detail {
 
 /// For a state at the start of an epoch.
 [[nodiscard]] inline std::vector<padded_shape> shapes_to_resume(const settings& chosen, const position& saved) {
-  const bool same = !saved.records.empty() &&
-                    same_but_for_planner(saved.records.front().settings, save_settings(chosen, std::nullopt));
+  if (saved.records.empty()) return {};
+  saved_settings stored = saved.records.front().settings;
+  for (saved_term& term : stored.terms) term.fingerprint = 0;  // The shapes themselves are tried instead.
+  const bool same = same_but_for_planner(stored, save_settings(chosen, std::nullopt));
   const auto fits = [&](const padded_shape& shape) { return chosen.limits->fits(shape.size, shape.lengths); };
   return same && std::ranges::all_of(saved.shapes, fits) ? saved.shapes : std::vector<padded_shape>{};
 }

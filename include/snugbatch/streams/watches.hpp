@@ -51,6 +51,11 @@ struct skip_watch {
   std::int64_t samples = 0;
   double length = 0;
   double length_read = 0;
+
+  void add(const sample_lengths& skipped) noexcept {
+    ++samples;
+    length += sum_of_axes(skipped);
+  }
 };
 
 /// Notices samples that the shapes of `max_shapes` suit much less well than they did at first.
