@@ -193,12 +193,13 @@ TEST_CASE("after a resume with another `accumulate`, `steps` still ends with an 
 }
 
 TEST_CASE("a state that was saved after the buffer shrank resumes under other settings") {
-  for (std::uint64_t seed = 0; seed < 4; ++seed) {
+  for (std::uint64_t seed = 0; seed < 12; ++seed) {
     std::vector<double> lengths = between(2100, -100, 100, seed);
     for (double& length : lengths) length = std::floor(std::max(length, 0.0));
     std::optional<sb::checkpoint> state;
     for (const auto& [world_size, buffer_size] : {std::pair{4, 5000}, {4, 20}, {2, 20}}) {
-      const sb::runtime_limits limits{.max_padded = 600, .max_count = state ? 500 : 2};
+      sb::runtime_limits limits{.max_padded = 600};
+      if (!state) limits.max_count = 2;
       const sb::streaming_sampler stream{lengths, limits, {.world_size = world_size, .buffer_size = buffer_size}};
       const auto epoch = state ? stream.resume(*state) : stream.epoch(0);
       state = epoch.state(steps_of(epoch, 4).back().front().step + 1);
@@ -215,7 +216,7 @@ TEST_CASE("a stream refuses what it cannot do, and tells what it skips") {
   CHECK(mentions(refused(labelled, {.sharded = true, .partition_by = sb::partition_unit::step}),
                  {"`sharded`", "`partition_by` step"}));
   CHECK(mentions(refused(labelled, {.keep_apart = std::vector<int>(50)}), {"`keep_apart` is for known lengths"}));
-  CHECK(mentions(refused(std::vector(3000, sb::sample_lengths{0}), {}), {"have length 0", "`max_count`"}));
+  CHECK(mentions(refused(std::vector(5000, sb::sample_lengths{0}), {}), {"have length 0", "`max_count`"}));
 
   std::vector<double> lengths = repeated(1000, 1);
   lengths[700] = 999;

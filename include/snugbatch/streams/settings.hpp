@@ -56,7 +56,7 @@ inline void check_fresh_round(const settings& chosen, const length_table& held) 
         "with `sharded`, ranks do not know which labels the others hold, so `partition_by` step cannot give them one "
         "label a step; let all ranks read one stream, or partition by batch");
   }
-  constexpr std::int64_t harmless = 1024;
+  constexpr std::int64_t harmless = 4096;  // The buffer bounds a batch too, so only a large one is at risk.
   if (chosen.rules().heaps_empty_samples || std::ssize(held) <= harmless) return;
   std::int64_t empty = 0;
   std::optional<sample_lengths> shortest;
