@@ -212,7 +212,7 @@ class StreamPass:
         watcher.prepare(stream)
         if origin and origin.source and reading.is_repeatable:
             stream.source_must_replay()
-        samples = reading.start(stream, origin and origin.round, origin and origin.source)
+        samples = reading.start(stream, origin.round if origin else None, origin.source if origin else None)
         if not (origin and stream.replaying() and self._advance(samples, ruler, buffer, watcher)):
             return samples, None
         found = reading.marks.get(origin.round) if origin.round else None
