@@ -38,6 +38,9 @@ class Note(NamedTuple):
     may_be_out_of_step: bool = True
     #: Its place among the topic's notes.
     number: int = 0
+    #: If given, the places where its process has made samplers, this one's first. It then concerns only a process
+    #: that has made its sampler elsewhere, as in the other branch of an ``if``.
+    makers: str = ""
 
 
 def findings_of(values: Mapping[str, Any]) -> dict[str, str]:
@@ -121,6 +124,8 @@ def _answer(note: Note, own: list[Note], theirs: list[Note]) -> Note | None:
     answer = next((each for each in reversed(theirs) if each.moment == note.moment), None)
     if answer is None or answer.findings == note.findings:
         return answer
+    if note.makers and (note.makers.split()[0] in answer.makers or answer.makers.split()[0] in note.makers):
+        return None
     if not (note.may_be_out_of_step and answer.may_be_out_of_step):
         return answer
     if isinstance(note.moment, int) and answer is not theirs[-1]:  # A count of its own passes may have run ahead.

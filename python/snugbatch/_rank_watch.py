@@ -1,7 +1,8 @@
 """Compares each pass with those of the other processes, with no call by the user and no waiting.
 
 The processes of a job run one program. So samplers correspond if the same chain of calls made them, and passes if the
-same chain began them. A sampler or a pass that only some processes have finds no partner, and is left alone.
+same chain began them. Samplers that each process has made in a place of its own correspond if one loop reads them.
+A sampler or a pass that only some processes have finds no partner, and is left alone.
 """
 
 from __future__ import annotations
@@ -34,6 +35,10 @@ _SAME_SAMPLER = (
     "processes that are independent, pass `world_size=1`"
 )
 
+_MOST_UNSENT = 16
+_MAKERS_TOLD = 32
+
+#: How many samplers each place in the program has made.
 _made: Counter[str] = Counter()
 
 
@@ -66,9 +71,9 @@ class PassCheck:
     def __bool__(self) -> bool:
         return self._group is not None
 
-    def note(self, topic: Any, moment: int | str | None, values: Mapping[str, Any], lenient: bool = True) -> None:
+    def note(self, topic: Any, moment: int | str | None, values: Mapping[str, Any], **terms: Any) -> None:
         findings = findings_of({**values, "`world_size`": self._seat[1]})
-        self._new = [*self._new[-16:], Note(short_digest(topic), moment, findings, *self._seat, lenient)]
+        self._new = [*self._new[-_MOST_UNSENT:], Note(short_digest(topic), moment, findings, *self._seat, **terms)]
         self._batches = self._next_look = 0
 
     def saw(self, finding: Any, name: str = READ, given: Any = None) -> None:
@@ -140,12 +145,16 @@ class RankWatch:
         name = f"{self._site} {self._number}"
         seat = (group.process if rank == "all" else rank, world_size)
         check = PassCheck(group, seat, (name, f"{name} {start.site}"), (start.epoch, start.step))
-        check.note(self._site, self._number, shared())
+        settings = shared()
+        check.note(self._site, self._number, settings)
+        if not group.is_worker:  # A worker does not see which loop reads it.
+            makers = " ".join(site[:6] for site in (self._site, *list(_made)[-_MAKERS_TOLD:]))
+            check.note(start.site, "latest", settings, makers=makers)
         count, epoch = self._epochs_read.get(start.site, (-1, -1))
         if group.is_worker or epoch != start.epoch:
             self._epochs_read[start.site] = count + 1, start.epoch
-            moment = None if group.is_worker else count + 1
-            check.note((name, start.site), moment, {EPOCH: start.epoch, STEP: start.step}, start.epoch_was_named)
+            moment, position = None if group.is_worker else count + 1, {EPOCH: start.epoch, STEP: start.step}
+            check.note((name, start.site), moment, position, may_be_out_of_step=start.epoch_was_named)
         return check
 
     def __getstate__(self) -> dict[str, Any]:

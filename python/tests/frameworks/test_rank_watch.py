@@ -87,6 +87,9 @@ def test_every_rank_learns_of_a_difference_in_the_first_steps():
             list(looked_at)
         assert "call set_epoch" in complaint(looked_at)
 
+        made_apart = of_lengths() if rank == 0 else of_cuts()
+        assert "the samplers differ" in complaint(made_apart)
+
         sampler = of_lengths(seed=rank)
         if rank == 0:  # A loop of its own, say for a progress bar.
             assert "differ in `seed`" in complaint(sampler)
@@ -144,6 +147,11 @@ def test_correct_programs_run():
             StreamingSampler(LENGTHS[rank::2], max_padded=60, sharded=True, steps=5, seed=rank),
             StreamingSampler(LENGTHS, max_padded=60, buffer_size=50),
         ):
+            assert not complaint(sampler)
+
+        one = of_lengths(seed=1)
+        other = of_lengths(seed=2)
+        for sampler in (one, other)[:: 1 - 2 * rank]:
             assert not complaint(sampler)
 
         ahead = of_lengths()  # One rank is many epochs ahead of the other.
