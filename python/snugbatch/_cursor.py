@@ -14,12 +14,15 @@ from snugbatch import _arguments
 from snugbatch._callers import call_site, calling_expression, loader_is_starting, wrapper_setting_epoch
 from snugbatch._rank_watch import Start
 from snugbatch._run import Run as Run
+from snugbatch._second_sharding import check_skipping
 from snugbatch._unwatched_lightning import watch_lightning
 
 
 class SavedPosition(Protocol):
     @property
     def epoch(self) -> int: ...
+    @property
+    def step(self) -> int: ...
     @property
     def finished(self) -> bool: ...
 
@@ -202,6 +205,7 @@ class Cursor(Generic[Saved, Walk]):
 
         ``among_silent_ranks`` says that there are other ranks, but no process group through which to compare epochs.
         """
+        check_skipping(self.origin.step if self.origin else 0)
         if among_silent_ranks and self._follows_other_code():
             raise RuntimeError(
                 f"other code has read this sampler, so this pass would be epoch {self.current_epoch}, but with no "

@@ -1,4 +1,4 @@
-"""Catches wrappers that would deal one rank's batches out to the ranks again."""
+"""Catches wrappers that would deal one rank's batches out to the ranks again, or skip those of a resume again."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from snugbatch._callers import LIGHTNING, is_a, objects_calling
 from snugbatch._private.loaders import is_lightning_dealer
 
 _ACCELERATE_DEALERS = ("BatchSamplerShard", "IterableDatasetShard", "DataLoaderDispatcher")
+_ACCELERATE_SKIPPERS = ("SkipBatchSampler", "SkipDataLoader", "DataLoaderShard", "DataLoaderDispatcher")
 
 
 def check_sharding(sampler: object, world_size: int, every_rank: bool = False, own_shard: bool = False) -> None:
@@ -26,6 +27,17 @@ def check_sharding(sampler: object, world_size: int, every_rank: bool = False, o
                 f"{name} deals this sampler's batches to {processes} processes in steps of its own, so batches would "
                 "be repeated, and loss scales and saved positions wrong; leave out `world_size` and use the sampler "
                 'unwrapped, or give a BatchSampler rank="all" and a wrapper that does not shuffle'
+            )
+
+
+def check_skipping(restored_step: int) -> None:
+    """Accelerate resumes other samplers by reading past the batches that were trained on."""
+    for caller in objects_calling("accelerate.data_loader") if restored_step else ():
+        is_of_accelerate = any(is_a(caller, name) for name in _ACCELERATE_SKIPPERS)
+        if is_of_accelerate and caller.skip_batches:
+            raise ValueError(
+                f"the sampler has been restored to step {restored_step} already, so the {caller.skip_batches} batches "
+                "that Accelerate skips as well would be lost; leave out skip_first_batches"
             )
 
 

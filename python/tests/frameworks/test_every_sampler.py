@@ -13,7 +13,7 @@ import lightning
 import pytest
 import torch.distributed.checkpoint
 import trainers
-from accelerate import Accelerator
+from accelerate import Accelerator, skip_first_batches
 from lhotse.dataset import IterableDatasetWrapper
 from lhotse_cuts import Ids, cuts_of, lazily
 from processes import alone, launch
@@ -404,6 +404,14 @@ def test_a_wrappers_count_of_passes_goes_on_from_a_restored_position(name, wrap)
         assert [read(loader) for _ in range(3)] == [whole(make, epoch) for epoch in range(3)]
 
     alone(work)
+
+
+@pytest.mark.parametrize("name", ["BatchSampler", "StreamingDataset"])
+def test_skipping_batches_on_top_of_a_restored_position_is_refused(name):
+    make = KINDS[name]
+    assert read(skip_first_batches(loader_of(make()), 3)) == whole(make, 0)[3:]
+    with pytest.raises(ValueError, match="leave out skip_first_batches"):
+        read(skip_first_batches(loader_of(restored(make, 0, 3)), 3))
 
 
 def test_a_wrapper_that_restored_its_own_count_is_followed(make):
