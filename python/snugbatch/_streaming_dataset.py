@@ -288,6 +288,8 @@ class _WorkerWatcher(SamplerWatcher):
 
     def began_round(self, stream: _samplers.Stream, buffer: list[Any]) -> None:
         super().began_round(stream, buffer)
+        if self._worker.takes_turns:
+            self._ids = telling_ids(stream, buffer)
         if self._worker.number == 0:  # After a resume it has one already, and is not asked.
             self._first_workers_mean(stream.mean_update())
         if self._worker.takes_turns or stream.rounds() > 1 or not (slots := stream.round_slots()):
@@ -302,10 +304,6 @@ class _WorkerWatcher(SamplerWatcher):
                 f'`worker_source` is "part", but workers {self._worker.number} and {other} read the same samples, '
                 'which would all come twice; say "whole", or split the source by torch.utils.data.get_worker_info()'
             )
-
-    def has_read(self, stream: _samplers.Stream, buffer: list[Any]) -> None:
-        super().has_read(stream, buffer)
-        self._ids = telling_ids(stream, buffer) if self._worker.takes_turns else []
 
     def reached(self, stream: _samplers.Stream, step: int | None) -> None:
         if self._worker.takes_turns:
