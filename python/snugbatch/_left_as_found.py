@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import gc
 from collections.abc import Iterator
 from typing import Any
 
@@ -49,6 +50,20 @@ def optimizer_left_as_found(optimizer: Any) -> Iterator[None]:
                 tensor = found.get(parameter, {}).get(name)
                 if torch.is_tensor(value) and torch.is_tensor(tensor):
                     optimizer.state[parameter][name] = _put_back(tensor, value)
+
+
+@contextlib.contextmanager
+def schedules_left_as_found(optimizer: Any) -> Iterator[None]:
+    """Its schedulers, and gradient scalers. Nothing leads from an optimiser to them, so they are looked for."""
+    kinds = (torch.optim.lr_scheduler.LRScheduler, torch.amp.GradScaler)
+    alive = [each for each in gc.get_objects() if issubclass(type(each), kinds)]
+    own = [each for each in alive if getattr(each, "optimizer", optimizer) is optimizer]
+    found = [(each, _copy_to_cpu(each.state_dict())) for each in own]
+    try:
+        yield
+    finally:
+        for each, state in found:
+            each.load_state_dict(state)
 
 
 def _put_back(tensor: Any, value: Any) -> Any:

@@ -35,13 +35,13 @@ def probe_torch(
 ) -> ProbeResult:
     """Finds limits, and a time model, by measuring real training steps: after a warm-up, two each of up to 60 shapes.
 
-    Running out of memory ends only that trial. Afterwards the model, the optimiser and the random numbers are as
-    they were, with no gradients. Probe before wrapping the model for several processes: ranks would try other shapes.
+    Running out of memory ends only that trial. Afterwards the model, the optimiser, any scheduler or gradient scaler
+    and the random numbers are as they were, with no gradients. Probe before wrapping the model for several processes:
+    ranks would try other shapes.
 
     On CUDA it measures the allocator's peak reserved bytes. On the CPU it measures the parameters, buffers and
     optimiser state, plus the peak that the profiler sees, which KINETO_LOG_LEVEL=6 quiets. Between trials it collects
-    garbage and empties the allocator's cache, so only a shape's second step is timed. Keep schedulers and gradient
-    scalers out of ``step``, as they are not restored. It has not been run on a GPU.
+    garbage and empties the allocator's cache, so only a shape's second step is timed. It has not been run on a GPU.
 
     Args:
         step: ``step(count, longest)`` makes up a batch of that shape and runs forward, backward and the optimiser.
@@ -163,13 +163,14 @@ class _Trainer:
 
     @contextlib.contextmanager
     def left_as_found(self) -> Iterator[None]:
-        from snugbatch._left_as_found import model_left_as_found, optimizer_left_as_found
+        from snugbatch._left_as_found import model_left_as_found, optimizer_left_as_found, schedules_left_as_found
         from snugbatch._trial_runs import own_random_numbers
 
         with contextlib.ExitStack() as undo:
             undo.enter_context(model_left_as_found(self._model))
             if self._optimizer is not None:
                 undo.enter_context(optimizer_left_as_found(self._optimizer))
+                undo.enter_context(schedules_left_as_found(self._optimizer))
             undo.enter_context(own_random_numbers(self._device))
             undo.enter_context(self._gradients.watching())
             self._clean_up()

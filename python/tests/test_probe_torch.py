@@ -77,6 +77,23 @@ def test_probing_leaves_the_model_the_optimiser_and_the_random_numbers_as_they_w
     assert all(parameter.grad is None for parameter in model.parameters())
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_probing_leaves_a_scheduler_and_a_gradient_scaler_as_they_were():
+    model = torch.nn.Linear(8, 8)
+    optimizer, scaler = torch.optim.SGD(model.parameters(), lr=0.1), torch.amp.GradScaler("cpu", growth_interval=2)
+    scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 0.9**step)
+
+    def step(count, longest):
+        scaler.scale(model(torch.zeros(count, longest, 8)).mean()).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        scheduler.step()
+
+    before = copy.deepcopy((scheduler.state_dict(), scaler.state_dict()))
+    snugbatch.probe_torch(step, [4], model=model, optimizer=optimizer, memory="100KB")
+    assert (scheduler.state_dict(), scaler.state_dict()) == before and optimizer.param_groups[0]["lr"] == 0.1
+
+
 def refuse_as_the_cpu_does():
     torch.empty(2**60, dtype=torch.uint8)
 
