@@ -37,7 +37,7 @@ def loss_scale_of(batch: Batch[Any], read: TokenSamples, ignore_index: int) -> f
     if not (is_plain_mean or batch.filler) and (fault := _fault_in_weight(batch, read, ignore_index)):
         facts["loss_scale"] = LossScaleNeedsWeights(
             f"`loss_scale` would give a wrong gradient: the sampler weighs this batch by its length, {batch.weight:g}, "
-            f"but its loss is a mean over {fault}. If your loss does count every token, give the collator check=False"
+            f"but its loss is a mean over {fault}. If that weight is what you mean, give the collator check=False"
         )
     scale: float | LossScaleNeedsWeights = facts["loss_scale"]
     return scale
@@ -52,7 +52,10 @@ def _fault_in_weight(batch: Batch[Any], read: TokenSamples, ignore_index: int) -
     if read.labels_follow_tokens():
         labels = read.token_labels()
         if all((row[1:] != ignore_index).all() for row in labels):
-            return None
+            is_in_tokens = all(isinstance(offset, int) for offset in batch.offsets)
+            if not is_in_tokens or abs(weight - tokens) <= _MARKER_TOKENS * count:
+                return None
+            return f"{tokens} tokens. Read the lengths from the data set as the loader gets it"
         predicted, labelled = _count([row[1:] for row in labels], ignore_index), _count(labels, ignore_index)
         if weight in (predicted, labelled):
             return None

@@ -153,6 +153,12 @@ def test_a_loss_scale_that_overlooks_the_labels_raises_when_it_is_used(sample, c
     assert all(each["loss_scale"] > 0 for each in loader(dataset, PaddingCollator(check=False), **settings))
 
 
+def test_a_loss_scale_for_samples_that_were_cut_after_measuring_raises_when_it_is_used():
+    cut = [{"input_ids": text["input_ids"][:20]} for text in TEXTS]
+    with pytest.warns(UserWarning), pytest.raises(ValueError, match="Read the lengths from the data set as"):
+        sum(batch["loss_scale"] for batch in loader(cut, PaddingCollator(), max_padded=400, accumulate=4))
+
+
 @pytest.mark.parametrize(
     ("sample", "settings"),
     [
