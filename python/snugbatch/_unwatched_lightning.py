@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,13 +18,13 @@ _WATCH = "snugbatch_watch"
 
 def watch_lightning(sampler: Any = None) -> None:
     """To be called whenever a loader may be starting. Where only its workers call the sampler, none is given."""
-    trainer = lightning_loop.trainer_running() if lightning_loop.is_starting_loaders() else None
+    loaders = lightning_loop.loaders_starting()
+    trainer = None if loaders is None else lightning_loop.trainer_running()
     if trainer is None or not trainer.training:
         return
     if not hasattr(trainer, _WATCH):
         setattr(trainer, _WATCH, _Watch(trainer))
-    if sampler is not None:
-        getattr(trainer, _WATCH).add(trainer, sampler)
+    getattr(trainer, _WATCH).note_start(trainer, loaders, sampler)
 
 
 if hasattr(os, "register_at_fork"):  # A stream with forked workers is never called in the training process.
@@ -54,31 +53,28 @@ def unknown_position(cause: str, epoch: int, batches: int) -> CheckpointError:
 
 class _Watch:
     def __init__(self, trainer: Any) -> None:
-        self._samplers: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._loaders: Any = None
+        self._samplers: list[Any] = []
         self._is_starting_epoch = False
         lightning_loop.around_training_start(trainer, self._starting_training)
         lightning_loop.around_epoch_start(trainer, self._starting_epoch)
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A worker may be sent the trainer with its collator, and has no use for the samplers."""
-        return {**vars(self), "_samplers": ()}
-
-    def add(self, trainer: Any, sampler: Any) -> None:
-        is_from_reload = self._note(trainer, sampler) and self._is_starting_epoch
-        if is_from_reload and sampler.epoch == 0 and sampler._cursor.origin is None:
-            sampler.set_epoch(lightning_counters.epochs_ended(lightning_loop.counters(trainer)))
-
-    def _note(self, trainer: Any, sampler: Any) -> bool:
-        kept = [each._sampler for each in trainer.callbacks if is_a(each, "SamplerCallback")]
-        is_new = not any(sampler is each for each in (*kept, *self._samplers))
-        if is_new:
-            self._samplers.add(sampler)
-        return is_new
+    def note_start(self, trainer: Any, loaders: Any, sampler: Any) -> None:
+        if loaders is not self._loaders:
+            self._loaders, self._samplers = loaders, []
+        known = [*self._samplers, *(each._sampler for each in trainer.callbacks if is_a(each, "SamplerCallback"))]
+        for found in (sampler, *_samplers_of(loaders.flattened)):
+            if found is None or any(found is each for each in known):
+                continue
+            known.append(found)
+            self._samplers.append(found)
+            if self._is_starting_epoch and found.epoch == 0 and found._cursor.origin is None:
+                found.set_epoch(lightning_counters.epochs_ended(lightning_loop.counters(trainer)))
 
     @contextlib.contextmanager
     def _starting_training(self, trainer: Any) -> Iterator[None]:
-        for sampler in _samplers_of(lightning_loop.loaders(trainer)):
-            self._note(trainer, sampler)
+        if self._loaders is None or list(self._loaders.flattened) != lightning_loop.loaders(trainer):
+            self._loaders, self._samplers = None, []  # They are an earlier fit's.
         is_inside_epoch = bool(self._samplers and trainer.ckpt_path) and self._resume(trainer)
         yield
         # Lightning reads the length once, but that of a replanned epoch is not that of the later ones.
@@ -88,12 +84,15 @@ class _Watch:
     def _resume(self, trainer: Any) -> bool:
         """Whether it is inside an epoch. There only a stateful loader, or the user, can have restored the samplers."""
         counters = lightning_loop.counters(trainer)
-        epoch = lightning_counters.epochs_ended(counters)
         if unfinished := lightning_counters.unfinished_epoch(counters):
             origins = [sampler._cursor.origin for sampler in self._samplers]
-            if unfinished[0] != epoch or not all(each and (each.epoch, each.step) == unfinished for each in origins):
+            is_counted_as_over = unfinished[0] != lightning_counters.epochs_ended(counters)
+            if is_counted_as_over or not all(each and (each.epoch, each.step) == unfinished for each in origins):
                 raise unknown_position("nothing has put a training sampler there", *unfinished)
             return True
+        epoch = lightning_counters.next_epoch(counters)
+        lightning_counters.start_epoch(counters, epoch)
+        lightning_loop.restart_from(trainer, counters)
         if any(sampler.epoch < epoch for sampler in self._samplers):
             lightning_loop.stop_loaders(trainer)
             for sampler in self._samplers:

@@ -31,6 +31,11 @@ def epochs_ended(loop: dict[str, Any]) -> int:
     return int(_epochs(loop)["current"]["processed"])
 
 
+def next_epoch(loop: dict[str, Any]) -> int:
+    """For a loop that is between epochs, though it may not have counted the last one as over yet."""
+    return int(_epochs(loop)["current"]["started" if has_trained_on_last_batch(loop) else "processed"])
+
+
 def has_trained_on_last_batch(loop: dict[str, Any]) -> bool:
     """Lightning knows that a batch is the last before it has trained on it."""
     batches = _batches(loop)

@@ -21,9 +21,9 @@ def trainer_running() -> Any:
     return next((each for each in trainers if each.state.fn == "fit"), None)
 
 
-def is_starting_loaders() -> bool:
-    """Whether a CombinedLoader, in which Lightning keeps even a single loader, is making its iterators."""
-    return any(is_a(each, "CombinedLoader") for each in objects_calling())
+def loaders_starting() -> Any:
+    """The CombinedLoader, in which Lightning keeps even a single loader, that is making its iterators; or None."""
+    return next((each for each in objects_calling() if is_a(each, "CombinedLoader")), None)
 
 
 def _loop(trainer: Any) -> Any:
@@ -55,12 +55,22 @@ def _call_inside(loop: Any, name: str, around: Around) -> None:
         getattr(type(loop), name)(loop)
 
 
-def counters(trainer: Any) -> dict[str, Any]:
-    """The counts of epochs and batches, as a checkpoint holds them."""
+def _progress(trainer: Any) -> dict[str, Any]:
     loop = _loop(trainer)
     batches = _LIGHTNING.get(_LIGHTNING.get(loop, "epoch_loop"), "batch_progress")
-    epochs = _LIGHTNING.get(loop, "epoch_progress")
-    return {"epoch_progress": epochs.state_dict(), "epoch_loop.batch_progress": batches.state_dict()}
+    return {"epoch_progress": _LIGHTNING.get(loop, "epoch_progress"), "epoch_loop.batch_progress": batches}
+
+
+def counters(trainer: Any) -> dict[str, Any]:
+    """The counts of epochs and batches, as a checkpoint holds them."""
+    return {name: progress.state_dict() for name, progress in _progress(trainer).items()}
+
+
+def restart_from(trainer: Any, counts: dict[str, Any]) -> None:
+    for name, progress in _progress(trainer).items():
+        progress.load_state_dict(counts[name])
+    _LIGHTNING.set(_loop(trainer), "restarting", True)
+    _LIGHTNING.get(_loop(trainer), "update_restart_stage")()
 
 
 def loaders(trainer: Any) -> list[Any]:

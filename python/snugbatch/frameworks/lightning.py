@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
-from lightning.pytorch.strategies import DeepSpeedStrategy
 
 from snugbatch import _arguments
 from snugbatch._batch_sampler import BatchSampler
@@ -86,7 +85,7 @@ class SamplerCallback(Callback):  # type: ignore[misc]
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         """Checks that the sampler suits the trainer, and prepares for loaders that start before training does."""
         strategy, sampler = trainer.strategy, self._sampler
-        if isinstance(strategy, DeepSpeedStrategy) and strategy.config is not None:
+        if is_a(strategy, "DeepSpeedStrategy") and strategy.config is not None:
             # It is only logged, and Lightning would ask the sampler for a fixed size.
             strategy.config.setdefault("train_micro_batch_size_per_gpu", 1)
         if stage != "fit":
@@ -206,7 +205,7 @@ class SamplerCallback(Callback):  # type: ignore[misc]
         known = [position for position in positions if position is not None]
         progress = self._progress or {"combined": False, "ended": lightning_counters.has_trained_on_last_batch(loop)}
         if not known or progress["ended"] or (known[0].finished and not progress["combined"]):
-            epoch = known[0].epoch + 1 if known else lightning_counters.epochs_ended(loop)
+            epoch = known[0].epoch + 1 if known else lightning_counters.next_epoch(loop)
             lightning_counters.start_epoch(loop, epoch)
             for each in callbacks:
                 each._in_workers.forget()

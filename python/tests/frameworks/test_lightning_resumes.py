@@ -108,6 +108,18 @@ def test_without_the_callback_a_resume_is_exact_or_refused(make_loader, workers,
         run(resume=tmp_path / "2.ckpt", asks_in="configure_optimizers" if make_loader is stateful else None)
 
 
+@pytest.mark.parametrize("end", [{"max_epochs": 2}, {"max_steps": 8, "max_epochs": None}], ids=["epochs", "steps"])
+@in_own_process
+def test_without_the_callback_a_checkpoint_from_between_epochs_loses_no_batch(end, tmp_path):
+    def run(callbacks=(), resume=None):
+        return fit(tmp_path, Scheduled(), plain(0, max_padded=20)[1], callbacks, resume, **end)
+
+    calls = {"on_train_batch_end": 4, "on_train_epoch_end": 1, "on_train_epoch_start": 2, "on_train_batch_start": 5}
+    whole = run([SaveOnce(hook, call, tmp_path / hook) for hook, call in calls.items()])
+    for hook in calls:
+        assert run(resume=tmp_path / hook) == whole[4:], hook
+
+
 @in_own_process
 def test_a_checkpoint_without_a_position_resumes_as_its_error_says(tmp_path):
     whole = fit(tmp_path, Scheduled(), plain(0, max_padded=20)[1], savers_after([6], tmp_path))
