@@ -12,6 +12,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from snugbatch import _arguments
 from snugbatch._callers import call_site, calling_expression, loader_is_starting, wrapper_setting_epoch
+from snugbatch._placement import has_launched_peers
 from snugbatch._rank_watch import Start
 from snugbatch._run import Run as Run
 from snugbatch._second_sharding import check_skipping
@@ -203,10 +204,10 @@ class Cursor(Generic[Saved, Walk]):
     def next_origin(self, among_silent_ranks: bool) -> Saved | None:
         """Where the pass starts whose first batch is being asked for.
 
-        ``among_silent_ranks`` says that there are other ranks, but no process group through which to compare epochs.
+        ``among_silent_ranks`` says that it plans for other ranks, with no process group to compare epochs through.
         """
         check_skipping(self.origin.step if self.origin else 0)
-        if among_silent_ranks and self._follows_other_code():
+        if among_silent_ranks and self._follows_other_code() and has_launched_peers():
             raise RuntimeError(
                 f"other code has read this sampler, so this pass would be epoch {self.current_epoch}, but with no "
                 "process group there is no telling whether the other ranks have come as far; call set_epoch before "

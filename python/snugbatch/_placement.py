@@ -157,3 +157,8 @@ def _count_of_several_tasks() -> str | None:
     step = _number_in("SLURM_STEP_ID")
     by_srun = name == "SLURM_STEP_NUM_TASKS" if step is None else step < _FIRST_SPECIAL_STEP
     return name if by_srun and "SLURM_PTY_PORT" not in os.environ else None
+
+
+def has_launched_peers() -> bool:
+    """Whether a launcher has started other processes with this one. A lone process may look at any rank's batches."""
+    return (_number_in("WORLD_SIZE") or 1) > 1 or _count_of_several_tasks() is not None

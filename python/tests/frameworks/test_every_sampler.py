@@ -217,7 +217,11 @@ def test_a_peek_inside_the_loop_keeps_a_restored_position(make):
     assert read(sampler) == whole(make, 2)[3:]
 
 
-def test_ranks_with_no_process_group_go_on_by_themselves_only_in_one_loop(make):
+def test_ranks_with_no_process_group_go_on_by_themselves_only_in_one_loop(make, monkeypatch):
+    lone = make(rank=1, world_size=2)
+    first = read(lone)
+    assert read(lone) != first
+    monkeypatch.setenv("WORLD_SIZE", "2")
     sampler = make(rank=1, world_size=2)
     read(sampler, 1)
     assert len({str(read(sampler)) for _ in range(3)}) == 3
