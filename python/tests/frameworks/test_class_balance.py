@@ -67,12 +67,10 @@ def trainer_of(folder, positives, form, count=4000, **arguments):
     return Trainer(Prior(), arguments_of(folder, **arguments), collate, dataset, **choice)
 
 
-OTHER_FORMS = ["a count", "a stream", "a stream of one's own"]
+OTHER_FORMS = ["a sampler", "a count", "a stream", "a stream of one's own"]
 
 
-@pytest.mark.parametrize(
-    "form", ["batching", "a sampler", *(pytest.param(each, marks=pytest.mark.slow) for each in OTHER_FORMS)]
-)
+@pytest.mark.parametrize("form", ["batching", *(pytest.param(each, marks=pytest.mark.slow) for each in OTHER_FORMS)])
 @pytest.mark.parametrize(("positives", "share"), [("long", 0.1), ("short", 0.3)])
 def test_the_true_share_is_learnt(positives, share, form, tmp_path):
     def work():

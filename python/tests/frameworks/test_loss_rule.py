@@ -47,6 +47,7 @@ from snugbatch.frameworks.transformers import with_snugbatch
 
 BUDGET = {"max_padded": 50}
 PRECISIONS = {"float32": {}, "bfloat16": {"bf16": True}, "bfloat16 weights": {}, "float16": {}}
+slow = partial(pytest.param, marks=pytest.mark.slow)
 
 
 def token_losses(model, inputs):
@@ -235,8 +236,8 @@ def verdict(kind, precision, folder, count):
 
 
 @cache
-def tiny_verdicts():
-    def attempt(kind, precision, folder):
+def tiny_verdicts(precision):
+    def attempt(kind, folder):
         try:
             return verdict(kind, precision, folder, 24)
         except Exception:
@@ -244,15 +245,15 @@ def tiny_verdicts():
 
     def work():
         with tempfile.TemporaryDirectory() as folder:
-            return {(name, each): attempt(kind, each, folder) for name, kind in TINY.items() for each in PRECISIONS}
+            return {name: attempt(kind, folder) for name, kind in TINY.items()}
 
     return alone(work)
 
 
-@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("precision", [each if each == "bfloat16" else slow(each) for each in PRECISIONS])
 @pytest.mark.parametrize("name", TINY)
 def test_each_kind_of_loss_gets_its_rule_in_each_precision(name, precision):
-    over, error = tiny_verdicts()[name, precision]
+    over, error = tiny_verdicts(precision)[name]
     print(f"{name}, {precision}: {error:.1e}")
     assert over == TINY[name].over, over
     assert error < (1e-4 if precision == "float32" else 0.06)

@@ -129,7 +129,7 @@ def test_equal_texts_are_kept_apart(encoder, tmp_path):
 
     lengths = [len(text.split()) for text in dataset["positive"]]
     for data, choice in [
-        (dataset, {"batch_sampler": snugbatch.BatchSampler(lengths, max_padded=200)}),
+        (dataset, {"batch_sampler": snugbatch.BatchSampler(lengths, max_padded=200, weight="samples")}),
         (dataset.to_iterable_dataset(), {"batching": {"max_padded": 200}}),
     ]:
         with pytest.raises(ValueError, match="share a text with another in their batch"):

@@ -19,6 +19,8 @@ from tiny_models import (
     t5,
     tokenizer,
     translation,
+    wav2vec2,
+    waveform,
 )
 
 import snugbatch
@@ -70,6 +72,13 @@ def test_predictions_metrics_and_the_loss_are_those_of_the_whole_set(world_size,
         check(llama(), samples_of(answer, 21), PACKED)
 
     launch(world_size, work)
+
+
+@in_own_process
+def test_a_summed_loss_is_the_sum_over_the_whole_set(tmp_path):
+    build, dataset = wav2vec2("sum"), samples_of(waveform, 8)
+    loss = trainer_of(tmp_path, build(), dataset, {"max_padded": 100}).evaluate(dataset)["eval_loss"]
+    assert loss == pytest.approx(build().eval()(**pad(dataset)).loss.item(), rel=1e-5)
 
 
 @in_own_process

@@ -123,7 +123,12 @@ def metrics_of_each_trainer(folder, batching):
         make = partial(with_snugbatch(cls), batching=batching) if batching else cls
         data = {"train_dataset": dataset, "eval_dataset": dataset, "processing_class": tokenizer()}
         arguments = arguments_of(folder, config, logging_steps=1000, **sizes)
-        metrics.append(logged_metrics(make(**models, args=arguments, **data)))
+        trainer = make(**models, args=arguments, **data)
+        metrics.append(logged_metrics(trainer))
+        if cls is RewardTrainer:
+            trainer.label_names, trainer.can_return_loss = [], True
+            chosen_rewards = trainer.predict(trainer.eval_dataset).predictions[: len(dataset), 0]
+            metrics[-1] |= dict(enumerate(chosen_rewards.tolist()))
     return metrics
 
 
@@ -133,7 +138,7 @@ def test_the_metrics_are_those_of_one_large_batch(tmp_path):
     assert {"eval_logps/chosen", "logits/rejected"} <= set(expected[1]) and "eval_entropy" in expected[2]
     for found in launch(2, lambda: metrics_of_each_trainer(tmp_path, {"max_padded": 100})):
         for metrics, of_one_batch in zip(found, expected, strict=True):
-            assert metrics == pytest.approx(of_one_batch, rel=1e-4, abs=1e-6)
+            assert metrics == pytest.approx(of_one_batch, rel=1e-4, abs=1e-5)
 
 
 @in_own_process

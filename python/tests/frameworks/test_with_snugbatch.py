@@ -274,6 +274,10 @@ def test_arguments_that_would_go_wrong_are_refused(tmp_path):
     ]:
         with pytest.raises(error, match=message):
             make(batching)
+    if hasattr(transformers.TrainingArguments, "train_sampling_strategy"):
+        with pytest.raises(ValueError, match="`batching` would shuffle"):
+            make(BUDGET, train_sampling_strategy="sequential")
+        make({**BUDGET, "sampler": "sequential"}, train_sampling_strategy="sequential")
 
 
 def test_ranks_that_disagree_are_stopped_before_training(tmp_path):

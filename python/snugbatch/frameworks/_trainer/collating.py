@@ -10,8 +10,8 @@ import torch
 
 from snugbatch._batch import Batch, with_samples
 from snugbatch._collate import BOUNDARY_KEYS, PackingCollator, PaddingCollator, checked_by_trainer
-from snugbatch._packing_check import IGNORED_LABEL
 from snugbatch._real_lengths import check_lengths
+from snugbatch._row_runs import IGNORED_LABEL
 
 Inputs = dict[str, Any]
 Collate = Callable[[Any], Mapping[str, Any]]

@@ -13,11 +13,15 @@ from accelerate.utils import recursively_apply
 from transformers import EvalPrediction
 
 from snugbatch._batch import Batch
+from snugbatch._private import trl as private
 from snugbatch.frameworks._trainer.collating import Inputs
 from snugbatch.frameworks._trainer.loss_rule import LossRule, UnknownLossError, no_labels
 from snugbatch.frameworks._trainer.metrics import Metrics
 from snugbatch.frameworks._trainer.patching import as_if_alone, gather_ragged, temporarily
 from snugbatch.frameworks._trainer.ranks import Ranks, over_processes
+
+#: Added to a sample's index, it sorts a rejected row after all chosen ones.
+_REJECTED = 1 << 40
 
 
 class Evaluation:
@@ -38,6 +42,9 @@ class Evaluation:
         #: False while the step's results are a filler's, or a repeat of another process's.
         self._counts = False
         self._order: list[int] = []
+        #: TRL gives a batch's chosen rows, and then its rejected ones.
+        self._has_pairs = private.notes_metrics(trainer)
+        self._order_of_pairs: list[int] = []
         self._losses: list[Any] = []
         self._loss_sum = self._weight = 0.0
 
@@ -50,7 +57,8 @@ class Evaluation:
             loss_sum, weight = over_processes(self._trainer, [self._loss_sum, self._weight])
             if self._needs_loss and not weight:
                 raise no_labels("the evaluation set")
-            output.metrics.setdefault(f"{metric_key_prefix}_loss", loss_sum / weight if weight else math.nan)
+            loss = math.nan if not weight else loss_sum if self._rule.over == "sum" else loss_sum / weight
+            output.metrics.setdefault(f"{metric_key_prefix}_loss", loss)
         predictions, labels = self._ordered(output.predictions), self._ordered(output.label_ids)
         return output._replace(predictions=predictions, label_ids=labels, num_samples=len(self._order))
 
@@ -72,7 +80,11 @@ class Evaluation:
         self._counts = not (batch.filler or self._is_replica)
         with as_if_alone(self._trainer), self._noted.of_batch(inputs, len(batch) * self._counts):
             loss, predictions, labels = self._prediction_step(model, dict(inputs), *arguments, **keywords)
-        self._order += self._gather(torch.tensor(batch, device=self._trainer.args.device)).tolist()
+        device = self._trainer.args.device
+        self._order += self._gather(torch.tensor(batch, device=device)).tolist()
+        if self._has_pairs:
+            places = [*batch, *(_REJECTED + index for index in batch)]
+            self._order_of_pairs += self._gather(torch.tensor(places, device=device)).tolist()
         if loss is not None:
             rule = self._found_rule(model, inputs)
             weight = rule.weight_of(inputs, batch) if self._counts and not rule.lacks_labels(inputs) else 0
@@ -106,18 +118,19 @@ class Evaluation:
                 for batch in results
                 for at in range(_rows_in(batch))
             ]
-            return [rows[at] for at in np.argsort(self._order)] if self._has_a_row_each(len(rows)) else results
-        places = np.argsort(self._order)
-        return _each(results, lambda array: array[places] if self._has_a_row_each(len(array)) else array)
+            return [rows[at] for at in self._places(len(rows))]
+        return _each(results, lambda array: array[self._places(len(array))])
 
-    def _has_a_row_each(self, rows: int) -> bool:
-        if rows != len(self._order):
-            warnings.warn(
-                f"an output has {rows} rows for {len(self._order)} samples, so it stays in the order of snugbatch's "
-                "batches; `ignore_keys` can leave it out",
-                stacklevel=2,
-            )
-        return rows == len(self._order)
+    def _places(self, rows: int) -> Any:
+        for order in (self._order, self._order_of_pairs):
+            if rows == len(order):
+                return np.argsort(order)
+        warnings.warn(
+            f"an output has {rows} rows for {len(self._order)} samples, so it stays in the order of snugbatch's "
+            "batches; `ignore_keys` can leave it out",
+            stacklevel=2,
+        )
+        return np.arange(rows)
 
 
 def _each(results: Any, change: Callable[..., Any]) -> Any:

@@ -63,7 +63,7 @@ def _factor_for(rule: LossRule, source: Source, pool: Pool) -> PlannedFactor | R
 
 def _is_to_be_checked(source: Source) -> bool:
     collate = source.collator.collate
-    return bool(getattr(collate, "check", True)) if isinstance(collate, PackingCollator) else True
+    return not isinstance(collate, PackingCollator) or collate.check
 
 
 def _unchecked(error: Exception) -> ValueError:

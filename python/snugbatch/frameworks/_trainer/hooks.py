@@ -14,9 +14,9 @@ from transformers.trainer_utils import get_last_checkpoint
 
 from snugbatch import _arguments
 from snugbatch._batch_sampler import BatchSampler
-from snugbatch._packing_check import is_sharded
 from snugbatch._private import transformers as private
 from snugbatch._rank_check import compare_ranks
+from snugbatch._row_runs import is_sharded
 from snugbatch._streaming_dataset import StreamingDataset
 from snugbatch._trial_runs import own_random_numbers
 from snugbatch.frameworks._checks import check_accumulation, has_free_updates, training_sampler
@@ -74,12 +74,13 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
 
     Args:
         batching: `BatchSampler`'s keywords. The lengths are read from the prepared data set; the ranks, the seed and
-            ``accumulate`` come from the training arguments. Evaluation keeps to the same limits.
+            ``accumulate`` come from the training arguments. ``weights``, ``partition`` and ``keep_apart`` may be
+            functions of a sample, which then serve for evaluation too.
         batch_sampler: A sampler of your own for ``train_dataset``.
         train_dataset: A `StreamingDataset`, which needs neither.
 
-    Each update has the gradient of one large batch, or training stops with an error. Checkpoints hold the sampler's
-    position, and resume on any number of processes.
+    Each update has the gradient of one large batch, times a factor that makes all samples count alike, or training
+    stops with an error. Checkpoints hold the sampler's position, and resume on any number of processes.
     """
 
     def __init__(
@@ -102,7 +103,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             raise TypeError(
                 "give one of `batching`, a BatchSampler as `batch_sampler`, or a StreamingDataset as `train_dataset`"
             )
-        refusals.check_arguments(self, from_batching=batching is not None)
+        refusals.check_arguments(self, batching)
         if batching is None:
             name, sampler = ("train_dataset", self.train_dataset) if streams else ("batch_sampler", batch_sampler)
             self._sampler = training_sampler(name, sampler)
@@ -214,6 +215,8 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     def _evaluation_loader(self, key: str, dataset: Any, predicts: bool) -> Any:
         classes = type(self).__mro__
         if dataset is None or refusals.evaluates_its_own_way(classes[classes.index(Trainer) + 1 :]):
+            return None
+        if refusals.why_batches_are_split(self):
             return None
         lower = self._training and self._training.lower_budget
         budget = lower.budget if lower else None

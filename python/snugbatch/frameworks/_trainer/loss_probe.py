@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn import functional
 
-from snugbatch._packing_check import is_sharded, unwrapped
 from snugbatch._private import transformers as private
+from snugbatch._row_runs import is_sharded, unwrapped
 from snugbatch._trial_runs import own_random_numbers, trial_runs
 from snugbatch.frameworks._trainer.collating import Inputs
 from snugbatch.frameworks._trainer.loss_rule import LossRule

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from snugbatch._packing_check import IGNORED_LABEL
+from snugbatch._row_runs import IGNORED_LABEL
 from snugbatch.frameworks._trainer.collating import Inputs
 from snugbatch.frameworks._trainer.loss_probe import LossProbe, Reading
 from snugbatch.frameworks._trainer.loss_rule import LossRule, Over, UnknownLossError
@@ -42,8 +42,8 @@ class LossTrials:
                 if not self._source.weights_are_given:
                     return self._tried(rule)
                 # Weights say what a mean is over. A sum needs none, and would be wrong with them.
-                is_sum = not rule.divides_by_count and self._growth(self._shortest_pair(rule), rule, 0) == 2
-                return replace(rule, over="sum") if is_sum else rule
+                growth = 1 if rule.divides_by_count else self._growth(self._shortest_pair(rule), rule, 0)
+                return replace(rule, over="sum" if growth == 2 else "plan", compares_samples=growth is None)
         except UnknownLossError:
             raise
         except Exception as error:
@@ -94,7 +94,7 @@ class LossTrials:
             for member in (0, 1)
         ]
         once, twice = np.nansum(np.abs(losses), axis=0)
-        return next((times for times in (1, 2) if abs(twice - times * once) < 0.1 * once), None)
+        return next((times for times in (1, 2) if abs(twice - times * once) <= 0.1 * once), None)
 
     def _tried(self, rule: LossRule) -> LossRule:
         rules = self._candidates(rule)
@@ -110,7 +110,7 @@ class LossTrials:
         if rules:
             return self._without_a_tie(rules)
         if self._probe.has_auxiliary_loss or trains_sentence_transformers(self._trainer):
-            return replace(likeliest, compares_samples=True)
+            return replace(likeliest, compares_samples=not self._probe.has_auxiliary_loss)
         raise UnknownLossError(
             f"the loss of {self._probe.model_name} is no mean over the labels, the tokens or the samples, nor a sum, "
             "as happens where it adds two kinds of mean or has weights of its own"
@@ -131,7 +131,9 @@ class LossTrials:
             kinds.insert(int(inputs[rule.labels].is_floating_point()), "labels")
         if torch.is_tensor(inputs.get("attention_mask")):
             kinds += ["tokens", "tokens after the first"]
-        rules = [replace(rule, over=over) for over in (*kinds, *["plan"] * self._source.lengths_are_given)]
+        if self._source.lengths_are_given:
+            kinds.append("plan")
+        rules = [replace(rule, over=over) for over in kinds]
         if self._probe.class_weights is not None and rules[0].over == "labels":
             rules.insert(0, replace(rules[0], class_weights=self._probe.class_weights))
         return rules
@@ -145,8 +147,9 @@ class LossTrials:
         with np.errstate(invalid="ignore"):
             shares = counts[:, :, None] / (counts[:, :, None] + counts[:, None, :])
         gaps = np.triu(np.nan_to_num(shares.max(0) - shares.min(0)), 1)
-        if (counts > 0).all(0).sum() > 1:  # A sample with no label has no loss to compare.
-            gaps *= np.outer(*[(counts > 0).all(0)] * 2)
+        has_weight: Any = (counts > 0).all(0)
+        if has_weight.sum() > 1:  # A sample with no label has no loss to compare.
+            gaps *= np.outer(has_weight, has_weight)
         for pair in tried:
             gaps[pair] = 0
         for allowed in (pool.fit_together, pool.may_meet) if tried else (pool.fit_together,):

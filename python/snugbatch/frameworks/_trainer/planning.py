@@ -12,8 +12,8 @@ from transformers.trainer_utils import has_length
 
 from snugbatch._batch_sampler import BatchSampler
 from snugbatch._collate import BOUNDARY_KEYS, PackingCollator, PaddingCollator
-from snugbatch._packing_check import takes
 from snugbatch._private import transformers as private
+from snugbatch._row_runs import takes
 from snugbatch._streaming_dataset import StreamingDataset
 from snugbatch._token_samples import LOSS_MASKS
 from snugbatch._trial_runs import own_random_numbers
@@ -79,7 +79,7 @@ def _pads_on_left(trainer: Any, dataset: Any) -> bool:
     samples = [dataset[index] for index in range(0, len(dataset), len(dataset) // _SIDE_SAMPLES + 1)]
     try:
         with own_random_numbers(torch.device("cpu")):
-            mask = collator(samples).get("attention_mask")
+            mask: Any = collator(samples).get("attention_mask")
     except (ValueError, RuntimeError):  # It does not pad.
         return False
     return bool(torch.is_tensor(mask) and mask.ndim == 2 and mask[:, -1].all() and not mask[:, 0].all())

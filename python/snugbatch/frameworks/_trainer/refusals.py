@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -49,18 +48,22 @@ def evaluates_its_own_way(served: tuple[type, ...]) -> bool:
     return _own_method(served, _CHOOSING_EVALUATION_BATCHES) is not None
 
 
-def refuse_split_batches(trainer: Any) -> None:
+def why_batches_are_split(trainer: Any) -> str | None:
     """These take the plain mean of their parts' losses, which only a loss that is told its count makes up for."""
-    reasons = {
-        "nn.DataParallel splits each batch again; start a process for each GPU with torchrun": trainer.args.n_gpu > 1,
-        "context parallelism splits each sample's loss; set cp_size=1": parallel_size(trainer, "cp_size") > 1,
-    }
-    for reason in filter(reasons.__getitem__, reasons):
+    if trainer.args.n_gpu > 1:
+        return "nn.DataParallel splits each batch again; start a process for each GPU with torchrun"
+    if parallel_size(trainer, "cp_size") > 1:
+        return "context parallelism splits each sample's loss; set cp_size=1"
+    return None
+
+
+def refuse_split_batches(trainer: Any) -> None:
+    if reason := why_batches_are_split(trainer):
         raise ValueError(f"snugbatch cannot vouch for the gradient, as {reason}")
 
 
-def check_arguments(trainer: Any, from_batching: bool) -> None:
-    args = trainer.args
+def check_arguments(trainer: Any, batching: Mapping[str, Any] | None) -> None:
+    args, from_batching = trainer.args, batching is not None
     if parallel_size(trainer, "sp_size") > 1:
         raise ValueError(
             "sequence parallelism deals the batches out again, so snugbatch cannot serve it; set sp_size=1"
@@ -76,8 +79,11 @@ def check_arguments(trainer: Any, from_batching: bool) -> None:
         raise ValueError(
             '`packing=True` joins the samples before snugbatch sees them; use batching={"sampler": "packing"}'
         )
-    if getattr(args, "train_sampling_strategy", None) == "sequential":
-        warnings.warn('`train_sampling_strategy` is not used; for that order, use sampler="sequential"', stacklevel=3)
+    names_no_order = batching is not None and not {"sampler", "order"} & set(batching)
+    if names_no_order and getattr(args, "train_sampling_strategy", None) == "sequential":
+        raise ValueError(
+            '`train_sampling_strategy` is "sequential", but `batching` would shuffle; add "sampler": "sequential" to it'
+        )
     if trains_sentence_transformers(trainer):
         _check_sentence_transformers(trainer)
 

@@ -131,9 +131,8 @@ class Source:
         return self._of_stream(self.sampler, list(place.batch))
 
     def _of_stream(self, stream: StreamingDataset[Any], items: list[Any]) -> Samples:
-        weights, labels = (
-            [] if read is None else list(map(read, items)) for read in (stream._weights, stream._partition)
-        )
+        weights = [] if stream._weights is None else list(map(stream._weights, items))
+        labels = [] if stream._partition is None else list(map(stream._partition, items))
         return Samples(items, _stream_lengths(stream, items), self._weighing(weights), labels)
 
     def lengths_at(self, place: Place) -> NDArray[np.float64]:

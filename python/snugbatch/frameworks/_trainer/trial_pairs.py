@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from snugbatch._packing_check import IGNORED_LABEL
 from snugbatch._private import transformers as private
+from snugbatch._row_runs import IGNORED_LABEL
 from snugbatch._trial_runs import own_random_numbers
 from snugbatch.frameworks._trainer.collating import Inputs
 from snugbatch.frameworks._trainer.loss_rule import LossRule

@@ -165,7 +165,7 @@ class Updates(transformers.TrainerCallback):  # type: ignore[misc]
                 self._norm = float(norm) / self._clipping.scale
                 self._clipping.note(self._norm)
             norm = self._norm
-        state = {"norms": list(self._clipping.norms)} if self._clipping else {}
+        state: dict[str, Any] = {"norms": list(self._clipping.norms)} if self._clipping else {}
         state |= {"factor": asdict(self._factor)} if isinstance(self._factor, RunningFactor) else {}
         if state:
             self._trainer.state.stateful_callbacks[_SCALES] = state
