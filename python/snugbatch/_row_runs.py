@@ -17,7 +17,7 @@ Inputs = Mapping[str, Any]
 
 IGNORED_LABEL = -100
 #: A gradient in float16 overflows or vanishes unless it is scaled, and which scale suits depends on the weights.
-_SCALES_IN_FLOAT16 = (2.0**10, 1.0, 2.0**-10)
+_SCALES_IN_FLOAT16 = (1.0, 2.0**10, 2.0**-10)
 
 
 def unwrapped(model: Any) -> Any:
@@ -128,10 +128,13 @@ class RowRunner:
 
         None if the row is not embedded in one piece. Every process of a sharded model runs the same passes.
         """
-        scales = _SCALES_IN_FLOAT16 if precision.has_float16 else (1.0,)
-        gradients = [self._gradient(row, span, scale) for scale in scales]
-        if any(gradient is None for gradient in gradients):
-            return None
+        gradients = []
+        for scale in _SCALES_IN_FLOAT16 if precision.has_float16 else (1.0,):
+            if (gradient := self._gradient(row, span, scale)) is None:
+                return None
+            gradients.append(gradient)
+            if 1 <= gradient.abs().max() < torch.inf and not is_sharded(self.model):  # This scale suits.
+                break
         # An overflow turns the zeros of masked tokens into NaN, but never into a finite number.
         reached = torch.stack([(each.isfinite() & (each != 0)).any(-1) for each in gradients]).any(0)
         if reached[: span.start].any() or reached[span.stop :].any():

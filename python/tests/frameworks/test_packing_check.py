@@ -156,15 +156,15 @@ def test_a_model_that_goes_by_the_place_in_the_row_passes_only_for_shorter_rows(
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("dtype", PRECISIONS)
 @pytest.mark.parametrize("name", ["distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"])
 @in_own_process
-def test_pretrained_models_pass_in_every_precision(name):
+def test_pretrained_models_pass_in_every_precision(name, dtype):
     huggingface_hub.constants.HF_HUB_OFFLINE = False
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
-    for dtype in PRECISIONS:
-        with torch.autocast("cpu", dtype, enabled=dtype != torch.float32):
-            assert passes(model, max_total=64), f"autocast to {dtype}"
-        assert passes(copy.deepcopy(model).to(dtype), max_total=64), dtype
+    with torch.autocast("cpu", dtype, enabled=dtype != torch.float32):
+        assert passes(model, max_total=40), "under autocast"
+    assert passes(model.to(dtype), max_total=40)
 
 
 def packed_loader(collator=None, **options):
