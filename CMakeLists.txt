@@ -43,6 +43,8 @@ if(SNUGBATCH_BUILD_IO OR SNUGBATCH_BUILD_CLI OR SNUGBATCH_BUILD_TESTS OR SNUGBAT
   target_link_libraries(snugbatch_io INTERFACE snugbatch simdjson::simdjson ZLIB::ZLIB)
 endif()
 
+add_subdirectory(src)
+
 if(SNUGBATCH_BUILD_TESTS OR SNUGBATCH_BUILD_EXAMPLES)
   enable_testing()
 endif()

@@ -4,7 +4,7 @@ list(REMOVE_ITEM sources main.cpp)
 add_library(snugbatch_cli STATIC ${sources})
 set_target_properties(snugbatch_cli PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 target_include_directories(snugbatch_cli PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(snugbatch_cli PUBLIC snugbatch::snugbatch PRIVATE snugbatch::io CLI11::CLI11 snugbatch_warnings)
+target_link_libraries(snugbatch_cli PUBLIC snugbatch::compiled PRIVATE CLI11::CLI11 snugbatch_warnings)
 # Most files include the planner, which one translation unit parses only once.
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set_target_properties(snugbatch_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

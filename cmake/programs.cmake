@@ -10,10 +10,7 @@ endif()
 function(snugbatch_add_program target)
   add_executable(${target} ${ARGN})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(${target} PRIVATE snugbatch::snugbatch snugbatch_warnings)
-  if(TARGET snugbatch::io)
-    target_link_libraries(${target} PRIVATE snugbatch::io)
-  endif()
+  target_link_libraries(${target} PRIVATE snugbatch::compiled snugbatch_warnings)
 endfunction()
 
 # Adds each folder below the current one that has a CMakeLists.txt.

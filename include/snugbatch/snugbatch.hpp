@@ -13,6 +13,7 @@
 #include <snugbatch/constraints/check.hpp>
 #include <snugbatch/constraints/limits.hpp>
 #include <snugbatch/constraints/runtime_limits.hpp>
+#include <snugbatch/core/linkage.hpp>
 #include <snugbatch/dispatch/dispatcher.hpp>
 #include <snugbatch/dispatch/for_rank.hpp>
 #include <snugbatch/dispatch/input_order.hpp>

@@ -1,0 +1,2 @@
+// The manifest readers, for compiled mode.
+#include <snugbatch/core/linkage.hpp>
