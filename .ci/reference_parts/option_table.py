@@ -38,7 +38,7 @@ def cpp_defaults(cpp: Page) -> dict[str, str]:
 
 
 def python_keywords(python: Page) -> set[str]:
-    settings = ast.parse((ROOT / "python/snugbatch/_settings.py").read_text(encoding="utf-8"))
+    settings = ast.parse((ROOT / "python/snugbatch/_arguments/settings.py").read_text(encoding="utf-8"))
     shared = next(node for node in settings.body if isinstance(node, ast.ClassDef) and node.name == "Keywords")
     names = {ast.unparse(node.target) for node in shared.body if isinstance(node, ast.AnnAssign)}
     for sampler in ("BatchSampler", "StreamingSampler"):

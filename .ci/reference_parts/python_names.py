@@ -14,12 +14,12 @@ from reference_parts.entry import ROOT, Entry, Page, mentions
 
 FOLDER = "python/snugbatch/"
 TOPICS = {
-    "Samplers of known lengths": ["_batch_sampler.py", "_split_batch.py", "_core/samplers.pyi"],
-    "Batches and collators": ["_batch.py", "_collate.py", "_checks.py"],
-    "Streams of samples": ["_streaming_sampler.py", "_streaming_dataset.py", "_interleave.py"],
-    "Reading manifests": ["_io.py", "_manifest.py"],
-    "Judging a plan": ["_figures.py", "_score.py"],
-    "Finding limits": ["_probe_torch.py", "_tuning.py", "_devices.py", "_core/tuning.pyi"],
+    "Samplers of known lengths": ["_batches/sampler.py", "_batches/split_batch.py", "_core/samplers.pyi"],
+    "Batches and collators": ["_batches/", "_collators/", "_ranks/"],
+    "Streams of samples": ["_streams/sampler.py", "_streams/"],
+    "Reading manifests": ["_manifest/read.py", "_manifest/"],
+    "Judging a plan": ["_batches/figures.py", "_batches/score.py"],
+    "Finding limits": ["_tuning/probe_torch.py", "_tuning/", "_core/tuning.pyi"],
     "Safe sums": ["_sums.py"],
     "Training frameworks": ["frameworks/", "lhotse/"],
     "The cluster model": ["cluster.py", "_cluster_data.py"],
@@ -28,7 +28,7 @@ TOPICS = {
 #: In no `__all__`, because it needs PyTorch.
 IMPORTED_ON_FIRST_USE = {"snugbatch": ["StreamingDataset"]}
 #: Users hold one of these, without naming it. Each has the public function that returns it.
-RETURNED = {"_interleave.Interleaved": "interleave"}
+RETURNED = {"_streams.interleave.Interleaved": "interleave"}
 INTRODUCTION = """\
 Every public name of the package `snugbatch`. Modules whose names start with an underscore are private. A bad argument
 raises `ValueError` or `TypeError`, and the message names the keyword. `Keywords` stands for the limits and options that

@@ -3,25 +3,23 @@
 import typing as _typing
 
 from snugbatch import cluster
-from snugbatch._batch import Batch, PaddedShape
-from snugbatch._batch_dataset import BatchDataset
-from snugbatch._batch_sampler import BatchSampler
-from snugbatch._checks import check_ranks
-from snugbatch._collate import PackingCollator, PaddingCollator
+from snugbatch._batches.batch import Batch, PaddedShape
+from snugbatch._batches.dataset import BatchDataset
+from snugbatch._batches.figures import Figures
+from snugbatch._batches.input_order import in_input_order
+from snugbatch._batches.sampler import BatchSampler
+from snugbatch._batches.score import score
+from snugbatch._batches.split_batch import split_batch
+from snugbatch._collators.collate import PackingCollator, PaddingCollator
+from snugbatch._collators.packing_verdict import check_packing
 from snugbatch._core import __version__
 from snugbatch._core.samplers import BatchShape, CheckpointError, SampleError
 from snugbatch._core.tuning import ModelTooLargeError
-from snugbatch._devices import DeviceChoice, check_fits, pick_device
-from snugbatch._figures import Figures
-from snugbatch._input_order import in_input_order
-from snugbatch._interleave import interleave
-from snugbatch._io import read_lengths, read_manifest
 from snugbatch._manifest import Manifest, ReadError
-from snugbatch._packing_verdict import check_packing
-from snugbatch._probe_torch import probe_torch
-from snugbatch._score import score
-from snugbatch._split_batch import split_batch
-from snugbatch._streaming_sampler import StreamingSampler
+from snugbatch._manifest.read import read_lengths, read_manifest
+from snugbatch._ranks.check import check_ranks
+from snugbatch._streams.interleave import interleave
+from snugbatch._streams.sampler import StreamingSampler
 from snugbatch._sums import RunningMean, RunningSum, mean_of, sum_of
 from snugbatch._tuning import (
     BatchModel,
@@ -34,6 +32,8 @@ from snugbatch._tuning import (
     fit_time,
     probe,
 )
+from snugbatch._tuning.devices import DeviceChoice, check_fits, pick_device
+from snugbatch._tuning.probe_torch import probe_torch
 
 __all__ = [
     "Batch",
@@ -81,12 +81,12 @@ __all__ = [
 
 # StreamingDataset needs PyTorch, so it is imported on first use and left out of __all__.
 if _typing.TYPE_CHECKING:
-    from snugbatch._streaming_dataset import StreamingDataset as StreamingDataset
+    from snugbatch._streams.dataset import StreamingDataset as StreamingDataset
 else:
 
     def __getattr__(name: str) -> object:
         if name != "StreamingDataset":
             raise AttributeError(f"module 'snugbatch' has no attribute {name!r}")
-        from snugbatch._streaming_dataset import StreamingDataset
+        from snugbatch._streams.dataset import StreamingDataset
 
         return StreamingDataset

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from snugbatch._columns import ColumnReader, Wanted
-from snugbatch._sources import holds_parquet
+from snugbatch._manifest.columns import ColumnReader, Wanted
+from snugbatch._manifest.sources import holds_parquet
 
 
 class ParquetInput(NamedTuple):
@@ -45,7 +45,7 @@ def read_parquet(
         raise ValueError("the files mix Parquet and text; convert them to one kind") from None
     if has_text_options:
         raise ValueError("`format` and `decimal` apply only to text files; leave them out")
-    from snugbatch import _arrow
+    from snugbatch._manifest import arrow as _arrow
 
     reader = ColumnReader(Wanted(fields, weight_field, id_field, keep_ids or bool(id_field), label_fields))
     _arrow.read_parquet(paths, reader)

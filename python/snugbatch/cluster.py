@@ -14,8 +14,10 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from snugbatch import _arguments, _settings
-from snugbatch._batch_sampler import BatchSampler
+from snugbatch import _arguments
+from snugbatch._arguments import settings as _settings
+from snugbatch._arguments.lengths import as_table as _as_table
+from snugbatch._batches.sampler import BatchSampler
 from snugbatch._cluster_data import (
     AllreduceTime,
     BatchTime,
@@ -38,7 +40,6 @@ from snugbatch._cluster_data import (
 )
 from snugbatch._cluster_data import EpochOptions as _EpochOptions
 from snugbatch._core import cluster as _cluster
-from snugbatch._lengths import as_table as _as_table
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

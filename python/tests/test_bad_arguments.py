@@ -9,7 +9,8 @@ import threading
 import numpy as np
 import pytest
 
-from snugbatch import BatchSampler, SampleError, StreamingSampler, _settings
+from snugbatch import BatchSampler, SampleError, StreamingSampler
+from snugbatch._arguments import settings as _settings
 
 NAN = float("nan")
 

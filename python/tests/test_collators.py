@@ -10,7 +10,7 @@ import torch
 from torch.utils.data import DataLoader
 
 from snugbatch import BatchDataset, BatchSampler, PackingCollator, PaddingCollator, StreamingSampler, read_lengths
-from snugbatch import _packing_verdict as verdicts
+from snugbatch._collators import packing_verdict as verdicts
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 with_both = pytest.mark.parametrize("collator", [PackingCollator(), PaddingCollator()], ids=["packing", "padding"])

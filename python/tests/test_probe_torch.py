@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import snugbatch
-from snugbatch._devices import _control_group_limits
-from snugbatch._probe_torch import _peak_of_cpu_allocations, _Trainer
+from snugbatch._tuning.devices import _control_group_limits
+from snugbatch._tuning.probe_torch import _peak_of_cpu_allocations, _Trainer
 
 MEMORY = 12e6
 
@@ -229,7 +229,7 @@ def test_the_cpus_memory_is_that_of_the_control_group(membership, files, tmp_pat
 
 def test_the_time_model_is_of_the_warm_step_alone_and_is_no_limit(monkeypatch):
     model, clock = torch.nn.Linear(8, 8), [0.0]
-    monkeypatch.setattr("snugbatch._probe_torch.time", types.SimpleNamespace(perf_counter=lambda: clock[0]))
+    monkeypatch.setattr("snugbatch._tuning.probe_torch.time", types.SimpleNamespace(perf_counter=lambda: clock[0]))
 
     shapes = set()
 
@@ -284,7 +284,7 @@ def test_what_a_gpus_libraries_take_in_the_first_steps_is_not_counted_as_free(mo
     gpu, model = SimulatedGpu(), torch.nn.Identity()
     monkeypatch.setattr(model, "parameters", lambda: iter([torch.empty(0, device="meta")]))
     monkeypatch.setattr(torch, "get_device_module", lambda device: gpu)
-    monkeypatch.setattr("snugbatch._left_as_found.model_left_as_found", lambda model: contextlib.nullcontext())
+    monkeypatch.setattr("snugbatch._trials.left_as_found.model_left_as_found", lambda model: contextlib.nullcontext())
     limits, _ = snugbatch.probe_torch(gpu.step, [10, 100], model=model, headroom=0.2)
     tokens = 100 * max(map(len, snugbatch.BatchSampler([100] * 1000, **limits)))
     assert 0.6 * 700e6 < 100e6 + 1e5 * tokens <= 0.8 * 700e6

@@ -3,7 +3,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from snugbatch._table import Cells, Lists
+from snugbatch._manifest.table import Cells, Lists
 
 _Findings = tuple[list[tuple[int, str]], tuple[int, str] | None]
 

@@ -5,7 +5,7 @@ from typing import Any, NoReturn, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from snugbatch._batch import Batch
+from snugbatch._batches.batch import Batch
 
 NEWEST_PLANNER: int
 

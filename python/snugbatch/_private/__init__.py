@@ -1,6 +1,6 @@
-"""The one place for other libraries' private names: a module for each library or purpose.
+"""The one place for what other libraries do not promise: their private names, call stacks and wording of errors.
 
-Any release may rename these. So they are read through this module, never with a default, and a name that is gone is
+Any release may change these. So names are read through this module, never with a default, and a name that is gone is
 an error instead of a wrong result.
 """
 

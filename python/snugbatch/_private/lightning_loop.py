@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
-from snugbatch._callers import LIGHTNING, is_a, objects_calling
 from snugbatch._private import Library
+from snugbatch._private.callers import LIGHTNING, is_a, objects_calling
 
 _LIGHTNING = Library("lightning")
 

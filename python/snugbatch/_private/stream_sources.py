@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from snugbatch._callers import is_a
 from snugbatch._private import Library
+from snugbatch._private.callers import is_a
 
 _DATASETS = Library("datasets")
 

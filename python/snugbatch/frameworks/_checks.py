@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from snugbatch import _arguments
-from snugbatch._batch_sampler import BatchSampler
-from snugbatch._streaming_dataset import StreamingDataset
+from snugbatch._batches.sampler import BatchSampler
+from snugbatch._streams.dataset import StreamingDataset
 
 TrainingSampler = BatchSampler | StreamingDataset[Any]
 

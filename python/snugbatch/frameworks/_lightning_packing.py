@@ -5,14 +5,14 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from snugbatch._batch_sampler import BatchSampler
-from snugbatch._callers import is_a
-from snugbatch._collate import PackingCollator
-from snugbatch._packing_check import PackingCheck
-from snugbatch._packing_verdict import ADVICE, Verdict, record
+from snugbatch._batches.sampler import BatchSampler
+from snugbatch._collators.collate import PackingCollator
+from snugbatch._collators.packing_verdict import ADVICE, Verdict, record
 from snugbatch._private import lightning_loop
-from snugbatch._row_runs import token_embedding
-from snugbatch._streaming_dataset import StreamingDataset
+from snugbatch._private.callers import is_a
+from snugbatch._streams.dataset import StreamingDataset
+from snugbatch._trials.packing_check import PackingCheck
+from snugbatch._trials.row_runs import token_embedding
 
 _WAY_OUT = "If your module keeps the samples apart by itself, give SamplerCallback check_packing=False"
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from torch.utils.data import DataLoader, get_worker_info
 
-from snugbatch._callers import is_a
 from snugbatch._core.samplers import CheckpointError
+from snugbatch._private.callers import is_a
 
 State = dict[str, Any]
 

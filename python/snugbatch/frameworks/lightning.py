@@ -12,14 +12,14 @@ import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from snugbatch import _arguments
-from snugbatch._batch_sampler import BatchSampler
-from snugbatch._callers import is_a
+from snugbatch._batches.sampler import BatchSampler
+from snugbatch._collators.packing_verdict import Verdict, latest_verdict, record
 from snugbatch._core.samplers import CheckpointError
-from snugbatch._packing_verdict import Verdict, latest_verdict, record
 from snugbatch._private import lightning_counters, lightning_loop
-from snugbatch._rank_check import compare_ranks
-from snugbatch._streaming_dataset import StreamingDataset
-from snugbatch._unwatched_lightning import epochs_differ_in_length, unknown_position
+from snugbatch._private.callers import is_a
+from snugbatch._ranks.check import compare_ranks
+from snugbatch._resuming.unwatched_lightning import epochs_differ_in_length, unknown_position
+from snugbatch._streams.dataset import StreamingDataset
 from snugbatch.frameworks._checks import check_accumulation, has_free_updates, training_sampler
 from snugbatch.frameworks._lightning_packing import language_model, packs, refuse_leaks
 from snugbatch.frameworks._lightning_workers import FollowedLoader, WorkerPositions

@@ -7,7 +7,7 @@ from typing import Any
 import transformers
 
 from snugbatch import _arguments
-from snugbatch._packing_verdict import check_packing
+from snugbatch._collators.packing_verdict import check_packing
 from snugbatch.frameworks._versions import check_version
 
 check_version("transformers", refuse_older=True)

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from snugbatch._core.samplers import CheckpointError
-from snugbatch._sample_marks import id_of, places_to_mark
+from snugbatch._resuming.sample_marks import id_of, places_to_mark
 
 
 def _digest(names: Sequence[str]) -> str:

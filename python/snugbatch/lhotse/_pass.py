@@ -14,15 +14,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snugbatch import _settings
-from snugbatch._batch import Batch
-from snugbatch._batch_sampler import BatchSampler
+from snugbatch._arguments import settings as _settings
+from snugbatch._arguments.lengths import as_table
+from snugbatch._batches.batch import Batch
+from snugbatch._batches.sampler import BatchSampler
 from snugbatch._core import samplers as _samplers
-from snugbatch._lengths import as_table
-from snugbatch._rank_check import PLANS
-from snugbatch._rank_watch import DATA, PassCheck
-from snugbatch._run import Run
-from snugbatch._streaming_sampler import StreamingSampler
+from snugbatch._ranks.check import PLANS
+from snugbatch._ranks.watch import DATA, PassCheck
+from snugbatch._resuming.run import Run
+from snugbatch._streams.sampler import StreamingSampler
 from snugbatch.lhotse._cut_order import check_order, contents_and_order, names_of, order_of
 from snugbatch.lhotse._limits import Limits, name_of
 from snugbatch.lhotse._randomness import shuffles_of

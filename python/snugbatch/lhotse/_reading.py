@@ -10,7 +10,7 @@ from typing import Any
 from lhotse import CutSet
 
 from snugbatch._private.stream_sources import origin_of
-from snugbatch._stream_source import drain
+from snugbatch._streams.source import drain
 from snugbatch.lhotse._randomness import is_endless, restore_shuffles
 
 _ENDED = object()

@@ -11,14 +11,14 @@ from typing import Any
 from lhotse import CutSet
 from lhotse.dataset.sampling.base import CutSampler, EpochDiagnostics, attach_dataloading_info
 
-from snugbatch._batch import Batch
-from snugbatch._cursor import Cursor, Run
-from snugbatch._placement import Placement
+from snugbatch._batches.batch import Batch
 from snugbatch._private.lhotse import transforms_of
-from snugbatch._rank_check import EPOCH, LENGTHS, STEP, Identity, digest_of
-from snugbatch._rank_watch import RankWatch
-from snugbatch._second_sharding import check_sharding
-from snugbatch._unwatched_lightning import watch_lightning
+from snugbatch._ranks.check import EPOCH, LENGTHS, STEP, Identity, digest_of
+from snugbatch._ranks.placement import Placement
+from snugbatch._ranks.second_sharding import check_sharding
+from snugbatch._ranks.watch import RankWatch
+from snugbatch._resuming.cursor import Cursor, Run
+from snugbatch._resuming.unwatched_lightning import watch_lightning
 from snugbatch.lhotse import _state
 from snugbatch.lhotse._pass import Pass
 from snugbatch.lhotse._randomness import restore_shuffles, restore_transforms, shuffles_of, transform_states

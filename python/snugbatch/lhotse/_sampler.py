@@ -14,7 +14,7 @@ from lhotse.dataset.dataloading import get_world_size, resolve_seed
 from torch.utils.data import get_worker_info
 
 from snugbatch import _arguments
-from snugbatch._batch_sampler import BatchSampler
+from snugbatch._batches.sampler import BatchSampler
 from snugbatch._core.samplers import NEWEST_PLANNER
 from snugbatch._private.lhotse import filter_of
 from snugbatch.lhotse._limits import Limits, checked_bins, has_two_axes, limits_of, positive

@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 
-from snugbatch._batch import Batch, with_samples
-from snugbatch._collate import BOUNDARY_KEYS, PackingCollator, PaddingCollator, checked_by_trainer
-from snugbatch._real_lengths import check_lengths
-from snugbatch._row_runs import IGNORED_LABEL
+from snugbatch._batches.batch import Batch, with_samples
+from snugbatch._collators.collate import BOUNDARY_KEYS, PackingCollator, PaddingCollator, checked_by_trainer
+from snugbatch._collators.real_lengths import check_lengths
+from snugbatch._trials.row_runs import IGNORED_LABEL
 
 Inputs = dict[str, Any]
 Collate = Callable[[Any], Mapping[str, Any]]

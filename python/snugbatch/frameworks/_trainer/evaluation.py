@@ -12,7 +12,7 @@ import torch
 from accelerate.utils import recursively_apply
 from transformers import EvalPrediction
 
-from snugbatch._batch import Batch
+from snugbatch._batches.batch import Batch
 from snugbatch._private import trl as private
 from snugbatch.frameworks._trainer.collating import Inputs
 from snugbatch.frameworks._trainer.loss_rule import LossRule, UnknownLossError, no_labels

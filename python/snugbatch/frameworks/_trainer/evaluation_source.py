@@ -12,11 +12,11 @@ import torch
 from accelerate.utils import broadcast_object_list
 from numpy.typing import NDArray
 
-from snugbatch._batch import Batch, with_samples
-from snugbatch._batch_sampler import BatchSampler
-from snugbatch._collate import PackingCollator
-from snugbatch._lengths import as_table
-from snugbatch._trial_runs import own_random_numbers
+from snugbatch._arguments.lengths import as_table
+from snugbatch._batches.batch import Batch, with_samples
+from snugbatch._batches.sampler import BatchSampler
+from snugbatch._collators.collate import PackingCollator
+from snugbatch._trials.trial_runs import own_random_numbers
 from snugbatch.frameworks._trainer import planning
 from snugbatch.frameworks._trainer.collating import Collator, Inputs, is_one_row
 from snugbatch.frameworks._trainer.measuring import Ruler, samples_in

@@ -11,11 +11,11 @@ from typing import Any
 import torch
 import transformers
 
-from snugbatch._batch_sampler import BatchSampler
-from snugbatch._collate import PackingCollator
-from snugbatch._packing_check import PackingCheck
-from snugbatch._packing_verdict import ADVICE
-from snugbatch._trial_runs import own_random_numbers
+from snugbatch._batches.sampler import BatchSampler
+from snugbatch._collators.collate import PackingCollator
+from snugbatch._collators.packing_verdict import ADVICE
+from snugbatch._trials.packing_check import PackingCheck
+from snugbatch._trials.trial_runs import own_random_numbers
 from snugbatch.frameworks._trainer.collating import Inputs, Place, Rejoined, is_one_row
 from snugbatch.frameworks._trainer.loss_probe import LossProbe, loss_of
 from snugbatch.frameworks._trainer.loss_rule import LossRule

@@ -13,12 +13,12 @@ import transformers
 from transformers.trainer_utils import get_last_checkpoint
 
 from snugbatch import _arguments
-from snugbatch._batch_sampler import BatchSampler
+from snugbatch._batches.sampler import BatchSampler
 from snugbatch._private import transformers as private
-from snugbatch._rank_check import compare_ranks
-from snugbatch._row_runs import is_sharded
-from snugbatch._streaming_dataset import StreamingDataset
-from snugbatch._trial_runs import own_random_numbers
+from snugbatch._ranks.check import compare_ranks
+from snugbatch._streams.dataset import StreamingDataset
+from snugbatch._trials.row_runs import is_sharded
+from snugbatch._trials.trial_runs import own_random_numbers
 from snugbatch.frameworks._checks import check_accumulation, has_free_updates, training_sampler
 from snugbatch.frameworks._trainer import planning, refusals
 from snugbatch.frameworks._trainer.collating import KEY, Inputs

@@ -13,8 +13,8 @@ import torch
 from torch.nn import functional
 
 from snugbatch._private import transformers as private
-from snugbatch._row_runs import is_sharded, unwrapped
-from snugbatch._trial_runs import own_random_numbers, trial_runs
+from snugbatch._trials.row_runs import is_sharded, unwrapped
+from snugbatch._trials.trial_runs import own_random_numbers, trial_runs
 from snugbatch.frameworks._trainer.collating import Inputs
 from snugbatch.frameworks._trainer.loss_rule import LossRule
 from snugbatch.frameworks._trainer.patching import as_if_alone, records_restored

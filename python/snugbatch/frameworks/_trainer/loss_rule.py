@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import torch
 
-from snugbatch._batch import Batch
-from snugbatch._row_runs import IGNORED_LABEL
+from snugbatch._batches.batch import Batch
+from snugbatch._trials.row_runs import IGNORED_LABEL
 from snugbatch.frameworks._trainer.collating import Inputs
 
 #: "sum" is no mean at all, and "plan" goes by the sampler's weights.

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from snugbatch._row_runs import IGNORED_LABEL
+from snugbatch._trials.row_runs import IGNORED_LABEL
 from snugbatch.frameworks._trainer.collating import Inputs
 from snugbatch.frameworks._trainer.loss_probe import LossProbe, Reading
 from snugbatch.frameworks._trainer.loss_rule import LossRule, Over, UnknownLossError

@@ -14,8 +14,8 @@ import numpy as np
 from accelerate.utils.memory import clear_device_cache
 from numpy.typing import NDArray
 
-from snugbatch._out_of_memory import is_out_of_memory
 from snugbatch._private import transformers as private
+from snugbatch._private.out_of_memory import is_out_of_memory
 from snugbatch.frameworks._trainer.collating import Inputs
 from snugbatch.frameworks._trainer.patching import temporarily
 from snugbatch.frameworks._trainer.ranks import over_processes

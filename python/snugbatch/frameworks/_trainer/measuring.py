@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from snugbatch._token_samples import LOSS_MASKS
-from snugbatch._trial_runs import own_random_numbers
+from snugbatch._collators.token_samples import LOSS_MASKS
+from snugbatch._trials.trial_runs import own_random_numbers
 from snugbatch.frameworks._trainer.collating import Collator, Inputs
 
 _MOST_AXES = 4

@@ -10,13 +10,13 @@ from typing import Any
 import torch
 from transformers.trainer_utils import has_length
 
-from snugbatch._batch_sampler import BatchSampler
-from snugbatch._collate import BOUNDARY_KEYS, PackingCollator, PaddingCollator
+from snugbatch._batches.sampler import BatchSampler
+from snugbatch._collators.collate import BOUNDARY_KEYS, PackingCollator, PaddingCollator
+from snugbatch._collators.token_samples import LOSS_MASKS
 from snugbatch._private import transformers as private
-from snugbatch._row_runs import takes
-from snugbatch._streaming_dataset import StreamingDataset
-from snugbatch._token_samples import LOSS_MASKS
-from snugbatch._trial_runs import own_random_numbers
+from snugbatch._streams.dataset import StreamingDataset
+from snugbatch._trials.row_runs import takes
+from snugbatch._trials.trial_runs import own_random_numbers
 from snugbatch.frameworks._checks import check_accumulation, training_sampler
 from snugbatch.frameworks._trainer import equal_texts
 from snugbatch.frameworks._trainer.collating import Collate, Collator, Rejoined

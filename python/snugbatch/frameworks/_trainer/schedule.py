@@ -12,7 +12,7 @@ from typing import Any
 
 import transformers
 
-from snugbatch._batch_sampler import BatchSampler
+from snugbatch._batches.sampler import BatchSampler
 from snugbatch.frameworks._checks import TrainingSampler, has_free_updates
 from snugbatch.frameworks._trainer.collating import KEY
 from snugbatch.frameworks._trainer.patching import temporarily

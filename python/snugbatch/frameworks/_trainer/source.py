@@ -15,11 +15,11 @@ from accelerate.utils import broadcast_object_list
 from numpy.typing import NDArray
 from transformers.trainer_utils import seed_worker
 
-from snugbatch._batch import Batch, with_samples
-from snugbatch._batch_dataset import BatchDataset
-from snugbatch._batch_sampler import BatchSampler
-from snugbatch._lengths import as_table
-from snugbatch._streaming_dataset import StreamingDataset
+from snugbatch._arguments.lengths import as_table
+from snugbatch._batches.batch import Batch, with_samples
+from snugbatch._batches.dataset import BatchDataset
+from snugbatch._batches.sampler import BatchSampler
+from snugbatch._streams.dataset import StreamingDataset
 from snugbatch.frameworks._trainer.collating import Collator, Place, PlacingCollator
 
 #: Trials choose among this many samples, which are spread evenly over the lengths, and the shortest and the longest.

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from snugbatch._private import transformers as private
-from snugbatch._row_runs import IGNORED_LABEL
-from snugbatch._trial_runs import own_random_numbers
+from snugbatch._trials.row_runs import IGNORED_LABEL
+from snugbatch._trials.trial_runs import own_random_numbers
 from snugbatch.frameworks._trainer.collating import Inputs
 from snugbatch.frameworks._trainer.loss_rule import LossRule
 from snugbatch.frameworks._trainer.source import Samples, Source

@@ -1,0 +1,1 @@
+"""Batches, and the sampler for lengths that are known up front."""

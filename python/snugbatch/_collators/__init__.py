@@ -1,0 +1,1 @@
+"""Token sequences as tensors, with checks that they are what was planned."""

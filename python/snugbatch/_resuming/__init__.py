@@ -1,0 +1,1 @@
+"""Epochs and saved positions, by the same rules for every sampler."""

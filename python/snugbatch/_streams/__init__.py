@@ -1,0 +1,1 @@
+"""Samplers for sources that are read as they come."""
