@@ -339,3 +339,6 @@ struct scenario {
   sb::detail::random_engine random_;
   std::uint32_t axes_ = 1;
 };
+
+/// A state as it comes back from a file.
+inline sb::checkpoint reloaded(const sb::checkpoint& state) { return sb::checkpoint::parse(state.to_string()); }

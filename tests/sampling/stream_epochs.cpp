@@ -58,8 +58,6 @@ bool comes_in_whole_passes(const std::vector<int>& numbers, std::size_t count) {
   return true;
 }
 
-sb::checkpoint stored(const sb::checkpoint& state) { return sb::checkpoint::parse(state.to_string()); }
-
 }  // namespace
 
 TEST_CASE("under `steps`, no sample comes twice before all have come, however an epoch is reached") {
@@ -80,7 +78,7 @@ TEST_CASE("under `steps`, no sample comes twice before all have come, however an
     for (std::int64_t number = 0; number < 7; ++number) {
       CAPTURE(number);
       const auto epoch = stream.epoch(number);
-      const sb::checkpoint start = stored(epoch.state(0));
+      const sb::checkpoint start = reloaded(epoch.state(0));
       const std::vector<int> numbers = numbers_of(epoch);
       all.insert(all.end(), numbers.begin(), numbers.end());
       CHECK(numbers_of(stream.epoch(number)) == numbers);
@@ -91,9 +89,9 @@ TEST_CASE("under `steps`, no sample comes twice before all have come, however an
         CHECK(numbers_of(restarted.resume(*end)).empty());
         CHECK(numbers_of(restarted.epoch(number)) == numbers);
       }
-      const std::vector<int> rest = numbers_of(stream_over(source, options).resume(stored(epoch.state(6))));
+      const std::vector<int> rest = numbers_of(stream_over(source, options).resume(reloaded(epoch.state(6))));
       CHECK(std::equal(rest.rbegin(), rest.rend(), numbers.rbegin()));
-      end = stored(epoch.state(*options.steps));
+      end = reloaded(epoch.state(*options.steps));
     }
     CHECK(all.size() > 600);
     CHECK(comes_in_whole_passes(all, 600));

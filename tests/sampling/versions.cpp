@@ -5,8 +5,6 @@ namespace {
 
 seen_steps from(const seen_steps& steps, std::int64_t first) { return {steps.begin() + first, steps.end()}; }
 
-sb::checkpoint stored(const sb::checkpoint& state) { return sb::checkpoint::parse(state.to_string()); }
-
 }  // namespace
 
 TEST_CASE("under the same settings, a resume finishes the epoch under the planner that began it") {
@@ -18,10 +16,10 @@ TEST_CASE("under the same settings, a resume finishes the epoch under the planne
       const auto upgraded = make({.world_size = 4, .buffer_size = 2000, .planner = now});
       REQUIRE(steps_of(upgraded.epoch(3)) != whole);
       for (const std::int64_t stop : {0, 5}) {
-        const auto rest = upgraded.resume(stored(epoch.state(stop)));
+        const auto rest = upgraded.resume(reloaded(epoch.state(stop)));
         CHECK(steps_of(rest) == from(whole, stop));
         CHECK_FALSE(rest.replanned());
-        CHECK(steps_of(upgraded.resume(stored(rest.state(20)))) == from(whole, 20));
+        CHECK(steps_of(upgraded.resume(reloaded(rest.state(20)))) == from(whole, 20));
       }
     }
   };
@@ -45,7 +43,7 @@ TEST_CASE("release 0.1.0's state at step 0 names no settings, and means planner 
         steps_of(sb::packing_sampler{lengths, sb::max_total(60), first}.epoch(2)));
   CHECK(steps_of(sb::streaming_sampler{lengths, sb::max_padded(30), {.world_size = 3}}.resume(streamed)) ==
         steps_of(sb::streaming_sampler{lengths, sb::max_padded(30), first}.epoch(2)));
-  CHECK(stored(known) == known);
+  CHECK(reloaded(known) == known);
 }
 
 TEST_CASE("an elastic resume plans the rest under the sampler's own planner") {
@@ -53,8 +51,8 @@ TEST_CASE("an elastic resume plans the rest under the sampler's own planner") {
   const sb::epoch_view epoch =
       sb::bucketing_sampler{lengths, sb::max_padded(200), {.world_size = 4, .planner = 1}}.epoch(0);
   const sb::bucketing_sampler smaller{lengths, sb::max_padded(200), {.world_size = 3}};
-  CHECK(steps_of(smaller.resume(stored(epoch.state(0)))) == steps_of(smaller.epoch(0)));
-  const sb::epoch_view rest = smaller.resume(stored(epoch.state(5)));
+  CHECK(steps_of(smaller.resume(reloaded(epoch.state(0)))) == steps_of(smaller.epoch(0)));
+  const sb::epoch_view rest = smaller.resume(reloaded(epoch.state(5)));
   CHECK(each_seen_once(joined(steps_of(epoch, 5), steps_of(rest)), lengths.size()));
   CHECK(mentions(rest.state(7).to_string(),
                  {"format=2 planner=3 ", "world_size=4 planner=1 ", "world_size=3 planner=3 "}));
