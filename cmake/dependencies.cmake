@@ -1,4 +1,4 @@
-# snugbatch_require(NAME) provides a dependency's usual target: from the system if it is there, else fetched.
+# snugbatch_require(NAME [OLDEST]) provides a dependency's usual target: from the system if it is there, else fetched.
 include(FetchContent)
 
 # Fetched libraries are static, and the Python extension links them.
@@ -46,7 +46,7 @@ function(snugbatch_require name)
   if(TARGET ${name}::${name})
     return()
   endif()
-  find_package(${name} QUIET)
+  find_package(${name} ${ARGN} QUIET)
   if(TARGET ${name}::${name})
     return()
   endif()
@@ -62,6 +62,14 @@ function(snugbatch_require name)
   elseif(name STREQUAL "CLI11")
     snugbatch_fetch(CLI11 https://github.com/CLIUtils/CLI11.git v2.1.2)
     snugbatch_mark_system(CLI11)
+  elseif(name STREQUAL "fmt")
+    set(FMT_INSTALL OFF)
+    set(FMT_SYSTEM_HEADERS ON)
+    snugbatch_fetch(fmt https://github.com/fmtlib/fmt.git 11.2.0)
+    set_target_properties(fmt PROPERTIES EXCLUDE_FROM_ALL ON)  # Only its headers are used.
+  elseif(name STREQUAL "nlohmann_json")
+    set(JSON_SystemInclude ON)
+    snugbatch_fetch(nlohmann_json https://github.com/nlohmann/json.git v3.11.3)
   elseif(name STREQUAL "doctest")
     set(DOCTEST_NO_INSTALL ON)
     set(DOCTEST_WITH_MAIN_IN_STATIC_LIB OFF)

@@ -16,9 +16,9 @@ if [[ -z ${SNUGBATCH_SHARED:-} && -d $root/../shared/data ]]; then
   export SNUGBATCH_SHARED
 fi
 
-command_packages=(g++ cmake ninja-build librange-v3-dev libsimdjson-dev libcli11-dev zlib1g-dev)
-cpp_test_packages=("${command_packages[@]}" ccache doctest-dev libbenchmark-dev libopenmpi-dev openmpi-bin python3)
-python_packages=(ca-certificates git python3-dev python3-venv)
+read -r -d '' -a build_packages <"$root/scripts/packages.txt" || true # It reports the end of the file as a failure.
+cpp_test_packages=("${build_packages[@]}" ccache libopenmpi-dev openmpi-bin)
+python_packages=("${build_packages[@]}" ca-certificates git)
 
 say() { printf '==> %s\n' "$*" >&2; }
 
