@@ -10,7 +10,7 @@
 #include <functional>
 #include <vector>
 
-#include <snugbatch/analysis/cluster.hpp>
+#include <snugbatch/cluster/cluster.hpp>
 #include <snugbatch/dispatch/dispatcher.hpp>
 #include <snugbatch/samplers/sampler.hpp>
 

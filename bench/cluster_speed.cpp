@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include <snugbatch/analysis/cluster.hpp>
+#include <snugbatch/cluster/cluster.hpp>
 #include <snugbatch/samplers/sampler.hpp>
 
 #include "bench/distributions.hpp"

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <snugbatch/analysis/cluster/compare_samplers.hpp>
+#include <snugbatch/cluster/compare_samplers.hpp>
 #include <snugbatch/io/detail/cluster_profile.hpp>
 
 #include "cli/commands/command.hpp"

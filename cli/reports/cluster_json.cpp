@@ -4,7 +4,7 @@
 #include "cli/output/json.hpp"
 #include "cli/reports/cluster_report.hpp"
 
-#include <snugbatch/analysis/cluster/fields.hpp>
+#include <snugbatch/cluster/fields.hpp>
 
 namespace snugbatch::cli {
 namespace {

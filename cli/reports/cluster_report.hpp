@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include <snugbatch/analysis/cluster/comparison.hpp>
-#include <snugbatch/analysis/cluster/sweep.hpp>
+#include <snugbatch/cluster/comparison.hpp>
+#include <snugbatch/cluster/sweep.hpp>
 
 namespace snugbatch::cli {
 

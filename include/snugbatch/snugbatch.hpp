@@ -5,11 +5,11 @@
 #include <snugbatch/streams/interleave.hpp>
 
 // All of snugbatch but the opt-in parts, io/ and adapters/.
-#include <snugbatch/analysis/cluster.hpp>
 #include <snugbatch/analysis/figures.hpp>
 #include <snugbatch/analysis/printing.hpp>
 #include <snugbatch/analysis/promises.hpp>
 #include <snugbatch/analysis/score.hpp>
+#include <snugbatch/cluster/cluster.hpp>
 #include <snugbatch/constraints/check.hpp>
 #include <snugbatch/constraints/limits.hpp>
 #include <snugbatch/constraints/runtime_limits.hpp>

@@ -1,8 +1,8 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
-#include <snugbatch/analysis/cluster/compare_samplers.hpp>
-#include <snugbatch/analysis/cluster/sweep.hpp>
+#include <snugbatch/cluster/compare_samplers.hpp>
+#include <snugbatch/cluster/sweep.hpp>
 #include <snugbatch/io/detail/cluster_profile.hpp>
 
 #include "cluster_records.hpp"

@@ -12,7 +12,7 @@
 #include <type_traits>
 #include <vector>
 
-#include <snugbatch/analysis/cluster/fields.hpp>
+#include <snugbatch/cluster/fields.hpp>
 
 namespace snugbatch::python::records {
 

@@ -33,8 +33,8 @@ using dense_array =
   if (PyFloat_Check(value.ptr())) return PyFloat_AsDouble(value.ptr());
   if (!PyLong_CheckExact(value.ptr())) return std::nullopt;
   int overflow = 0;
-  const auto whole = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
-  return overflow == 0 ? std::optional{static_cast<double>(whole)} : std::nullopt;
+  const auto integer = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
+  return overflow == 0 ? std::optional{static_cast<double>(integer)} : std::nullopt;
 }
 
 /// Sized once and filled in place: this is where most of an epoch's time in Python goes.
@@ -59,19 +59,19 @@ using dense_array =
   auto* subclass = reinterpret_cast<PyTypeObject*>(type.ptr());
   if (!type.is_type() || PyType_IsSubtype(subclass, &PyList_Type) == 0) throw nanobind::type_error("not a list type");
   const nanobind::object filled = list_of(indices);
-  nanobind::object made = nanobind::steal(PyType_GenericAlloc(subclass, 0));
-  if (!made.is_valid()) throw nanobind::python_error{};
+  nanobind::object list = nanobind::steal(PyType_GenericAlloc(subclass, 0));
+  if (!list.is_valid()) throw nanobind::python_error{};
 #ifdef Py_LIMITED_API
   // The stable ABI hides a list's fields, so the items are copied rather than taken over.
-  if (PyList_SetSlice(made.ptr(), 0, 0, filled.ptr()) != 0) throw nanobind::python_error{};
+  if (PyList_SetSlice(list.ptr(), 0, 0, filled.ptr()) != 0) throw nanobind::python_error{};
 #else
   auto& from = *reinterpret_cast<PyListObject*>(filled.ptr());
-  auto& to = *reinterpret_cast<PyListObject*>(made.ptr());
+  auto& to = *reinterpret_cast<PyListObject*>(list.ptr());
   std::swap(from.ob_item, to.ob_item);
   std::swap(from.allocated, to.allocated);
   std::swap(from.ob_base.ob_size, to.ob_base.ob_size);
 #endif
-  return made;
+  return list;
 }
 
 /// Token counts come back as ints, ready to slice with and to size tensors.

@@ -79,10 +79,10 @@ nb::object index_list_at(const epoch_view& steps, std::int64_t position, nb::han
   // Steps are shuffled, so the next one's indices are never in the cache by themselves.
   const detail::plan_data& data = data_of(steps);
   const auto next = static_cast<std::size_t>(position - (data.first_step - 1) * data.world_size);
-  if (next < data.slots.size()) {
-    const std::uint32_t* indices = data.order.data() + data.slots[next].begin;
+  if (next < data.batches.size()) {
+    const std::uint32_t* indices = data.order.data() + data.batches[next].begin;
     __builtin_prefetch(indices);
-    __builtin_prefetch(indices + data.slots[next].size - 1);
+    __builtin_prefetch(indices + data.batches[next].size - 1);
   }
 #endif
   nb::object list = list_of(batch_at(steps, position).indices(), type);

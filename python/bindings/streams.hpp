@@ -137,15 +137,15 @@ class stream_windows {
   }
 
   [[nodiscard]] streamed_batch batch_at(std::int64_t number, std::int64_t rank, std::int64_t steps_done) const {
-    streamed_batch made{step_numbered(number)[rank], {}, planner.log().state(steps_done)};
-    made.indices.reserve(made.planned.size());
-    for (const std::uint32_t sample : made.planned) made.indices.push_back(window.positions[sample]);
-    return made;
+    streamed_batch streamed{step_numbered(number)[rank], {}, planner.log().state(steps_done)};
+    streamed.indices.reserve(streamed.planned.size());
+    for (const std::uint32_t sample : streamed.planned) streamed.indices.push_back(window.positions[sample]);
+    return streamed;
   }
 
-  [[nodiscard]] nanobind::list samples_of(const streamed_batch& made, const nanobind::list& buffer) const {
+  [[nodiscard]] nanobind::list samples_of(const streamed_batch& streamed, const nanobind::list& buffer) const {
     nanobind::list samples;
-    for (const std::uint32_t sample : made.planned) samples.append(buffer[window.slots[sample]]);
+    for (const std::uint32_t sample : streamed.planned) samples.append(buffer[window.slots[sample]]);
     return samples;
   }
 

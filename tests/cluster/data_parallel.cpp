@@ -1,8 +1,8 @@
 #include <cmath>
 #include <limits>
 
-#include <snugbatch/analysis/cluster/batch_load.hpp>
-#include <snugbatch/analysis/cluster/predict_step.hpp>
+#include <snugbatch/cluster/batch_load.hpp>
+#include <snugbatch/cluster/predict_step.hpp>
 
 #include "helpers.hpp"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include <snugbatch/analysis/cluster/compare_samplers.hpp>
+#include <snugbatch/cluster/compare_samplers.hpp>
 
 #include "bench/distributions.hpp"
 #include "helpers.hpp"

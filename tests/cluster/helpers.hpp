@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include <snugbatch/analysis/cluster/configuration.hpp>
+#include <snugbatch/cluster/configuration.hpp>
 
 namespace cluster = snugbatch::cluster;
 

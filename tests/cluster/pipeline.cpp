@@ -4,8 +4,8 @@
 #include <numeric>
 #include <tuple>
 
-#include <snugbatch/analysis/cluster/batch_load.hpp>
-#include <snugbatch/analysis/cluster/predict_step.hpp>
+#include <snugbatch/cluster/batch_load.hpp>
+#include <snugbatch/cluster/predict_step.hpp>
 #include <snugbatch/core/random.hpp>
 
 #include "helpers.hpp"

@@ -5,7 +5,7 @@
 #include <map>
 #include <sstream>
 
-#include <snugbatch/analysis/cluster/predict_step.hpp>
+#include <snugbatch/cluster/predict_step.hpp>
 
 #include "helpers.hpp"
 

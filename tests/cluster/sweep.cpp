@@ -1,4 +1,4 @@
-#include <snugbatch/analysis/cluster/sweep.hpp>
+#include <snugbatch/cluster/sweep.hpp>
 
 #include "helpers.hpp"
 

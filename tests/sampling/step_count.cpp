@@ -7,7 +7,7 @@
 namespace {
 
 // Makes ten batches for the seeds that it has been tried on, and too many for any other.
-class unlucky_former final : public sb::detail::former {
+class unlucky_builder final : public sb::detail::batch_builder {
  public:
   mutable std::set<std::uint64_t> tried;
   mutable int draws = 0;
@@ -15,7 +15,7 @@ class unlucky_former final : public sb::detail::former {
 
   [[nodiscard]] bool varies() const override { return true; }
 
-  [[nodiscard]] sb::detail::tally count(std::uint64_t seed, sb::detail::index_span /*left_out*/) const override {
+  [[nodiscard]] sb::detail::batch_count count(std::uint64_t seed, sb::detail::index_span /*left_out*/) const override {
     tried.insert(seed);
     return {10, 1, true};
   }
@@ -24,25 +24,25 @@ class unlucky_former final : public sb::detail::former {
                                                       std::int64_t /*target*/) const override {
     ++draws;
     if (forgets || !tried.contains(seed)) return std::nullopt;
-    sb::detail::draft made;
-    for (int batch = 0; batch < 10; ++batch) made.add(1, 1);
-    return made;
+    sb::detail::draft formed;
+    for (int batch = 0; batch < 10; ++batch) formed.add(1, 1);
+    return formed;
   }
 };
 
 }  // namespace
 
 TEST_CASE("after 24 draws that all miss the target, an epoch falls back on a trial") {
-  unlucky_former forms;
-  const auto chosen =
+  unlucky_builder builder;
+  const auto config =
       sb::detail::checked_settings(sb::sampler_kind::bucketing, sb::detail::limit_set_of(sb::max_count(1)), {});
-  const sb::detail::batch_target target{forms, chosen, sb::length_table{repeated(10, 1)}, 0, false};
+  const sb::detail::batch_target target{builder, config, sb::length_table{repeated(10, 1)}, 0, false};
   for (std::uint64_t epoch_seed = 0; epoch_seed < 3; ++epoch_seed) {
-    forms.draws = 0;
+    builder.draws = 0;
     CHECK(target.form(epoch_seed).batches.size() == 10);
-    CHECK(forms.draws == 25);
+    CHECK(builder.draws == 25);
   }
-  forms.forgets = true;
+  builder.forgets = true;
   CHECK(mentions(refusal([&] { return target.form(0); }), {"two different answers"}));
 }
 

@@ -67,9 +67,9 @@ struct set_limits {
 
 /// A baseline's steps are taken `accumulate` at a time too, as a training loop would.
 inline void register_variant(const std::string& name, const std::shared_ptr<const length_table>& lengths,
-                             const limit_set& limits, const sampler_variant& chosen, std::int64_t accumulate,
+                             const limit_set& limits, const sampler_variant& variant, std::int64_t accumulate,
                              const order_function& order = {}) {
-  if (chosen.streams) {
+  if (variant.streams) {
     const auto row = [lengths](std::size_t sample) {
       return with_timed_axes(lengths->row(sample), timed_axes_of(*lengths));
     };
@@ -77,12 +77,12 @@ inline void register_variant(const std::string& name, const std::shared_ptr<cons
         name,
         [=] {
           return streaming_sampler{std::views::iota(std::size_t{0}, lengths->size()), row, set_limits{limits},
-                                   chosen.options};
+                                   variant.options};
         },
         [](const auto& stream) { return measure(stream); });
   } else {
     register_sampler(
-        name, [=] { return sampler{lengths, checked_settings(chosen.kind, limits, chosen.options, order)}; },
+        name, [=] { return sampler{lengths, checked_settings(variant.kind, limits, variant.options, order)}; },
         [accumulate](const sampler& planned) { return measure_in_updates(planned, 0, accumulate); });
   }
 }

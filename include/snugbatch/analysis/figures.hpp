@@ -216,7 +216,7 @@ class figures_meter {
     found_.samples += static_cast<std::int64_t>(samples);
     found_.missing += static_cast<std::int64_t>(samples) - distinct - data.counts.skipped - data.counts.dropped;
     found_.duplicated -= distinct;
-    for (const slot each : data.slots) found_.duplicated += data.is_filler(each) ? 0 : each.size;
+    for (const batch_span each : data.batches) found_.duplicated += data.is_filler(each) ? 0 : each.size;
     if (next != nullptr) repeats_.add(data, *next);
   }
 
@@ -229,7 +229,7 @@ class figures_meter {
     add_plan(data, &next, table.size());
     for (std::size_t sample = 0; sample < table.size(); ++sample) bound_.add(data.rounded(table.row(sample)));
     std::vector<bool> seen(table.size());
-    for (const slot each : data.slots) {
+    for (const batch_span each : data.batches) {
       for (const std::uint32_t sample : each.of(data.order).first(data.is_filler(each) ? 0 : each.size)) {
         if (seen[sample]) useful_.add(-limits_->time_each(each.size, table.row(sample)));
         seen[sample] = true;
@@ -377,15 +377,15 @@ template <class Source, class Projection, class Visitor>
   const auto steps = stream.epoch(epoch);
   constexpr std::size_t most_held = 1U << 18U;  // About 10 MB, or 40 where each update is one sample.
   const detail::stream_planner& planner = pass_of(steps).planner();
-  detail::figures_meter meter{planner.chosen().limits, stream.options(), most_held};
+  detail::figures_meter meter{planner.config().limits, stream.options(), most_held};
   detail::stream_repeats repeats{stream.options()};
-  pass_of(steps).measure(planner.chosen().rules().streams_in_windows ? 0 : repeats.samples_needed());
+  pass_of(steps).measure(planner.config().rules().streams_in_windows ? 0 : repeats.samples_needed());
   std::int64_t left_out_of_plans = 0;
   bool slid = false;
   for (const auto& each : steps) {
     if (const detail::window& window = pass_of(steps).current_window(); each.number() == window.steps.first_step()) {
-      slid = slid || !window.made_by;
-      const auto next = slid ? nullptr : window.made_by->make(detail::epoch_after(epoch));
+      slid = slid || !window.planned_by;
+      const auto next = slid ? nullptr : window.planned_by->make(detail::epoch_after(epoch));
       meter.add_plan(data_of(window.steps), next.get(), window.released.size());
       repeats.add(window);
       left_out_of_plans += window.steps.counts().skipped + window.steps.counts().dropped;

@@ -68,7 +68,7 @@ class given_plan {
     data.order.insert(data.order.end(), filling_.begin(), filling_.end());
     data.counts.fillers = std::ssize(filling_);
     for (const entry& each : entries_) {
-      data.slots.push_back(
+      data.batches.push_back(
           {each.place.begin + static_cast<std::uint32_t>(each.filler ? real_.size() : 0), each.place.size});
     }
   }
@@ -101,7 +101,7 @@ class given_plan {
   struct entry {
     std::int64_t step = 0;
     std::int64_t rank = 0;
-    slot place;
+    batch_span place;
     bool filler = false;
   };
 

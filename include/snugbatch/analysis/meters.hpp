@@ -14,9 +14,9 @@
 // The parts of the figures that need more than a running sum. Each takes bounded memory, for streams.
 namespace snugbatch::detail {
 
-/// The share of `whole` that is not `part`.
-[[nodiscard]] inline double share_beyond(const exact_sum& part, const exact_sum& whole) noexcept {
-  return std::max(0.0, ratio(whole.value() - part.value(), whole.value()));
+/// The share of `total` that is not `part`.
+[[nodiscard]] inline double share_beyond(const exact_sum& part, const exact_sum& total) noexcept {
+  return std::max(0.0, ratio(total.value() - part.value(), total.value()));
 }
 
 /// How far the running mean of a series strays, in units of the series' spread.
@@ -111,13 +111,13 @@ class batch_bound {
 class repeat_meter {
  public:
   void add(const plan_data& first, const plan_data& second) {
-    const auto none = static_cast<std::uint32_t>(second.slots.size());
+    const auto none = static_cast<std::uint32_t>(second.batches.size());
     std::vector<std::uint32_t> batch_of(first.lengths->size(), none);
     for (std::uint32_t i = 0; i < none; ++i) {
-      for (const std::uint32_t sample : second.slots[i].of(second.order)) batch_of[sample] = i;
+      for (const std::uint32_t sample : second.batches[i].of(second.order)) batch_of[sample] = i;
     }
-    std::vector<std::uint32_t> met(second.slots.size() + 1);
-    for (const slot batch : first.slots) {
+    std::vector<std::uint32_t> met(second.batches.size() + 1);
+    for (const batch_span batch : first.batches) {
       if (batch.size < 2) continue;
       double pairs = 0;
       for (const std::uint32_t sample : batch.of(first.order))

@@ -31,12 +31,12 @@ template <class Sampler = sampler>
 class promise_checker {
  public:
   void check(const Sampler& planned) {
-    const settings& chosen = settings_of(planned);
-    setting_ = concat(" (world size ", chosen.options.world_size, ')');
+    const settings& config = settings_of(planned);
+    setting_ = concat(" (world size ", config.options.world_size, ')');
     lengths_ = std::make_shared<const length_table>(planned.lengths());
     attempt("a plan", [&] {
       for (const std::int64_t epoch : {0, 1, 2}) check_epoch(planned, epoch);
-      const Sampler again{lengths_, chosen};
+      const Sampler again{lengths_, config};
       expect(data_of(again.epoch(1)).digest() == data_of(planned.epoch(1)).digest(), "reproducible",
              "a second sampler with the same settings gives other batches");
     });
@@ -97,24 +97,24 @@ class promise_checker {
   }
 
   void check_resumes(const Sampler& planned) {
-    const epoch_view whole = planned.epoch(0);
-    const checkpoint state = checkpoint::parse(whole.state(std::ssize(whole) / 2).to_string());
+    const epoch_view first_epoch = planned.epoch(0);
+    const checkpoint state = checkpoint::parse(first_epoch.state(std::ssize(first_epoch) / 2).to_string());
     const epoch_view rest = planned.resume(state);
-    expect(data_of(rest).digest() == data_of(whole).digest() && rest.first_step() == state.step(), "resumable",
+    expect(data_of(rest).digest() == data_of(first_epoch).digest() && rest.first_step() == state.step(), "resumable",
            "the rest of the epoch differs after step ", state.step());
 
     settings other = settings_of(planned);
     other.options.world_size += 1;
     if (other.options.tail == tail_policy::drop) other.options.tail = tail_policy::split;
     const epoch_view elsewhere = Sampler{lengths_, other}.resume(state);
-    const plan_data& data = data_of(whole);
+    const plan_data& data = data_of(first_epoch);
     std::vector<std::int64_t> due(lengths_->size(), data.drawn ? 0 : 1);
     for (const std::uint32_t sample : data.drawn ? index_span{*data.drawn} : index_span{}) ++due[sample];
     const auto take = [&](std::uint32_t sample) { --due[sample]; };
     for_each_seen(data, state.step(), take);
     for_each_seen(data_of(elsewhere), data_of(elsewhere).steps(), take);
     std::int64_t again = 0;
-    std::int64_t missing = data.drawn ? 0 : -whole.counts().skipped;
+    std::int64_t missing = data.drawn ? 0 : -first_epoch.counts().skipped;
     for (const std::int64_t left : due) (left > 0 ? missing : again) += std::abs(left);
     expect(again == 0 && missing == 0, "resumable", "on one more rank, ", missing, " samples are missed and ", again,
            " repeated");

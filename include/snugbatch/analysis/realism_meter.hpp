@@ -8,8 +8,8 @@
 #include <vector>
 
 #include <snugbatch/analysis/meters.hpp>
-#include <snugbatch/core/likely_times.hpp>
 #include <snugbatch/core/random.hpp>
+#include <snugbatch/planning/time_model.hpp>
 
 // The figures that a planner cannot win by trusting its own time model. They take the real lengths, whatever it
 // assumed, and a sample's length is the sum of its axes.
@@ -98,8 +98,8 @@ class realism_meter {
   /// `population` has the length of every sample, also of those that no batch holds.
   [[nodiscard]] realism value(std::vector<double> population) const {
     const likely_times likely = likely_times::of(population);
-    return {waste_under([&](double length) { return length + ratio(length * length, likely.crossover); }),
-            waste_under([&](double length) { return length + likely.overhead; }),
+    return {waste_under([&](double length) { return likely.of_rows(1, length)[1]; }),
+            waste_under([&](double length) { return likely.of_rows(1, length)[2]; }),
             bias_among(length_places{std::move(population)})};
   }
 

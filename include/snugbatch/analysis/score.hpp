@@ -33,19 +33,19 @@ class scored_plan {
   scored_plan(std::shared_ptr<const length_table> lengths, const Given& given, const limit_set& limits,
               const score_options& options)
       : given_{&given},
-        chosen_{checked_settings(sampler_kind::bucketing, limits,
+        config_{checked_settings(sampler_kind::bucketing, limits,
                                  {.world_size = options.world_size.value_or(given.ranks()),
                                   .accumulate = options.accumulate,
                                   .length_multiple = options.length_multiple})} {
-    if (!lengths->empty()) check_samples(chosen_, *lengths);
-    chosen_ = timed_for(std::move(chosen_), *lengths);
+    if (!lengths->empty()) check_samples(config_, *lengths);
+    config_ = timed_for(std::move(config_), *lengths);
     data_->lengths = std::move(lengths);
-    data_->limits = chosen_.limits;
+    data_->limits = config_.limits;
     data_->length_multiple = options.length_multiple.value_or(0);
     given.fill(*data_);
   }
 
-  [[nodiscard]] std::int64_t world_size() const noexcept { return chosen_.options.world_size; }
+  [[nodiscard]] std::int64_t world_size() const noexcept { return config_.options.world_size; }
 
   template <class Visit>
   void for_each_step(const Visit& visit) const {
@@ -53,7 +53,7 @@ class scored_plan {
   }
 
   [[nodiscard]] figures measured(const Given* next) const {
-    figures_meter meter{chosen_.limits, chosen_.options};
+    figures_meter meter{config_.limits, config_.options};
     for_each_step([&](const given_step& step) {
       meter.add_batches(step.batches, step.number, !step.has_each_rank_once(world_size()));
     });
@@ -67,7 +67,7 @@ class scored_plan {
 
  private:
   const Given* given_;
-  settings chosen_;
+  settings config_;
   std::shared_ptr<plan_data> data_ = std::make_shared<plan_data>();
 };
 

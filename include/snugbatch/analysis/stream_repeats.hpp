@@ -25,17 +25,17 @@ class stream_repeats {
   /// How many of the source's lengths `value` needs.
   [[nodiscard]] std::size_t samples_needed() const noexcept { return recorded_; }
 
-  void add(const window& made) { add_to(first_, made); }
+  void add(const window& next_steps) { add_to(first_, next_steps); }
 
   [[nodiscard]] double value(const stream_planner& planned, std::int64_t next_epoch) {
-    settings chosen = planned.chosen();
-    chosen.options.steps = std::nullopt;
-    chosen.options.scale_by = loss_scaling::update;  // No scale is read, so none need be estimated.
-    if (chosen.options.oversize == oversize_policy::error) chosen.options.oversize = oversize_policy::skip;
+    settings config = planned.config();
+    config.options.steps = std::nullopt;
+    config.options.scale_by = loss_scaling::update;  // No scale is read, so none need be estimated.
+    if (config.options.oversize == oversize_policy::error) config.options.oversize = oversize_policy::skip;
     const std::vector<sample_lengths>& lengths = planned.recorded();
-    stream_planner again{chosen, next_epoch, planned.log().shapes()};
+    stream_planner again{config, next_epoch, planned.log().shapes()};
     batches second;
-    for (auto next = lengths.begin(); !first_.all.slots.empty() && !again.finished() && !again.wants_restart();) {
+    for (auto next = lengths.begin(); !first_.all.batches.empty() && !again.finished() && !again.wants_restart();) {
       while (again.wants_more() && next != lengths.end()) again.push(*next++);
       add_to(second, again.next_window());
     }
@@ -53,17 +53,19 @@ class stream_repeats {
   };
 
   /// Those batches that hold an early sample, on a shard's first pass.
-  void add_to(batches& kept, const window& made) const {
-    if (made.step_count == 0) return;
-    const plan_data& data = data_of(made.steps);
-    const auto taken = std::min(data.slots.size(), static_cast<std::size_t>(made.step_count * data.world_size));
-    for (const slot each : std::span{data.slots}.first(taken)) {
-      const auto place_of = [&](std::uint32_t sample) { return static_cast<std::size_t>(made.positions[sample]); };
+  void add_to(batches& kept, const window& next_steps) const {
+    if (next_steps.step_count == 0) return;
+    const plan_data& data = data_of(next_steps.steps);
+    const auto taken = std::min(data.batches.size(), static_cast<std::size_t>(next_steps.step_count * data.world_size));
+    for (const batch_span each : std::span{data.batches}.first(taken)) {
+      const auto place_of = [&](std::uint32_t sample) {
+        return static_cast<std::size_t>(next_steps.positions[sample]);
+      };
       const auto [low, high] = std::ranges::minmax(each.of(data.order), {}, place_of);
       const bool again = place_of(low) < kept.seen.size() && kept.seen[place_of(low)];
       if (data.is_filler(each) || again || place_of(low) >= compared_ || place_of(high) >= recorded_) continue;
       kept.seen.resize(std::max(kept.seen.size(), place_of(high) + 1));
-      kept.all.slots.push_back({static_cast<std::uint32_t>(kept.all.order.size()), each.size});
+      kept.all.batches.push_back({static_cast<std::uint32_t>(kept.all.order.size()), each.size});
       for (const std::uint32_t sample : each.of(data.order)) {
         kept.all.order.push_back(static_cast<std::uint32_t>(place_of(sample)));
         kept.seen[place_of(sample)] = true;

@@ -24,22 +24,22 @@ struct sampler_variant {
 [[nodiscard]] inline sampler_variant variant_of(sampler_kind kind, bool streams, const runtime_limits& limits,
                                                 const sampler_options& options) {
   const bool packs = !can(kind, pads);
-  sampler_variant made{!streams ? to_string(kind)
-                       : packs  ? "streaming, packed"
-                                : "streaming",
-                       kind, streams, limits, options};
-  made.options.packing = streams && packs;
+  sampler_variant variant{!streams ? to_string(kind)
+                          : packs  ? "streaming, packed"
+                                   : "streaming",
+                          kind, streams, limits, options};
+  variant.options.packing = streams && packs;
   for_each_option([&](const option_entry& entry, auto field) {
     if (entry.needs == pads || can(kind, entry.needs) || !is_set(options, field)) return;
-    made.options.*field = sampler_options{}.*field;
-    made.left_out.emplace_back(entry.name);
+    variant.options.*field = sampler_options{}.*field;
+    variant.left_out.emplace_back(entry.name);
   });
   // A packed batch has no padding, so the memory that held the padded batch holds that much real length.
   if (packs && limits.max_padded) {
-    made.limits.max_total = std::min(*limits.max_padded, limits.max_total.value_or(*limits.max_padded));
-    made.limits.max_padded.reset();
+    variant.limits.max_total = std::min(*limits.max_padded, limits.max_total.value_or(*limits.max_padded));
+    variant.limits.max_padded.reset();
   }
-  return made;
+  return variant;
 }
 
 /// Every built-in sampler, each followed by its stream if it has one. Bucketing comes first.

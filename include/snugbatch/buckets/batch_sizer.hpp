@@ -25,6 +25,12 @@ struct batch_sizer {
   [[nodiscard]] std::int64_t size_at(const sample_lengths& top, double scale = 1, std::int64_t guess = 1) const {
     return rounded(scale, [&](double budget) { return limits->capacity(top, most, budget, guess); });
   }
+
+  /// The same at the full budget, from a guess of its own.
+  [[nodiscard]] std::int64_t full_size_at(const sample_lengths& top) const {
+    const double load = std::max(limits->load(batch_shape::uniform(1, top)), 1 / static_cast<double>(most));
+    return size_at(top, 1.0, static_cast<std::int64_t>(1 / load));
+  }
 };
 
 /// How random the batches must be.

@@ -153,35 +153,35 @@ class box_tree {
   }
 
   void add_node(std::size_t begin, std::size_t end, const length_spread& spread) {
-    node made{.begin = begin, .end = end, .likely = table_->longest()};
+    node box{.begin = begin, .end = end, .likely = table_->longest()};
     for (std::size_t axis = 0; axis < axes_; ++axis)
-      made.likely[static_cast<int>(axis)] = spread.likely_longest(axis, reach_);
-    const std::int64_t size = sizer_.size_at(made.likely);
+      box.likely[static_cast<int>(axis)] = spread.likely_longest(axis, reach_);
+    const std::int64_t size = sizer_.size_at(box.likely);
     const double samples = product(spread.count, stands_for_);
-    made.repeats = expected_repeats(samples, static_cast<double>(size));
-    made.batches = samples / static_cast<double>(size);
-    made.must_split = !reach_ && !sizer_.limits->fits(1, made.likely);
+    box.repeats = expected_repeats(samples, static_cast<double>(size));
+    box.batches = samples / static_cast<double>(size);
+    box.must_split = !reach_ && !sizer_.limits->fits(1, box.likely);
 
     // What a unit of length costs on each axis, here.
     std::array<double, max_axes> prices{};
-    const double time = sizer_.limits->time_each(size, made.likely);
+    const double time = sizer_.limits->time_each(size, box.likely);
     for (int axis = 0; axis < table_->axes(); ++axis) {
-      sample_lengths shorter = made.likely;
+      sample_lengths shorter = box.likely;
       shorter[axis] = product(shorter[axis], shortened);
       const double saved = std::max(time - sizer_.limits->time_each(size, shorter), product(time, least_saving));
-      prices[static_cast<std::size_t>(axis)] = ratio(saved, made.likely[axis] - shorter[axis]);
+      prices[static_cast<std::size_t>(axis)] = ratio(saved, box.likely[axis] - shorter[axis]);
     }
-    for (std::size_t axis = 0; axis < axes_; ++axis) try_cuts(made, spread, axis, prices);
-    if (reach_) made.merit /= static_cast<double>(size);  // Another box adds about a batch's worth of repeats.
-    if (made.must_split && made.merit > 0) made.merit = std::numeric_limits<double>::max();
-    nodes_.push_back(made);
+    for (std::size_t axis = 0; axis < axes_; ++axis) try_cuts(box, spread, axis, prices);
+    if (reach_) box.merit /= static_cast<double>(size);  // Another box adds about a batch's worth of repeats.
+    if (box.must_split && box.merit > 0) box.merit = std::numeric_limits<double>::max();
+    nodes_.push_back(box);
   }
 
-  void try_cuts(node& box, const length_spread& whole, std::size_t axis,
+  void try_cuts(node& box, const length_spread& uncut, std::size_t axis,
                 const std::array<double, max_axes>& prices) const {
-    double bottom = whole.top[axis];
+    double bottom = uncut.top[axis];
     for (std::size_t i = box.begin; i < box.end; ++i) bottom = std::min(bottom, lengths_of(points_[i])[axis]);
-    const double width = (whole.top[axis] - bottom) / (bins - 1);
+    const double width = (uncut.top[axis] - bottom) / (bins - 1);
     if (width <= 0) return;
     std::array<length_spread, bins> bin{};
     for (std::size_t i = box.begin; i < box.end; ++i) {
@@ -200,7 +200,7 @@ class box_tree {
     for (std::size_t i = 0; above[i + 1].count > 0; ++i) {
       below.add(bin[i]);
       if (bin[i].count == 0) continue;
-      const double saving = cost(whole) - cost(below) - cost(above[i + 1]);
+      const double saving = cost(uncut) - cost(below) - cost(above[i + 1]);
       if (saving <= box.merit) continue;
       box.merit = saving;
       box.edge = below.top[axis];

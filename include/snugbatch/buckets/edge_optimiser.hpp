@@ -86,14 +86,14 @@ class edge_optimiser {
     starts finest = at_level(lowest);
     if (repeat_rate(finest) <= goal.rate) return numbered(std::move(finest));
     level = bisect(lowest, level, [&](std::uint64_t tried) { return repeat_rate(at_level(tried)) <= goal.rate; });
-    starts chosen = at_level(level);
+    starts edges = at_level(level);
 
     const double allowed = goal.most_batches ? product(*goal.most_batches, batches(finest)) : 0;
-    if (goal.most_batches && batches(chosen) > allowed) {
-      chosen =
+    if (goal.most_batches && batches(edges) > allowed) {
+      edges =
           at_level(bisect(lowest, level, [&](std::uint64_t tried) { return batches(at_level(tried)) > allowed; }) - 1);
     }
-    return numbered(std::move(chosen));
+    return numbered(std::move(edges));
   }
 
   /// The edges of at most `most` buckets that waste least.
@@ -113,10 +113,10 @@ class edge_optimiser {
       }
       best = std::move(next);
     }
-    starts chosen;
-    for (std::size_t end = count(); end > 0; chosen.push_back(end)) end = layers[--most][end];
-    std::reverse(chosen.begin(), chosen.end());
-    return numbered(std::move(chosen));
+    starts edges;
+    for (std::size_t end = count(); end > 0; edges.push_back(end)) end = layers[--most][end];
+    std::reverse(edges.begin(), edges.end());
+    return numbered(std::move(edges));
   }
 
  private:
@@ -153,42 +153,42 @@ class edge_optimiser {
       best = std::min(apart, lowest.at(end));
       start_of[i + 1] = best == apart ? static_cast<std::uint32_t>(i) : lowest.owner;
     }
-    starts chosen;
-    for (std::size_t end = count(); end > 0; chosen.push_back(end)) end = start_of[end];
-    std::reverse(chosen.begin(), chosen.end());
-    return chosen;
+    starts edges;
+    for (std::size_t end = count(); end > 0; edges.push_back(end)) end = start_of[end];
+    std::reverse(edges.begin(), edges.end());
+    return edges;
   }
 
-  [[nodiscard]] double end_of(const starts& chosen, std::size_t i) const noexcept {
-    return cells_[i + 1 < chosen.size() ? chosen[i + 1] : count()].before;
+  [[nodiscard]] double end_of(const starts& edges, std::size_t i) const noexcept {
+    return cells_[i + 1 < edges.size() ? edges[i + 1] : count()].before;
   }
 
-  [[nodiscard]] double repeat_rate(const starts& chosen) const noexcept {
+  [[nodiscard]] double repeat_rate(const starts& edges) const noexcept {
     double repeats = 0;
     double with_mates = 0;
-    for (std::size_t i = 0; i < chosen.size(); ++i) {
-      const candidate& top = cells_[chosen[i]];
-      repeats += expected_repeats(end_of(chosen, i) - top.before, top.size);
-      if (top.size > 1) with_mates += end_of(chosen, i) - top.before;
+    for (std::size_t i = 0; i < edges.size(); ++i) {
+      const candidate& top = cells_[edges[i]];
+      repeats += expected_repeats(end_of(edges, i) - top.before, top.size);
+      if (top.size > 1) with_mates += end_of(edges, i) - top.before;
     }
     return ratio(repeats, with_mates);
   }
 
-  [[nodiscard]] double batches(const starts& chosen) const noexcept {
-    double made = 0;
+  [[nodiscard]] double batches(const starts& edges) const noexcept {
+    double batch_total = 0;
     double placed = 0;
-    for (std::size_t i = 0; i < chosen.size(); ++i) {
-      const double size = cells_[chosen[i]].size;
-      const double more = std::ceil(std::max(0.0, end_of(chosen, i) - placed) / size);
-      made += more;
+    for (std::size_t i = 0; i < edges.size(); ++i) {
+      const double size = cells_[edges[i]].size;
+      const double more = std::ceil(std::max(0.0, end_of(edges, i) - placed) / size);
+      batch_total += more;
       placed += product(more, size);
     }
-    return made;
+    return batch_total;
   }
 
-  [[nodiscard]] starts numbered(starts chosen) const {
-    for (std::size_t& start : chosen) start += first_;
-    return chosen;
+  [[nodiscard]] starts numbered(starts edges) const {
+    for (std::size_t& start : edges) start += first_;
+    return edges;
   }
 
   std::size_t first_;

@@ -14,12 +14,12 @@ namespace snugbatch::detail {
 /// Up to `most` positions that stand for `count` samples: all of them, or one at random from each stretch.
 [[nodiscard]] inline index_vector representatives(std::size_t count, std::size_t most) {
   if (count <= most) return first_indices(count);
-  index_vector chosen(most);
+  index_vector positions(most);
   random_engine random{count};
   for (std::size_t i = 0; i < most; ++i) {
-    chosen[i] = static_cast<std::uint32_t>(std::uint64_t{i} * count / most) + random.below(count / most);
+    positions[i] = static_cast<std::uint32_t>(std::uint64_t{i} * count / most) + random.below(count / most);
   }
-  return chosen;
+  return positions;
 }
 
 /// Edges that give each of `buckets` the same total length, or else the same count.
@@ -28,8 +28,8 @@ namespace snugbatch::detail {
   std::vector<double> lengths;
   for (const std::uint32_t sample : representatives(table.size(), most_sorted)) lengths.push_back(table.length(sample));
   std::sort(lengths.begin(), lengths.end());
-  double whole = 0;
-  for (const double length : lengths) whole += by_mass ? length : 1;
+  double total = 0;
+  for (const double length : lengths) total += by_mass ? length : 1;
 
   buckets = std::min(buckets, static_cast<double>(most_buckets));
   std::vector<double> edges;
@@ -37,7 +37,7 @@ namespace snugbatch::detail {
   double filled = 0;
   for (const double length : lengths) {
     running += by_mass ? length : 1;
-    const double reached = std::floor(product(ratio(running, whole), product(buckets, 1 + slack)));
+    const double reached = std::floor(product(ratio(running, total), product(buckets, 1 + slack)));
     if (reached > filled) edges.push_back(length);
     filled = reached;
   }

@@ -103,7 +103,7 @@ class format_1_reader {
 
   void take(window_mark& mark) {
     policy_counts& counts = mark.counts_before;
-    (*this)(mark.start, mark.end, mark.source_ended, mark.opens, mark.fingerprint_at_start, mark.first_step,
+    (*this)(mark.start, mark.end, mark.source_ended, mark.starts_job, mark.fingerprint_at_start, mark.first_step,
             counts.fillers, counts.skipped, counts.dropped, counts.alone, mark.seen);
   }
 

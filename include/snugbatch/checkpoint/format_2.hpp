@@ -53,7 +53,7 @@ void window_fields(auto& section, auto& mark) {
   section.field("from", mark.start);
   section.field("to", mark.end);
   section.field("last", mark.source_ended);
-  section.field("opens", mark.opens);
+  section.field("opens", mark.starts_job);
   section.hex("before", mark.fingerprint_at_start);
   section.field("first_step", mark.first_step);
   section.field("fillers", mark.counts_before.fillers);

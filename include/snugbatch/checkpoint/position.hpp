@@ -41,7 +41,7 @@ struct window_mark {
   std::int64_t start = 0;
   std::int64_t end = 0;
   bool source_ended = false;
-  bool opens = false;
+  bool starts_job = false;
   std::uint64_t fingerprint_at_start = 0;  ///< In format 1 only, which has no `held`.
   std::int64_t first_step = 0;
   policy_counts counts_before{};
@@ -106,10 +106,10 @@ inline void check_stored(const position& saved) {
 /// Calls `visit` with each sample of a plan's first `steps`, but for fillers.
 template <class Visit>
 void for_each_seen(const plan_data& data, std::int64_t steps, const Visit& visit) {
-  const auto batches = std::min(data.slots.size(), static_cast<std::size_t>(steps * data.world_size));
+  const auto batches = std::min(data.batches.size(), static_cast<std::size_t>(steps * data.world_size));
   for (std::size_t i = 0; i < batches; ++i) {
-    if (data.is_filler(data.slots[i])) continue;
-    for (const std::uint32_t sample : data.slots[i].of(data.order)) visit(sample);
+    if (data.is_filler(data.batches[i])) continue;
+    for (const std::uint32_t sample : data.batches[i].of(data.order)) visit(sample);
   }
 }
 

@@ -13,7 +13,7 @@
 namespace snugbatch::detail {
 
 struct replayed {
-  std::shared_ptr<const planner> made_by;
+  std::shared_ptr<const planner> planned_by;
   std::shared_ptr<const plan_data> data;
   /// The plan is that of the sampler's own settings, perhaps under another planner, and so can go on.
   bool goes_on = false;
@@ -69,9 +69,9 @@ template <class Planner>
                                      const std::vector<limit_term>& earlier, const sample_lengths& probe,
                                      const Planner& planner_for) {
   replayed found;
-  find_settings(taken.settings, mine, earlier, probe, [&](const settings& chosen, bool is_mine) {
-    found.made_by = planner_for(chosen, is_mine);
-    found.data = found.made_by->make(epoch);
+  find_settings(taken.settings, mine, earlier, probe, [&](const settings& config, bool is_mine) {
+    found.planned_by = planner_for(config, is_mine);
+    found.data = found.planned_by->make(epoch);
     found.goes_on = is_mine;
     return taken.steps == 0 || !taken.digest || taken.digest == found.data->digest();
   });

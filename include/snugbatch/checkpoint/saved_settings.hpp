@@ -91,15 +91,15 @@ struct saved_settings {
 inline constexpr std::uint64_t keep_apart_salt = 3;
 
 /// A stream that has read nothing has no `probe`, and no need to recognise a cost.
-[[nodiscard]] inline saved_settings save_settings(const settings& chosen, const std::optional<sample_lengths>& probe) {
-  saved_settings saved{chosen.kind, {}, {}};
-  for (const limit_term& term : chosen.limits->terms()) {
+[[nodiscard]] inline saved_settings save_settings(const settings& config, const std::optional<sample_lengths>& probe) {
+  saved_settings saved{config.kind, {}, {}};
+  for (const limit_term& term : config.limits->terms()) {
     saved.terms.push_back({term.kind, term.budget, term.options, probe ? fingerprint_of(term, *probe) : 0, term.sizes});
   }
   for_each_stored_option(
-      [&](const char* /*name*/, auto field, const auto& /*usual*/) { saved.options.*field = chosen.options.*field; });
-  saved.options.planner = chosen.planner();
-  saved.kept_apart = fingerprint_of(chosen.options.keep_apart, keep_apart_salt);
+      [&](const char* /*name*/, auto field, const auto& /*usual*/) { saved.options.*field = config.options.*field; });
+  saved.options.planner = config.planner();
+  saved.kept_apart = fingerprint_of(config.options.keep_apart, keep_apart_salt);
   return saved;
 }
 

@@ -31,7 +31,7 @@ inline constexpr double slack = 1e-12;
 /// Reads the bits, because -ffinite-math-only turns `std::isfinite` into `true`.
 [[nodiscard]] inline bool is_finite(double value) noexcept { return (bits_of(value) >> 52U & 0x7ffU) != 0x7ffU; }
 
-[[nodiscard]] inline double ratio(double part, double whole) noexcept { return whole > 0 ? part / whole : 0; }
+[[nodiscard]] inline double ratio(double part, double total) noexcept { return total > 0 ? part / total : 0; }
 
 [[nodiscard]] constexpr std::int64_t divide_up(std::int64_t count, std::int64_t unit) noexcept {
   return count / unit + (count % unit != 0 ? 1 : 0);

@@ -75,7 +75,7 @@ class batch_facts {
   }
 
   /// What the batch counts for in the loss: by default, the sum of its real lengths on the first axis.
-  [[nodiscard]] double weight() const noexcept { return data_->weight(data_->slots[position_]); }
+  [[nodiscard]] double weight() const noexcept { return data_->weight(data_->batches[position_]); }
   /// What all batches of its update count for together, on all ranks.
   [[nodiscard]] double update_weight() const { return data_->update_weight(position_); }
 
@@ -91,7 +91,7 @@ class batch_facts {
   [[nodiscard]] double loss_scale() const { return data_->loss_scale(position_); }
 
   /// A repeat of weight 0, given to a rank for which no sample was left.
-  [[nodiscard]] bool filler() const noexcept { return data_->is_filler(data_->slots[position_]); }
+  [[nodiscard]] bool filler() const noexcept { return data_->is_filler(data_->batches[position_]); }
 
   /// One sample that is over budget, let through by `oversize_policy::alone`.
   [[nodiscard]] bool alone() const noexcept {
@@ -104,7 +104,7 @@ class batch_facts {
  protected:
   [[nodiscard]] const std::shared_ptr<const plan_data>& owner() const noexcept { return data_; }
   [[nodiscard]] index_span members() const noexcept {
-    return data_ ? data_->slots[position_].of(data_->order) : index_span{};
+    return data_ ? data_->batches[position_].of(data_->order) : index_span{};
   }
 
  private:

@@ -46,11 +46,11 @@ namespace snugbatch::detail {
   };
   const bool negative = take_sign(text);
 
-  std::uint64_t whole = 0;
+  std::uint64_t integer = 0;
   std::size_t at = 0;
   const auto take_digits = [&] {
     const std::size_t start = at;
-    for (; at < text.size() && is_digit(text[at]); ++at) whole = whole * 10 + static_cast<unsigned>(text[at] - '0');
+    for (; at < text.size() && is_digit(text[at]); ++at) integer = integer * 10 + static_cast<unsigned>(text[at] - '0');
     return static_cast<std::int64_t>(at - start);
   };
   std::int64_t digits = take_digits();
@@ -74,9 +74,9 @@ namespace snugbatch::detail {
 
   // Where both factors are exact doubles, one division or product rounds correctly.
   double value = 0;
-  if (digits <= 19 && whole <= std::uint64_t{1} << 53U && std::abs(exponent) < std::ssize(powers)) {
+  if (digits <= 19 && integer <= std::uint64_t{1} << 53U && std::abs(exponent) < std::ssize(powers)) {
     const double power = powers[static_cast<std::size_t>(std::abs(exponent))];
-    value = exponent < 0 ? static_cast<double>(whole) / power : static_cast<double>(whole) * power;
+    value = exponent < 0 ? static_cast<double>(integer) / power : static_cast<double>(integer) * power;
   } else {
     value = scaled_digits(text.substr(0, at), exponent);
   }

@@ -58,7 +58,7 @@ class step : public ranges::view_facade<step, ranges::finite> {
   step(std::shared_ptr<const detail::plan_data> data, std::size_t position) noexcept
       : data_{std::move(data)},
         begin_{static_cast<std::int64_t>(position) * data_->world_size},
-        end_{std::min(begin_ + data_->world_size, std::int64_t{std::ssize(data_->slots)})} {}
+        end_{std::min(begin_ + data_->world_size, std::int64_t{std::ssize(data_->batches)})} {}
 
   /// The number of batches.
   [[nodiscard]] std::size_t size() const noexcept { return static_cast<std::size_t>(end_ - begin_); }

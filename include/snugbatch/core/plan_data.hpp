@@ -31,7 +31,7 @@ namespace detail {
 class limit_set;
 
 /// A batch, as a stretch of an order of samples.
-struct slot {
+struct batch_span {
   std::uint32_t begin = 0;
   std::uint32_t size = 0;
 
@@ -72,7 +72,7 @@ class plan_data {
   std::shared_ptr<const length_table> lengths = std::make_shared<const length_table>();
   std::shared_ptr<const limit_set> limits;
   index_vector order;                ///< The samples of all batches; those of fillers come last.
-  std::vector<slot> slots;           ///< Step by step, rank by rank.
+  std::vector<batch_span> batches;   ///< Step by step, rank by rank.
   std::vector<padded_shape> shapes;  ///< With `max_shapes`; the cheapest comes first.
   index_vector alone;                ///< Ascending.
   /// Under `update_samples`, the steps up to the end of each update. Otherwise each update has `accumulate`.
@@ -101,14 +101,14 @@ class plan_data {
   /// What to pad a batch of this size and these longest lengths to.
   [[nodiscard]] padded_shape padded(std::int64_t size, const sample_lengths& longest) const noexcept {
     const padded_shape own{size, rounded(longest)};
-    const padded_shape* chosen = shape_holding(shapes, size, own.lengths);
-    if (chosen == nullptr && !shapes.empty() && !floats_are_exact) {
-      chosen = shape_holding(shapes, size, as_written(own.lengths));
+    const padded_shape* fixed = shape_holding(shapes, size, own.lengths);
+    if (fixed == nullptr && !shapes.empty() && !floats_are_exact) {
+      fixed = shape_holding(shapes, size, as_written(own.lengths));
     }
-    return chosen != nullptr ? *chosen : own;
+    return fixed != nullptr ? *fixed : own;
   }
 
-  [[nodiscard]] std::int64_t steps() const noexcept { return divide_up(std::ssize(slots), world_size); }
+  [[nodiscard]] std::int64_t steps() const noexcept { return divide_up(std::ssize(batches), world_size); }
 
   /// The update that a step is in, both counted from the start of this plan.
   [[nodiscard]] std::int64_t update_at(std::int64_t step) const noexcept {
@@ -125,9 +125,11 @@ class plan_data {
 
   [[nodiscard]] bool ends_update(std::int64_t step) const noexcept { return update_start(step + 1) == step + 1; }
 
-  [[nodiscard]] bool is_filler(slot batch) const noexcept { return batch.begin >= std::ssize(order) - counts.fillers; }
+  [[nodiscard]] bool is_filler(batch_span batch) const noexcept {
+    return batch.begin >= std::ssize(order) - counts.fillers;
+  }
 
-  [[nodiscard]] double weight(slot batch) const noexcept {
+  [[nodiscard]] double weight(batch_span batch) const noexcept {
     if (is_filler(batch)) return 0;
     if (weigh_samples) return batch.size;
     exact_sum weight;
@@ -138,7 +140,7 @@ class plan_data {
   [[nodiscard]] double update_weight(std::size_t position) const { return update_of(position).weight.value(); }
 
   [[nodiscard]] double share(std::size_t position) const {
-    const slot batch = slots[position];
+    const batch_span batch = batches[position];
     if (is_filler(batch)) return 0;
     const update_totals& update = update_of(position);
     // An update that weighs nothing is shared out by samples, so that its shares still add up to 1.
@@ -154,9 +156,9 @@ class plan_data {
   /// Which samples each batch holds, in one number. Checkpoints store it, so the formula may never change.
   [[nodiscard]] std::uint64_t digest() const {
     std::call_once(digested_, [&] {
-      for (std::size_t at = 0; at < slots.size(); ++at) {
+      for (std::size_t at = 0; at < batches.size(); ++at) {
         const std::uint64_t place = mix(0, at);
-        for (const std::uint32_t sample : slots[at].of(order)) digest_ += scramble(place + sample);
+        for (const std::uint32_t sample : batches[at].of(order)) digest_ += scramble(place + sample);
       }
     });
     return digest_;
@@ -179,10 +181,10 @@ class plan_data {
     std::call_once(compared_, [&] {
       for (int axis = 0; axis < lengths->axes() && !uneven_; ++axis) {
         weight_by_tenth counted{*lengths, order, axis};
-        for (std::size_t at = 0; at < slots.size(); ++at) {
-          if (is_filler(slots[at])) continue;
+        for (std::size_t at = 0; at < batches.size(); ++at) {
+          if (is_filler(batches[at])) continue;
           const double factor = ratio(1, update_weight(at));
-          for (const std::uint32_t sample : slots[at].of(order))
+          for (const std::uint32_t sample : batches[at].of(order))
             counted.add(lengths->length(sample, axis), weight_of(sample), factor);
         }
         uneven_ = !counted.is_even();
@@ -197,16 +199,16 @@ class plan_data {
       return static_cast<std::size_t>(update_at(static_cast<std::int64_t>(at) / world_size));
     };
     std::call_once(summed_, [&] {
-      updates_.resize(number_of(slots.size()) + 1);
-      for (std::size_t at = 0; at < slots.size(); ++at) {
-        if (is_filler(slots[at])) continue;
-        updates_[number_of(at)].weight.add(weight(slots[at]));
-        updates_[number_of(at)].samples += slots[at].size;
+      updates_.resize(number_of(batches.size()) + 1);
+      for (std::size_t at = 0; at < batches.size(); ++at) {
+        if (is_filler(batches[at])) continue;
+        updates_[number_of(at)].weight.add(weight(batches[at]));
+        updates_[number_of(at)].samples += batches[at].size;
       }
       exact_sum all;
       for (const update_totals& update : updates_) all.merge(update.weight);
       const double updates = update_ends.empty()
-                                 ? static_cast<double>(slots.size()) / static_cast<double>(world_size * accumulate)
+                                 ? static_cast<double>(batches.size()) / static_cast<double>(world_size * accumulate)
                                  : static_cast<double>(update_ends.size());
       mean_update_ = usual_update.value_or(ratio(all.value(), updates));
     });

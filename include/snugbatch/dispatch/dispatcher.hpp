@@ -15,7 +15,7 @@
 #include <snugbatch/core/errors.hpp>
 #include <snugbatch/dispatch/context.hpp>
 #include <snugbatch/dispatch/feed.hpp>
-#include <snugbatch/dispatch/traffic.hpp>
+#include <snugbatch/dispatch/job_scheduler.hpp>
 #include <snugbatch/dispatch/worker.hpp>
 
 namespace snugbatch {
@@ -114,7 +114,7 @@ class dispatcher {
   /// Has the crew to itself, and waits for it on every way out.
   class shift {
    public:
-    shift(crew& workers, detail::traffic* run) : crew_{workers}, run_{run} {
+    shift(crew& workers, detail::job_scheduler* run) : crew_{workers}, run_{run} {
       if (crew_.busy.exchange(true))
         throw std::logic_error{"dispatcher: already running; it serves one call at a time"};
     }
@@ -138,14 +138,14 @@ class dispatcher {
 
    private:
     crew& crew_;
-    detail::traffic* run_;
+    detail::job_scheduler* run_;
   };
 
   template <class Steps, class Load, class Train, class AfterStep>
   dispatch_result dispatch(bool lockstep, Steps& steps, Load& load, Train& train, AfterStep& after_step) {
     if constexpr (detail::require_callbacks<Steps, Load, Train, AfterStep>()) {
       const std::size_t devices = crew_->trainers.size();
-      detail::traffic run{devices, prefetch_, lockstep};
+      detail::job_scheduler run{devices, prefetch_, lockstep};
       std::vector<detail::feed> feeds;  // They outlive the shift, whose reader uses them.
       shift busy{*crew_, &run};
       // Where the steps can be read more than once, each free-running device reads them at its own pace.

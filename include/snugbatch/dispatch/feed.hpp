@@ -12,10 +12,10 @@
 #include <utility>
 
 #include <snugbatch/dispatch/context.hpp>
+#include <snugbatch/dispatch/job_scheduler.hpp>
 #include <snugbatch/dispatch/steps.hpp>
-#include <snugbatch/dispatch/traffic.hpp>
 
-// Turns a caller's steps and callbacks into the jobs that traffic moves.
+// Turns a caller's steps and callbacks into the jobs of a `job_scheduler`.
 namespace snugbatch::detail {
 
 template <class Callback, class Argument>

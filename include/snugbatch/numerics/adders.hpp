@@ -53,29 +53,29 @@ class checked_adder {
 
   void add(Wide value) noexcept {
     const auto next = static_cast<Wide>(static_cast<std::uint64_t>(sum_) + static_cast<std::uint64_t>(value));
-    carries_ += static_cast<int>(value > 0 && next < sum_) - static_cast<int>(!(value > 0) && next > sum_);
+    more_input_follows_ += static_cast<int>(value > 0 && next < sum_) - static_cast<int>(!(value > 0) && next > sum_);
     sum_ = next;
   }
 
   void merge(checked_adder other) noexcept {
     add(other.sum_);
-    carries_ += other.carries_;
+    more_input_follows_ += other.more_input_follows_;
   }
 
   [[nodiscard]] Wide sum() const {
-    if (carries_ != 0) {
+    if (more_input_follows_ != 0) {
       throw std::overflow_error{
           concat("a sum of integers, about ", approximate_sum(), ", overflows 64 bits; add the values as doubles")};
     }
     return sum_;
   }
   [[nodiscard]] double approximate_sum() const noexcept {
-    return static_cast<double>(carries_) * 0x1p64 + static_cast<double>(sum_);
+    return static_cast<double>(more_input_follows_) * 0x1p64 + static_cast<double>(sum_);
   }
 
  private:
   Wide sum_ = 0;
-  std::int64_t carries_ = 0;
+  std::int64_t more_input_follows_ = 0;
 };
 
 template <class T>

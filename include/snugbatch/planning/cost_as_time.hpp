@@ -32,10 +32,10 @@ namespace snugbatch::detail {
   return limits;
 }
 
-[[nodiscard]] inline settings timed_for(settings chosen, const length_table& samples) {
-  if (samples.axes() > 1 && !chosen.rules().slights_later_axes)
-    chosen.limits = std::make_shared<const limit_set>(timed_for(*chosen.limits, samples));
-  return chosen;
+[[nodiscard]] inline settings timed_for(settings config, const length_table& samples) {
+  if (samples.axes() > 1 && !config.rules().slights_later_axes)
+    config.limits = std::make_shared<const limit_set>(timed_for(*config.limits, samples));
+  return config;
 }
 
 }  // namespace snugbatch::detail

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include <snugbatch/planning/mixing/mixture.hpp>
+#include <snugbatch/planning/draw/mixture.hpp>
 #include <snugbatch/planning/planner.hpp>
 
 namespace snugbatch::detail {
@@ -17,27 +17,27 @@ namespace snugbatch::detail {
 /// draw. Then every draw is spread over as many steps as the longest possible draw needs.
 class epoch_planner {
  public:
-  epoch_planner(std::shared_ptr<const length_table> input, settings chosen)
-      : input_{std::move(input)}, settings_{timed_for(std::move(chosen), *input_)} {
-    if (!settings_.mixes()) {
-      usual_ = std::make_shared<const planner>(input_, settings_);
+  epoch_planner(std::shared_ptr<const length_table> input, settings config)
+      : input_{std::move(input)}, config_{timed_for(std::move(config), *input_)} {
+    if (!config_.mixes()) {
+      usual_ = std::make_shared<const planner>(input_, config_);
       return;
     }
-    const measured_samples samples = measure_samples(input_, nullptr, settings_, {});
+    const measured_samples samples = measure_samples(input_, config_);
     skipped_ = samples.skipped;
     const auto longest =
-        std::make_shared<const index_vector>(mixture_.emplace(input_, samples, settings_).longest_draw());
-    if (settings_.options.max_shapes) shapes_ = shapes_for_all(*longest, samples);
-    usual_ = for_samples({.subset = longest, .whole = longest});
+        std::make_shared<const index_vector>(mixture_.emplace(input_, samples, config_).longest_draw());
+    if (config_.options.max_shapes) settled_.shapes = shapes_for_all(*longest, samples);
+    usual_ = for_samples({longest, longest});
     if (must_hold_copies_back()) {
-      holds_copies_back_ = true;
-      usual_ = for_samples({.subset = longest, .whole = longest});
+      settled_.holds_copies_back = true;
+      usual_ = for_samples({longest, longest});
     }
-    if (!settings_.options.update_samples && !can(settings_.kind, free_steps))
+    if (!config_.options.update_samples && !can(config_.kind, free_steps))
       batches_ = with_margin(usual_->batches(), std::ssize(*longest));
   }
 
-  [[nodiscard]] const settings& chosen() const noexcept { return settings_; }
+  [[nodiscard]] const settings& config() const noexcept { return config_; }
   [[nodiscard]] const std::shared_ptr<const length_table>& input() const noexcept { return input_; }
   [[nodiscard]] const std::optional<mixture>& mixed() const noexcept { return mixture_; }
 
@@ -48,27 +48,29 @@ class epoch_planner {
 
   /// Under `update_samples`, the updates.
   [[nodiscard]] std::int64_t steps() const noexcept {
-    return batches_ ? divide_up(*batches_, settings_.options.world_size) : usual_->steps();
+    return batches_ ? divide_up(*batches_, config_.options.world_size) : usual_->steps();
   }
 
   [[nodiscard]] std::shared_ptr<const planner> for_epoch(std::int64_t epoch) const {
     if (!mixture_) return usual_;
-    const auto drawn = std::make_shared<const index_vector>(mixture_->draw(epoch));
-    plan_scope scope{.subset = drawn, .whole = drawn, .batches = batches_, .skipped = std::ssize(skipped_)};
-    std::shared_ptr<const planner> made = for_samples(scope);
-    if (!batches_ || made->batches() <= *batches_ || !can(settings_.kind, has_buckets) || settings_.options.max_shapes)
-      return made;
+    const auto samples = std::make_shared<const index_vector>(mixture_->draw(epoch));
+    const drawn_samples drawn{samples, samples, std::ssize(skipped_)};
+    settled_terms settled = settled_;
+    settled.batches = batches_;
+    auto of_draw = std::make_shared<const planner>(input_, config_, drawn, plan_place{}, settled);
+    if (!batches_ || of_draw->batches() <= *batches_ || !can(config_.kind, has_buckets) || config_.options.max_shapes)
+      return of_draw;
     // Chance has widened the buckets, or held copies back, more than the margin allows for.
-    settings tighter = settings_;
+    settings tighter = config_;
     tighter.options.buckets = {};
     tighter.options.max_repeat = 1;
-    return std::make_shared<const planner>(input_, std::move(tighter), scope);
+    return std::make_shared<const planner>(input_, std::move(tighter), drawn, plan_place{},
+                                           settled_terms{.batches = batches_});
   }
 
-  [[nodiscard]] std::shared_ptr<const planner> for_samples(plan_scope scope) const {
-    scope.holds_copies_back = holds_copies_back_;
-    scope.shapes = shapes_;
-    return std::make_shared<const planner>(input_, settings_, scope);
+  [[nodiscard]] std::shared_ptr<const planner> for_samples(const drawn_samples& drawn,
+                                                           const plan_place& place = {}) const {
+    return std::make_shared<const planner>(input_, config_, drawn, place, settled_);
   }
 
  private:
@@ -76,21 +78,20 @@ class epoch_planner {
   [[nodiscard]] std::vector<padded_shape> shapes_for_all(index_vector drawn, const measured_samples& samples) const {
     for (std::size_t sample = 0; sample < samples.table->size(); ++sample) drawn.push_back(samples.origin(sample));
     std::sort(drawn.begin(), drawn.end());
-    return planner{input_, settings_, {.subset = std::make_shared<const index_vector>(std::move(drawn))}}
-        .fixed_shapes();
+    return planner{input_, config_, {std::make_shared<const index_vector>(std::move(drawn))}}.fixed_shapes();
   }
 
   /// Whether swaps fail to part the copies, although there are batches enough.
   [[nodiscard]] bool must_hold_copies_back() const {
-    const sampler_options& options = settings_.options;
+    const sampler_options& options = config_.options;
     const auto copies = static_cast<std::int64_t>(usual_->has_copies() ? most_copies(usual_->samples()) : 1);
     if (copies == 1 || copies > usual_->batches() || options.update_samples || options.max_shapes ||
-        (!can(settings_.kind, pads) && settings_.rules().mixes_by_settings))
+        (!can(config_.kind, pads) && config_.rules().mixes_by_settings))
       return false;
     // A few copies among very many batches are always parted, and a trial would take long.
     constexpr std::int64_t many_batches = 20'000;
     if (usual_->batches() > many_batches && copies < usual_->batches() / 1000) return false;
-    if (settings_.rules().mixes_by_settings) return usual_->make(0)->copies_together > 0;
+    if (config_.rules().mixes_by_settings) return usual_->make(0)->copies_together > 0;
     // With so many, swaps that succeed for one draw may well fail for the next. The longest draw is no fair trial: it
     // lacks copies of the shortest samples, which are the hardest to part.
     constexpr std::int64_t many_copies = 10;
@@ -101,29 +102,28 @@ class epoch_planner {
   /// On one axis, the longest draw bounds the count of batches that are sized by their longest sample alone. Elsewhere
   /// the count strays by chance too.
   [[nodiscard]] std::int64_t with_margin(std::int64_t batches, std::int64_t samples) const {
-    const sampler_options& options = settings_.options;
+    const sampler_options& options = config_.options;
     const bool sized_by_longest =
-        options.max_shapes || (settings_.limits->only_padded() && !holds_copies_back_ && !options.keep_apart);
+        options.max_shapes || (config_.limits->only_padded() && !settled_.holds_copies_back && !options.keep_apart);
     const bool is_bound =
-        input_->axes() == 1 && sized_by_longest && !options.partition && can(settings_.kind, has_buckets);
+        input_->axes() == 1 && sized_by_longest && !options.partition && can(config_.kind, has_buckets);
     if (is_bound || options.tail == tail_policy::drop) return batches;
     const auto labels = static_cast<double>(options.partition ? column_of(options.partition).names.size() : 0);
     const auto unit = static_cast<double>(options.partition_by == partition_unit::step ? options.world_size : 1);
     const double stray = std::sqrt(static_cast<double>(batches)) / 2 + product(2 * unit, std::sqrt(labels));
-    const std::int64_t update = options.tail == tail_policy::uneven ? 1 : settings_.batches_per_update();
+    const std::int64_t update = options.tail == tail_policy::uneven ? 1 : config_.batches_per_update();
     const std::int64_t wanted = batches + static_cast<std::int64_t>(std::ceil(stray));
     // Fillers complete a label's step, so such a step needs only one sample.
     return std::max(batches, divide_up(std::min(wanted, samples * static_cast<std::int64_t>(unit)), update) * update);
   }
 
   std::shared_ptr<const length_table> input_;
-  settings settings_;
+  settings config_;
   std::optional<mixture> mixture_;
   std::shared_ptr<const planner> usual_;
-  std::vector<padded_shape> shapes_;
+  settled_terms settled_;
   std::optional<std::int64_t> batches_;
   index_vector skipped_;  ///< Of a mixture.
-  bool holds_copies_back_ = false;
 };
 
 }  // namespace snugbatch::detail

@@ -39,7 +39,7 @@ struct sampler_entry {
   unsigned abilities;
 };
 
-/// The table of samplers, in the order of the enumerators. planning/parts.hpp says how each one plans.
+/// The table of samplers, in the order of the enumerators. planning/form/builders.hpp says how each forms batches.
 inline constexpr std::array sampler_table{
     sampler_entry{sampler_kind::bucketing, "bucketing", has_buckets | balances | pads | can_stream | splits},
     sampler_entry{sampler_kind::packing, "packing", balances | can_stream | splits},

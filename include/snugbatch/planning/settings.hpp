@@ -12,6 +12,7 @@
 #include <snugbatch/constraints/limit_set.hpp>
 #include <snugbatch/planning/option_table.hpp>
 #include <snugbatch/planning/order_function.hpp>
+#include <snugbatch/planning/time_model.hpp>
 #include <snugbatch/planning/units.hpp>
 #include <snugbatch/planning/versions.hpp>
 
@@ -32,6 +33,10 @@ struct settings {
   /// The seed of the lengths that an epoch's steps draw.
   [[nodiscard]] std::uint64_t draws_seed(std::uint64_t epoch) const {
     return mix(options.sharded && !rules().streams_in_windows ? options.sync_seed : options.seed, epoch);
+  }
+
+  [[nodiscard]] time_model clock(const likely_times& likely) const {
+    return {*limits, likely, rules().rounds_times_otherwise};
   }
 
   [[nodiscard]] batch_sizer sizer(std::size_t samples) const noexcept {
@@ -76,14 +81,14 @@ inline void check_ranges(const sampler_options& options) {
   }
 }
 
-inline void require_planner_2(const settings& chosen, const char* name) {
-  if (chosen.planner() < 2) throw_invalid_argument("`planner` 1 has no `", name, "`; leave `planner` out");
+inline void require_planner_2(const settings& config, const char* name) {
+  if (config.planner() < 2) throw_invalid_argument("`planner` 1 has no `", name, "`; leave `planner` out");
 }
 
-inline void check_update_samples(const settings& chosen) {
-  const sampler_options& options = chosen.options;
+inline void check_update_samples(const settings& config) {
+  const sampler_options& options = config.options;
   if (!options.update_samples) return;
-  require_planner_2(chosen, "update_samples");
+  require_planner_2(config, "update_samples");
   const auto refuse = [](bool given, const char* name, const char* reason) {
     if (given) throw_invalid_argument(name, " does not work with `update_samples`, ", reason, "; leave one out");
   };
@@ -100,32 +105,35 @@ inline void check_update_samples(const settings& chosen) {
 }
 
 /// Refuses, with the reason, each option that the chosen sampler could only ignore.
-inline void check_combination(const settings& chosen) {
-  const sampler_options& options = chosen.options;
+inline void check_combination(const settings& config) {
+  const sampler_options& options = config.options;
   const auto refuse = [&](bool given, const char* name, const char* reason) {
     if (!given) return;
-    throw_invalid_argument('`', name, "` does not work with the ", to_string(chosen.kind), " sampler, which ", reason,
+    throw_invalid_argument('`', name, "` does not work with the ", to_string(config.kind), " sampler, which ", reason,
                            "; leave it out, or use the bucketing sampler");
   };
   for_each_option([&](const option_entry& entry, auto field) {
-    refuse(!can(chosen.kind, entry.needs) && is_set(options, field), entry.name, entry.otherwise);
+    refuse(!can(config.kind, entry.needs) && is_set(options, field), entry.name, entry.otherwise);
   });
-  if (can(chosen.kind, takes_order) && !chosen.order) {
+  if (can(config.kind, takes_order) && !config.order) {
     throw_invalid_argument("the custom sampler needs an `order`; give one, or choose a built-in sampler");
   }
-  if (!can(chosen.kind, pads)) {
+  if (can(config.kind, takes_order) && config.planner() == 1) {
+    throw_invalid_argument("`planner` 1 has no custom sampler; leave `planner` out");
+  }
+  if (!can(config.kind, pads)) {
     int totals = 0;
-    for (const limit_term& limit : chosen.limits->limits()) {
+    for (const limit_term& limit : config.limits->limits()) {
       totals += limit.kind == term_kind::total ? 1 : 0;
       refuse(!limit.suits_packing(), limit.setting().c_str(),
              "takes only `max_total`, `max_total_per_axis` and `max_count`");
     }
-    if (totals == 0 || totals > (chosen.planner() == 1 ? 1 : max_axes)) {
+    if (totals == 0 || totals > (config.planner() == 1 ? 1 : max_axes)) {
       throw_invalid_argument("packing needs one `max_total`, or from planner 2 on one for each axis, got ", totals,
                              "; set it to a batch's room");
     }
   }
-  check_update_samples(chosen);
+  check_update_samples(config);
   if (options.tail == tail_policy::uneven && options.accumulate > 1) {
     throw_invalid_argument("`tail` uneven is for evaluation and cannot give every update ", options.accumulate,
                            " batches on each rank; leave out `accumulate`, or set `tail` to split");
@@ -133,14 +141,14 @@ inline void check_combination(const settings& chosen) {
 }
 
 /// For samples that are `labelled`, or are not.
-inline void check_partition(const settings& chosen, bool labelled) {
-  const sampler_options& options = chosen.options;
+inline void check_partition(const settings& config, bool labelled) {
+  const sampler_options& options = config.options;
   const bool by_step = options.partition_by == partition_unit::step;
   if (!labelled) {
     if (by_step) throw_invalid_argument("`partition_by` needs labels; give `partition`, or leave it out");
     return;
   }
-  require_planner_2(chosen, "partition");
+  require_planner_2(config, "partition");
   if (options.max_shapes) {
     throw_invalid_argument(
         "`max_shapes` cannot be shared among the labels of `partition`; leave it out, and bound the shapes with "
@@ -153,11 +161,11 @@ inline void check_partition(const settings& chosen, bool labelled) {
   }
 }
 
-inline void check_keep_apart(const settings& chosen) {
-  const sampler_options& options = chosen.options;
+inline void check_keep_apart(const settings& config) {
+  const sampler_options& options = config.options;
   if (!options.keep_apart) return;
-  if (chosen.planner() < 3)
-    throw_invalid_argument("`planner` ", chosen.planner(), " has no `keep_apart`; leave `planner` out");
+  if (config.planner() < 3)
+    throw_invalid_argument("`planner` ", config.planner(), " has no `keep_apart`; leave `planner` out");
   if (options.max_shapes) {
     throw_invalid_argument(
         "`keep_apart` cannot fill the batches of `max_shapes`; leave that out, and bound the shapes with "
@@ -165,9 +173,9 @@ inline void check_keep_apart(const settings& chosen) {
   }
 }
 
-inline void check_mixture(const settings& chosen) {
-  const sampler_options& options = chosen.options;
-  if (chosen.mixes()) require_planner_2(chosen, options.source_labels ? "source_labels" : "epoch_samples");
+inline void check_mixture(const settings& config) {
+  const sampler_options& options = config.options;
+  if (config.mixes()) require_planner_2(config, options.source_labels ? "source_labels" : "epoch_samples");
   if (!options.proportions.empty() && options.temperature) {
     throw_invalid_argument("`proportions` and `temperature` both set the sources' shares; give only one");
   }
@@ -188,21 +196,21 @@ inline void refuse_stream_options(const sampler_options& options) {
 }
 
 /// The checks that need to know what the samples are like.
-inline void check_samples(const settings& chosen, const length_table& samples) {
+inline void check_samples(const settings& config, const length_table& samples) {
   const int axes = samples.axes();
   const bool weighted = !samples.weights().empty();
-  const sampler_options& options = chosen.options;
+  const sampler_options& options = config.options;
   const auto check_axis = [&](std::int64_t axis, const std::string& name) {
     if (axis >= 0 && axis < axes) return;
     throw_invalid_argument('`', name, "` refers to axis ", axis, ", but the samples have ", axes,
                            axes == 1 ? " axis" : " axes", "; count axes from 0");
   };
   check_axis(options.weight_axis, "weight_axis");
-  for (const limit_term& limit : chosen.limits->limits()) check_axis(limit.options.axis.value_or(0), limit.setting());
-  check_units(*chosen.limits, options, samples);
+  for (const limit_term& limit : config.limits->limits()) check_axis(limit.options.axis.value_or(0), limit.setting());
+  check_units(*config.limits, options, samples);
   const auto adds_axes = [](const limit_term& limit) { return limit.kind == term_kind::total && !limit.options.axis; };
-  if (!can(chosen.kind, pads) && axes > 1 &&
-      (chosen.planner() == 1 || std::ranges::any_of(chosen.limits->limits(), adds_axes))) {
+  if (!can(config.kind, pads) && axes > 1 &&
+      (config.planner() == 1 || std::ranges::any_of(config.limits->limits(), adds_axes))) {
     throw_invalid_argument("packing lays samples end to end on one axis, but they have ", axes,
                            "; give one length a sample, or a budget for each axis in `max_total_per_axis`");
   }
@@ -232,10 +240,10 @@ inline void check_samples(const settings& chosen, const length_table& samples) {
 [[nodiscard]] inline settings checked_settings(sampler_kind kind, const limit_set& limits, sampler_options options,
                                                order_function order = {}) {
   check_ranges(options);
-  settings chosen{kind, nullptr, std::move(options), std::move(order)};
-  chosen.limits = std::make_shared<const limit_set>(limits.terms(), chosen.rules().cost_is_time);
-  check_combination(chosen);
-  return chosen;
+  settings config{kind, nullptr, std::move(options), std::move(order)};
+  config.limits = std::make_shared<const limit_set>(limits.terms(), config.rules().cost_is_time);
+  check_combination(config);
+  return config;
 }
 
 [[nodiscard]] inline settings known_length_settings(sampler_kind kind, const limit_set& limits, sampler_options options,
@@ -251,8 +259,8 @@ inline void check_samples(const settings& chosen, const length_table& samples) {
   return options;
 }
 
-[[nodiscard]] inline settings with_planner(const settings& chosen, std::int64_t version) {
-  return checked_settings(chosen.kind, *chosen.limits, under_planner(chosen.options, version), chosen.order);
+[[nodiscard]] inline settings with_planner(const settings& config, std::int64_t version) {
+  return checked_settings(config.kind, *config.limits, under_planner(config.options, version), config.order);
 }
 
 }  // namespace snugbatch::detail

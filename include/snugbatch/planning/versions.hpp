@@ -5,7 +5,7 @@
 #include <cstdint>
 
 // A checkpoint replays the planner that made it, so a released version's plans never change. Whatever changes a plan
-// belongs to a new version: here if it holds for all samplers, and else in a row of planning/parts.hpp.
+// belongs to a new version: a row in a stage's table where it replaces a whole pass, and else a rule here.
 namespace snugbatch::detail {
 
 struct planner_rules {
@@ -38,6 +38,8 @@ struct planner_rules {
   bool passes_are_alike = false;
   /// A stream's `steps` may end inside an update, and `sharded` ranks may be asked to agree on a label.
   bool splits_stream_steps = false;
+  /// Streams and `update_samples` round the likely times in ways of their own.
+  bool rounds_times_otherwise = false;
 };
 
 inline constexpr std::array rules_by_version{
@@ -53,7 +55,8 @@ inline constexpr std::array rules_by_version{
                   .draws_have_period = true,
                   .starves_short_samples = true,
                   .passes_are_alike = true,
-                  .splits_stream_steps = true},
+                  .splits_stream_steps = true,
+                  .rounds_times_otherwise = true},
     planner_rules{.scales_by_update = true,
                   .mixes_by_settings = true,
                   .slights_later_axes = true,
@@ -62,8 +65,9 @@ inline constexpr std::array rules_by_version{
                   .draws_have_period = true,
                   .starves_short_samples = true,
                   .passes_are_alike = true,
-                  .splits_stream_steps = true},
-    planner_rules{},  // Not released yet, so its plans may still change.
+                  .splits_stream_steps = true,
+                  .rounds_times_otherwise = true},
+    planner_rules{.rounds_times_otherwise = true},  // Not released yet, so its plans may still change.
 };
 
 inline constexpr auto newest_planner = static_cast<std::int64_t>(rules_by_version.size());

@@ -16,8 +16,8 @@ namespace detail {
 /// What tells one sampler's checkpoints from another's. It is worked out on first use, as most epochs never need it.
 class sampler_identity {
  public:
-  sampler_identity(std::shared_ptr<const length_table> lengths, settings chosen)
-      : lengths_{std::move(lengths)}, settings_{std::move(chosen)} {}
+  sampler_identity(std::shared_ptr<const length_table> lengths, settings config)
+      : lengths_{std::move(lengths)}, config_{std::move(config)} {}
 
   [[nodiscard]] const sample_lengths& probe() const noexcept { return lengths_->longest(); }
   [[nodiscard]] const saved_settings& saved() const { return known().records.front().settings; }
@@ -38,15 +38,15 @@ class sampler_identity {
     std::uint64_t at = 0;
     for (const double length : lengths_->values()) found.fingerprint += fingerprint_of(at++, length);
     found.fingerprint +=
-        fingerprint_of(settings_.options.partition, 1) + fingerprint_of(settings_.options.source_labels, 2);
-    found.records.push_back({save_settings(settings_, probe())});
+        fingerprint_of(config_.options.partition, 1) + fingerprint_of(config_.options.source_labels, 2);
+    found.records.push_back({save_settings(config_, probe())});
     const std::scoped_lock lock{mutex_};
     if (known_.records.empty()) known_ = std::move(found);
     return known_;
   }
 
   std::shared_ptr<const length_table> lengths_;
-  settings settings_;
+  settings config_;
   mutable std::mutex mutex_;
   mutable position known_;
 };

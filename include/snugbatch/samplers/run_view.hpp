@@ -21,7 +21,7 @@ class run_step : public std::ranges::range_value_t<Epoch> {
  public:
   run_step() = default;
   /// For the library's own use.
-  run_step(base batches, Epoch whole) noexcept : base{std::move(batches)}, epoch_{std::move(whole)} {}
+  run_step(base batches, Epoch source) noexcept : base{std::move(batches)}, epoch_{std::move(source)} {}
 
   /// The epoch that the step is in. It has the epoch's `number()`, and the `warnings()` of a resume.
   [[nodiscard]] Epoch epoch() const { return epoch_; }
@@ -74,8 +74,8 @@ class run_view : public ranges::view_facade<run_view<Sampler>, ranges::unknown> 
 
   class walk {
    public:
-    explicit walk(std::shared_ptr<const run> whole)
-        : run_{std::move(whole)}, next_{run_->from ? run_->from->epoch() : 0} {}
+    explicit walk(std::shared_ptr<const run> source)
+        : run_{std::move(source)}, next_{run_->from ? run_->from->epoch() : 0} {}
 
     /// Moves on to an epoch that has a step left, if there is one.
     [[nodiscard]] bool has_step() {

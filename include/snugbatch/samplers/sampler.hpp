@@ -40,7 +40,7 @@ class sampler {
   /// process.
   [[nodiscard]] epoch_view epoch(std::int64_t number) const {
     const auto data = planner_->for_epoch(detail::checked_epoch(number))->make(number);
-    return {plan{data}, {identity_, number, planner_->chosen().planner(), {}, false, surprises_of(*data)}};
+    return {plan{data}, {identity_, number, planner_->config().planner(), {}, false, surprises_of(*data)}};
   }
 
   /// The steps that remain of a checkpoint's epoch, from the planner that began it. Under other settings, such as
@@ -79,16 +79,16 @@ class sampler {
   [[nodiscard]] std::int64_t updates() const noexcept { return planner_->steps() / options().accumulate; }
 
   /// How this sampler forms its batches.
-  [[nodiscard]] sampler_kind kind() const noexcept { return planner_->chosen().kind; }
+  [[nodiscard]] sampler_kind kind() const noexcept { return planner_->config().kind; }
   /// The options that it was given.
-  [[nodiscard]] const sampler_options& options() const noexcept { return planner_->chosen().options; }
+  [[nodiscard]] const sampler_options& options() const noexcept { return planner_->config().options; }
   /// The lengths of all its samples.
   [[nodiscard]] const length_table& lengths() const noexcept { return *planner_->input(); }
 
   /// What a batch's time is taken to be, in words, and so what `figures::waste` is priced by. That is the model given
   /// to `balance_by`, else a cost of yours that grows with each of several axes, else the padded limit's cost, else the
   /// total under `max_total`, else count x longest.
-  [[nodiscard]] std::string time_model() const { return planner_->chosen().limits->time_name(lengths().axes()); }
+  [[nodiscard]] std::string time_model() const { return planner_->config().limits->time_name(lengths().axes()); }
 
   /// The longest length in each bucket, on the first axis, ascending. Empty if there are no buckets.
   [[nodiscard]] std::vector<double> bucket_edges() const {
@@ -109,31 +109,31 @@ class sampler {
     return found;
   }
 
-  friend const detail::settings& settings_of(const sampler& planned) noexcept { return planned.planner_->chosen(); }
+  friend const detail::settings& settings_of(const sampler& planned) noexcept { return planned.planner_->config(); }
 
   friend const detail::epoch_planner& planner_of(const sampler& planned) noexcept { return *planned.planner_; }
 
   /// For the library's own use.
-  sampler(const std::shared_ptr<const length_table>& lengths, const detail::settings& chosen)
-      : identity_{std::make_shared<const detail::sampler_identity>(lengths, chosen)} {
-    detail::check_mixture(chosen);
-    detail::check_labels(chosen.options.source_labels, lengths->size(), "source_labels");
-    detail::check_labels(chosen.options.partition, lengths->size(), "partition");
-    detail::check_labels(chosen.options.keep_apart, lengths->size(), "keep_apart");
-    detail::check_keep_apart(chosen);
-    detail::check_partition(chosen, static_cast<bool>(chosen.options.partition));
-    if (!lengths->empty()) detail::check_samples(chosen, *lengths);
-    planner_ = std::make_shared<const detail::epoch_planner>(lengths, chosen);
+  sampler(const std::shared_ptr<const length_table>& lengths, const detail::settings& config)
+      : identity_{std::make_shared<const detail::sampler_identity>(lengths, config)} {
+    detail::check_mixture(config);
+    detail::check_labels(config.options.source_labels, lengths->size(), "source_labels");
+    detail::check_labels(config.options.partition, lengths->size(), "partition");
+    detail::check_labels(config.options.keep_apart, lengths->size(), "keep_apart");
+    detail::check_keep_apart(config);
+    detail::check_partition(config, static_cast<bool>(config.options.partition));
+    if (!lengths->empty()) detail::check_samples(config, *lengths);
+    planner_ = std::make_shared<const detail::epoch_planner>(lengths, config);
     const detail::planner& usual = planner_->usual();
     if (planner_->steps() == 0 && !usual.samples().table->empty()) {
-      if (!chosen.options.update_samples) detail::throw_no_full_step(usual.full_batches(), chosen.batches_per_update());
+      if (!config.options.update_samples) detail::throw_no_full_step(usual.full_batches(), config.batches_per_update());
       throw detail::refusal{detail::refusal_reason::no_full_step, "`tail` drop leaves no step: there are ",
                             usual.samples().table->size(),        " samples and `update_samples` is ",
-                            *chosen.options.update_samples,       "; set `tail` to split"};
+                            *config.options.update_samples,       "; set `tail` to split"};
     }
     detail::check_empty_samples(usual);
     const bool varies =
-        chosen.options.update_samples || (chosen.mixes() && detail::can(chosen.kind, detail::free_steps));
+        config.options.update_samples || (config.mixes() && detail::can(config.kind, detail::free_steps));
     steps_ = varies ? planner_->for_epoch(0)->make(0)->steps() : planner_->steps();
   }
 
@@ -169,12 +169,12 @@ class sampler {
 
   [[nodiscard]] epoch_view replay(const detail::position& saved, const std::vector<detail::limit_term>& earlier) const {
     check_data(saved);
-    const detail::settings& mine = planner_->chosen();
+    const detail::settings& mine = planner_->config();
     detail::epoch_rest rest{saved.epoch};
-    const auto planner_for = [&](const detail::settings& chosen, bool is_mine) {
-      return rest.planner_for(planner_->input(), chosen, [&] {
-        if (is_mine && chosen.planner() == mine.planner()) return planner_;
-        return std::make_shared<const detail::epoch_planner>(planner_->input(), chosen);
+    const auto planner_for = [&](const detail::settings& config, bool is_mine) {
+      return rest.planner_for(planner_->input(), config, [&] {
+        if (is_mine && config.planner() == mine.planner()) return planner_;
+        return std::make_shared<const detail::epoch_planner>(planner_->input(), config);
       });
     };
 
@@ -189,25 +189,25 @@ class sampler {
     for (const detail::record& taken : records) {
       const detail::replayed found = replay_record(taken, saved.epoch, mine, earlier, identity_->probe(), planner_for);
       if (found.goes_on && &taken == &records.back() && !starts_alike) {
-        return going_on(*found.made_by, plan{found.data, taken.steps}, std::move(history));
+        return going_on(*found.planned_by, plan{found.data, taken.steps}, std::move(history));
       }
       history.earlier.push_back({taken.settings, taken.steps, found.data->digest()});
       history.earlier_updates += found.data->update_at(taken.steps);
-      rest.take(*found.made_by, *found.data, taken.steps, taken.settings.options);
+      rest.take(*found.planned_by, *found.data, taken.steps, taken.settings.options);
     }
-    history.replanned = !rest.is_whole() && !rest.is_empty();
+    history.replanned = !rest.is_untouched() && !rest.is_empty();
     if (!records.empty()) history.warnings = describe_change(records.back().settings, identity_->saved());
     const std::int64_t version = at_start ? planner_at_start(saved, identity_->saved()) : mine.planner();
-    const auto made_by = planner_for(with_planner(mine, version), true);
-    return going_on(*made_by, plan{made_by->make(saved.epoch)}, std::move(history));
+    const auto planned_by = planner_for(with_planner(mine, version), true);
+    return going_on(*planned_by, plan{planned_by->make(saved.epoch)}, std::move(history));
   }
 
-  [[nodiscard]] epoch_view going_on(const detail::planner& made_by, plan rest, detail::epoch_history history) const {
-    history.planner = made_by.chosen().planner();
+  [[nodiscard]] epoch_view going_on(const detail::planner& planned_by, plan rest, detail::epoch_history history) const {
+    history.planner = planned_by.config().planner();
     for (std::string& surprise : surprises_of(data_of(rest))) history.warnings.push_back(std::move(surprise));
-    if (history.planner != planner_->chosen().planner() && history.earlier.empty() && made_by.steps() != steps()) {
+    if (history.planner != planner_->config().planner() && history.earlier.empty() && planned_by.steps() != steps()) {
       history.warnings.push_back(detail::concat("this epoch is finished under planner ", history.planner, " in ",
-                                                made_by.steps(), " steps, but later ones take ", steps(),
+                                                planned_by.steps(), " steps, but later ones take ", steps(),
                                                 "; set planner=", history.planner,
                                                 " to keep the number of steps and the earlier plans"));
     }

@@ -12,9 +12,7 @@
 #include <snugbatch/constraints/limits.hpp>
 #include <snugbatch/core/collect.hpp>
 #include <snugbatch/core/plan.hpp>
-#include <snugbatch/planning/assemble.hpp>
-#include <snugbatch/planning/splitting/splitter.hpp>
-#include <snugbatch/planning/verify.hpp>
+#include <snugbatch/planning/planner.hpp>
 
 namespace snugbatch {
 
@@ -39,16 +37,17 @@ namespace detail {
 
 [[nodiscard]] inline plan split_table(length_table lengths, const limit_set& limits, const split_options& options) {
   const auto input = std::make_shared<const length_table>(std::move(lengths));
-  const settings chosen = checked_settings(sampler_kind::bucketing, limits,
+  const settings config = checked_settings(sampler_kind::bucketing, limits,
                                            {.world_size = options.world_size,
                                             .oversize = options.oversize,
                                             .length_multiple = options.length_multiple,
                                             .weight = options.weight,
-                                            .weight_axis = options.weight_axis});
+                                            .weight_axis = options.weight_axis,
+                                            .planner = 2});  // No option chooses a version, so its plans stay.
   check_count(options.step_multiple, "step_multiple", most_batches_per_update / options.world_size);
   check_labels(options.groups, input->size(), "groups");
-  if (!input->empty()) check_samples(chosen, *input);
-  const measured_samples samples = measure_samples(input, nullptr, chosen, {});
+  if (!input->empty()) check_samples(config, *input);
+  const measured_samples samples = measure_samples(input, config);
 
   split_rules rules{static_cast<std::size_t>(options.world_size), static_cast<std::size_t>(options.step_multiple),
                     options.equal_counts};
@@ -61,13 +60,9 @@ namespace detail {
   }
   update_list update;
   if (!samples.table->empty())
-    update.add(*samples.table, first_indices(samples.table->size()), *chosen.limits, std::move(rules));
-  draft made = std::move(update).take();
-  verify_users_costs(made, samples, *chosen.limits);
-  const index_vector schedule = first_indices(made.batches.size());
-  const std::shared_ptr<plan_data> data = assemble(std::move(made), schedule, samples, chosen);
-  data->lengths = input;
-  data->packed = chosen.limits->only_summed();
+    update.add(*samples.table, first_indices(samples.table->size()), config, std::move(rules));
+  const std::shared_ptr<plan_data> data = finish_plan(std::move(update).take(), samples, input, config);
+  data->packed = config.limits->only_summed();
   data->counts.skipped = std::ssize(samples.skipped);
   return plan{data};
 }

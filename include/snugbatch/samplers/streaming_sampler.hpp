@@ -45,12 +45,12 @@ class streaming_sampler {
   template <class Limits>
     requires(!std::same_as<Limits, sampler_options>)
   streaming_sampler(Source&& source, Projection projection, const Limits& limits, const sampler_options& options = {})
-      : settings_{detail::stream_settings(detail::limit_set_of(limits), options)},
+      : config_{detail::stream_settings(detail::limit_set_of(limits), options)},
         source_{new held{std::forward<Source>(source), std::move(projection)}} {}
 
   /// The steps of one epoch. Nothing is read until the first is asked for.
   [[nodiscard]] stream_epoch<sample_type> epoch(std::int64_t number) const {
-    const auto after_earlier = detail::joins_epochs(settings_) ? source_->memory.start_of(number) : std::nullopt;
+    const auto after_earlier = detail::joins_epochs(config_) ? source_->memory.start_of(number) : std::nullopt;
     return after_earlier ? start(false, *after_earlier) : start(false, number, source_->memory.shapes_for(number));
   }
 
@@ -83,16 +83,16 @@ class streaming_sampler {
   }
 
   /// The options that it was given.
-  [[nodiscard]] const sampler_options& options() const noexcept { return settings_.options; }
+  [[nodiscard]] const sampler_options& options() const noexcept { return config_.options; }
 
   /// What is balanced across ranks, in words.
-  [[nodiscard]] std::string time_model() const { return settings_.limits->time_name(); }
+  [[nodiscard]] std::string time_model() const { return config_.limits->time_name(); }
 
  private:
   using held = detail::stream_source<Source, Projection>;
 
   void check_rereading(std::int64_t epochs) const {
-    if (detail::restartable_source<Source> || epochs <= 1 || detail::joins_epochs(settings_)) return;
+    if (detail::restartable_source<Source> || epochs <= 1 || detail::joins_epochs(config_)) return;
     detail::throw_invalid_argument(
         "the source may be readable only once, which would leave later `epochs` empty; "
         "call epoch(e) for each, or give the source a seek(position)");
@@ -101,7 +101,7 @@ class streaming_sampler {
   template <class... Start>
   [[nodiscard]] stream_epoch<sample_type> start(bool reads_now, const Start&... from) const {
     if constexpr (usable) {
-      auto pass = std::make_shared<detail::source_pass<Source, Projection>>(source_, settings_, from...);
+      auto pass = std::make_shared<detail::source_pass<Source, Projection>>(source_, config_, from...);
       if (reads_now) pass->catch_up();
       return stream_epoch<sample_type>{std::move(pass)};
     } else {
@@ -109,7 +109,7 @@ class streaming_sampler {
     }
   }
 
-  detail::settings settings_;
+  detail::settings config_;
   std::shared_ptr<held> source_;
 };
 

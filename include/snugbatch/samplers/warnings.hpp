@@ -29,13 +29,13 @@ namespace snugbatch::detail {
 }
 
 [[nodiscard]] inline std::vector<std::string> warnings_of_repeats(const planner& usual) {
-  const sampler_options& options = usual.chosen().options;
+  const sampler_options& options = usual.config().options;
   if (!options.shuffle || usual.groups() == nullptr) return {};
-  const double rate = expected_repeat_rate(*usual.groups(), usual.chosen().sizer(usual.samples().table->size()));
+  const double rate = expected_repeat_rate(*usual.groups(), usual.config().sizer(usual.samples().table->size()));
   if (options.max_repeat) return missed_repeat(*options.max_repeat, rate);
   // Where a batch holds much of the data, its samples meet again under any sampler.
   constexpr std::int64_t enough_batches = 8;
-  if (rate <= 0.5 || usual.full_batches() < enough_batches || usual.chosen().mixes()) return {};
+  if (rate <= 0.5 || usual.full_batches() < enough_batches || usual.config().mixes()) return {};
   return {concat("about ", std::round(100 * rate),
                  "% of batch-mates meet again in the next epoch, since few samples are near enough in length; lower "
                  "the budget, or set `max_repeat`")};
@@ -45,8 +45,8 @@ namespace snugbatch::detail {
 inline void check_empty_samples(const planner& usual) {
   constexpr std::int64_t harmless = 1024;
   const length_table& table = *usual.samples().table;
-  const settings& chosen = usual.chosen();
-  if (chosen.rules().heaps_empty_samples || std::ssize(table) <= harmless || chosen.options.update_samples) return;
+  const settings& config = usual.config();
+  if (config.rules().heaps_empty_samples || std::ssize(table) <= harmless || config.options.update_samples) return;
   std::int64_t empty = 0;
   std::optional<sample_lengths> shortest;
   for (std::size_t sample = 0; sample < table.size(); ++sample) {
@@ -55,11 +55,11 @@ inline void check_empty_samples(const planner& usual) {
     empty += sum_of_axes(lengths) == 0 ? 1 : 0;
     if (sum_of_axes(lengths) > 0 && (!shortest || sum_of_axes(lengths) < sum_of_axes(*shortest))) shortest = lengths;
   }
-  const bool stay_together = can(chosen.kind, pads) && !can(chosen.kind, free_steps);
+  const bool stay_together = can(config.kind, pads) && !can(config.kind, free_steps);
   const std::int64_t together = stay_together ? empty : empty / std::max<std::int64_t>(usual.full_batches(), 1);
-  if (together <= harmless || (shortest && chosen.limits->fits(together, *shortest))) return;
+  if (together <= harmless || (shortest && config.limits->fits(together, *shortest))) return;
   const sample_lengths zeros{std::vector<double>(static_cast<std::size_t>(table.axes()))};
-  if (!chosen.limits->fits(together, zeros)) return;
+  if (!config.limits->fits(together, zeros)) return;
   throw_invalid_argument(empty, " of the ", table.size(),
                          " samples have length 0, and no limit bounds a batch of those; measure or remove them, or set "
                          "`max_count`");

@@ -9,15 +9,16 @@
 #include <utility>
 #include <vector>
 
-#include <snugbatch/streams/run_cutter.hpp>
-#include <snugbatch/streams/shelves.hpp>
+#include <snugbatch/planning/level/run_cutter.hpp>
+#include <snugbatch/streams/round_rules.hpp>
+#include <snugbatch/streams/waiting_samples.hpp>
 
 namespace snugbatch::detail {
 
 /// Forms a sliding buffer's padded batches: gathers the samples nearest to an anchor in length, and cuts that run.
 class bucket_steps {
  public:
-  bucket_steps(const round_rules& rules, shelves& held)
+  bucket_steps(const round_rules& rules, waiting_samples& held)
       : rules_{&rules}, held_{&held}, slot_price_{rules.slot_price()} {}
 
   /// Where a sample is in its lane's range of lengths, as a request's `draw` counts.
@@ -40,7 +41,7 @@ class bucket_steps {
     const std::size_t most = std::min(request.most_samples, from.members.size());
     // Only from the longest down is a batch under `size_multiple` never one in which the multiple would fit. But that
     // leaves the shortest over each time, so it is the last resort.
-    const bool starves = rules_->chosen().rules().starves_short_samples;
+    const bool starves = rules_->config().rules().starves_short_samples;
     bool from_longest = starves && rules_->options().size_multiple > 1;
     for (double wanted = product(static_cast<double>(request.batches), spare);; wanted = product(wanted, 1.25)) {
       gather(from, anchor, wanted, most);
@@ -49,10 +50,10 @@ class bucket_steps {
       } else if (rules_->coarse() && starves) {
         sort_by_cell();
       }
-      run_cutter::cut made = cut_run(request, rules_->mixed());
-      if (made.ran_out && run_.size() < most) continue;
-      if (made.ran_out) made = cut_run(request, 1);
-      if (from_longest || !made.misses_multiple) return deal(made, random);
+      run_cutter::cut cutting = cut_run(request, rules_->mixed());
+      if (cutting.ran_out && run_.size() < most) continue;
+      if (cutting.ran_out) cutting = cut_run(request, 1);
+      if (from_longest || !cutting.misses_multiple) return deal(cutting, random);
       from_longest = true;
       wanted /= 1.25;
     }
@@ -133,20 +134,21 @@ class bucket_steps {
     for (const std::uint32_t slot : run_) {
       for (int axis = 0; axis < axes; ++axis) values.push_back((*held_)[slot].priced[axis]);
     }
-    return run_cutter{*rules_, length_table{std::move(values), axes}}.best_cut(batches, mixed);
+    const length_table run{std::move(values), axes};
+    return run_cutter{rules_->sizer(), rules_->clock(), rules_->shapes(), run}.best_cut(batches, mixed);
   }
 
   [[nodiscard]] run_cutter::cut cut_run(const step_request& request, std::size_t mixed) {
-    run_cutter::cut made = cut_as_gathered(request.batches, mixed);
+    run_cutter::cut cutting = cut_as_gathered(request.batches, mixed);
     const auto overdue = std::ranges::find(run_, request.overdue);
-    if (overdue == run_.end() || std::cmp_less(overdue - run_.begin(), made.end())) return made;
+    if (overdue == run_.end() || std::cmp_less(overdue - run_.begin(), cutting.end())) return cutting;
     std::rotate(run_.begin(), overdue, overdue + 1);
     return cut_as_gathered(request.batches, mixed);
   }
 
-  [[nodiscard]] slot_batches deal(const run_cutter::cut& made, random_engine& random) {
+  [[nodiscard]] slot_batches deal(const run_cutter::cut& cutting, random_engine& random) {
     slot_batches batches;
-    for (const run_cutter::group& each : made.groups) {
+    for (const run_cutter::group& each : cutting.groups) {
       const std::span members = std::span{run_}.subspan(each.begin, each.end() - each.begin);
       for (const std::uint32_t slot : members) held_->take(slot);
       if (each.batches > 1) shuffle(members, random);
@@ -159,7 +161,7 @@ class bucket_steps {
   }
 
   const round_rules* rules_;
-  shelves* held_;
+  waiting_samples* held_;
   double slot_price_;
   // Kept only so as not to be allocated for each step.
   index_vector run_;

@@ -17,14 +17,14 @@ class epoch_memory {
   /// Those that `max_shapes` has chosen.
   [[nodiscard]] std::vector<padded_shape> shapes_for(std::int64_t epoch) const {
     const std::scoped_lock lock{mutex_};
-    return epoch > chosen_in_ ? shapes_ : std::vector<padded_shape>{};
+    return epoch > shapes_epoch_ ? shapes_ : std::vector<padded_shape>{};
   }
 
   void note_shapes(std::int64_t epoch, const std::vector<padded_shape>& shapes) {
     const std::scoped_lock lock{mutex_};
     if (shapes.empty() || shapes == shapes_) return;
     shapes_ = shapes;
-    chosen_in_ = epoch;
+    shapes_epoch_ = epoch;
   }
 
   /// The nearest end of an earlier epoch, as the start of this one.
@@ -46,7 +46,7 @@ class epoch_memory {
  private:
   mutable std::mutex mutex_;
   std::vector<padded_shape> shapes_;
-  std::int64_t chosen_in_ = 0;
+  std::int64_t shapes_epoch_ = 0;
   std::map<std::int64_t, checkpoint> ends_;
 };
 

@@ -26,7 +26,7 @@ inline constexpr double most_drift = 0.025;
 
 [[nodiscard]] inline double weight_of(const plan_data& data) {
   exact_sum weight;
-  for (const slot batch : data.slots) weight.add(data.weight(batch));
+  for (const batch_span batch : data.batches) weight.add(data.weight(batch));
   return weight.value();
 }
 
@@ -42,13 +42,14 @@ inline void scale_update(stream_scale& scale, plan_data& update) {
 
 /// For a buffer that was planned whole, and holds this `share` of the samples read. Its updates may be a little light,
 /// since the samples make no whole number of them.
-inline void scale_whole(const stream_scale& scale, plan_data& whole, double share) {
+inline void scale_buffer_plan(const stream_scale& scale, plan_data& buffer_plan, double share) {
   if (scale.mean_update == 0) return;
-  const double updates = static_cast<double>(whole.steps()) / static_cast<double>(whole.accumulate);
-  const double lack = 1 - weight_of(whole) / updates / scale.mean_update;
+  const double updates = static_cast<double>(buffer_plan.steps()) / static_cast<double>(buffer_plan.accumulate);
+  const double lack = 1 - weight_of(buffer_plan) / updates / scale.mean_update;
   const double most_lack = std::max(most_drift, std::min(most_drift + 1 / updates, most_drift / share));
-  whole.usual_update = scale.mean_update;
-  whole.scales_by_epoch = whole.scales_by_epoch || scale.level == 0 || lack < -most_drift || lack > most_lack;
+  buffer_plan.usual_update = scale.mean_update;
+  buffer_plan.scales_by_epoch =
+      buffer_plan.scales_by_epoch || scale.level == 0 || lack < -most_drift || lack > most_lack;
 }
 
 }  // namespace snugbatch::detail

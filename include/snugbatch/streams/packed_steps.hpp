@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include <snugbatch/streams/shelves.hpp>
+#include <snugbatch/streams/waiting_samples.hpp>
 
 namespace snugbatch::detail {
 
@@ -20,7 +20,7 @@ namespace snugbatch::detail {
 /// emptiest, so that every row is a fair sample. It then closes each row's gap with the one or two that fit best.
 class packed_steps {
  public:
-  packed_steps(const round_rules& rules, shelves& held)
+  packed_steps(const round_rules& rules, waiting_samples& held)
       : summed_{&rules.summed()}, held_{&held}, most_items_{static_cast<double>(summed_->most_items())} {}
 
   /// `waiting` have waited long, and are taken first as far as there is room.
@@ -162,9 +162,10 @@ class packed_steps {
     if (gap < 0) return no_slot;
     int looks = most_looks;
     for (std::size_t place = from_->place_of(round_rules::fine_cell(gap) + 1); place > 0 && looks > 0;) {
-      const cell& shelf = from_->cells[--place];
+      const cell& length_cell = from_->cells[--place];
       int looks_here = most_looks / 4;
-      for (std::uint32_t slot = shelf.waiting.first; slot != no_slot && looks_here-- > 0; slot = held_->behind(slot)) {
+      for (std::uint32_t slot = length_cell.waiting.first; slot != no_slot && looks_here-- > 0;
+           slot = held_->behind(slot)) {
         if (slot != apart && with(taken, slot).fit()) return slot;
         --looks;
       }
@@ -202,7 +203,7 @@ class packed_steps {
   }
 
   const summed_limits* summed_;
-  shelves* held_;
+  waiting_samples* held_;
   double most_items_;
   double heavy_load_ = 0;
   // Of the step at hand.

@@ -12,8 +12,8 @@
 namespace snugbatch::detail {
 
 /// Whether each epoch goes on where the one before it ended.
-[[nodiscard]] inline bool joins_epochs(const settings& chosen) {
-  return chosen.options.steps && chosen.options.shuffle && !chosen.rules().passes_are_alike;
+[[nodiscard]] inline bool joins_epochs(const settings& config) {
+  return config.options.steps && config.options.shuffle && !config.rules().passes_are_alike;
 }
 
 /// For a source that is read again within an epoch. It is far from the next epochs' numbers, and suits any seed.

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include <snugbatch/buckets/fixed_edges.hpp>
-#include <snugbatch/core/likely_times.hpp>
+#include <snugbatch/planning/draw/draw.hpp>
 #include <snugbatch/planning/loads.hpp>
-#include <snugbatch/planning/measure.hpp>
+#include <snugbatch/planning/time_model.hpp>
 
 namespace snugbatch::detail {
 
@@ -28,12 +28,12 @@ class round_rules {
   static constexpr double roomy_batches = 160;
 
   /// `held` is not empty.
-  round_rules(const settings& chosen, std::vector<padded_shape> shapes, const length_table& held, std::size_t labels,
+  round_rules(const settings& config, std::vector<padded_shape> shapes, const length_table& held, std::size_t labels,
               std::uint64_t seed)
-      : settings_{&chosen},
+      : config_{&config},
         shapes_{std::move(shapes)},
-        sizer_{chosen.sizer(static_cast<std::size_t>(chosen.options.buffer_size))},
-        summed_{*chosen.limits},
+        sizer_{config.sizer(static_cast<std::size_t>(config.options.buffer_size))},
+        summed_{*config.limits},
         seed_{seed},
         stretch_{1 + random_engine{seed}.unit()} {
     if (!options().buckets.optimised() && shapes_.empty()) edges_ = edges_under(held, options().buckets);
@@ -41,15 +41,16 @@ class round_rules {
     const double steps = batches_ / static_cast<double>(labels) / static_cast<double>(options().world_size);
     if (packs()) return;
     choose_mixing(steps);
-    if (held.axes() > 1 && !coarse()) choose_classes(held, steps / static_cast<double>(lots_));
+    if (held.axes() > 1 && !coarse()) choose_classes(held, steps / static_cast<double>(random_lanes_));
   }
 
-  [[nodiscard]] const settings& chosen() const noexcept { return *settings_; }
-  [[nodiscard]] const sampler_options& options() const noexcept { return settings_->options; }
-  [[nodiscard]] const limit_set& limits() const noexcept { return *settings_->limits; }
+  [[nodiscard]] const settings& config() const noexcept { return *config_; }
+  [[nodiscard]] const sampler_options& options() const noexcept { return config_->options; }
+  [[nodiscard]] const limit_set& limits() const noexcept { return *config_->limits; }
   [[nodiscard]] const std::vector<padded_shape>& shapes() const noexcept { return shapes_; }
-  [[nodiscard]] const likely_times& likely() const noexcept { return likely_; }
-  [[nodiscard]] bool packs() const { return !can(settings_->kind, pads); }
+  [[nodiscard]] const batch_sizer& sizer() const noexcept { return sizer_; }
+  [[nodiscard]] time_model clock() const { return config_->clock(likely_); }
+  [[nodiscard]] bool packs() const { return !can(config_->kind, pads); }
 
   /// Whether the cells are the caller's buckets or shapes, which batches should keep to.
   [[nodiscard]] bool coarse() const noexcept { return !shapes_.empty() || !options().buckets.optimised(); }
@@ -58,7 +59,7 @@ class round_rules {
   [[nodiscard]] double batches() const noexcept { return batches_; }
 
   /// For a buffer that is planned whole, so that its batch-mates meet again about as often as when it slides.
-  [[nodiscard]] repeat_goal goal_when_whole(bool other) const noexcept {
+  [[nodiscard]] repeat_goal goal_for_buffer_plan(bool other) const noexcept {
     return {0.12, is_roomy() != other ? std::nullopt : std::optional{1.005}};
   }
 
@@ -69,12 +70,12 @@ class round_rules {
     return mixed_ > 1 || options().sharded ? 0 : product(5, likely_.overhead);  // The median.
   }
 
-  /// How many batches are dealt at random together. Where a step has fewer, lanes that are chosen by lot make it up.
+  /// How many batches are dealt at random together. Where a step has fewer, lanes that are chosen at random make it up.
   [[nodiscard]] std::size_t mixed() const noexcept { return mixed_; }
 
-  [[nodiscard]] std::size_t lots() const noexcept { return lots_; }
+  [[nodiscard]] std::size_t random_lanes() const noexcept { return random_lanes_; }
 
-  /// Samples of one label meet only within a lane: that of their lot, and of their proportions between the axes.
+  /// Samples of one label meet only within a lane: a random one, among those of their proportions between the axes.
   [[nodiscard]] std::uint32_t class_of(const sample_lengths& priced) const noexcept {
     std::size_t number = 0;
     for (std::size_t at = 0; at < class_cuts_.size(); ++at) {
@@ -85,8 +86,8 @@ class round_rules {
     }
     return static_cast<std::uint32_t>(number);
   }
-  [[nodiscard]] std::uint32_t lot_of(std::int64_t position) const noexcept {
-    return lots_ == 1 ? 0 : random_engine{seed_ + static_cast<std::uint64_t>(position)}.below(lots_);
+  [[nodiscard]] std::uint32_t random_lane_of(std::int64_t position) const noexcept {
+    return random_lanes_ == 1 ? 0 : random_engine{seed_ + static_cast<std::uint64_t>(position)}.below(random_lanes_);
   }
 
   /// Cells are numbered from the shortest.
@@ -114,12 +115,7 @@ class round_rules {
     if (const auto edge = std::ranges::lower_bound(edges_, priced[0]); edge != edges_.end()) {
       priced[0] = std::min(*edge, std::max(priced[0], likely_.crossover));
     }
-    return {length, 1 / static_cast<double>(size_at(priced))};
-  }
-
-  [[nodiscard]] std::int64_t size_at(const sample_lengths& top) const {
-    const double load = std::max(limits().load(batch_shape::uniform(1, top)), least_share());
-    return sizer_.size_at(top, 1.0, static_cast<std::int64_t>(1 / load));
+    return {length, 1 / static_cast<double>(sizer_.full_size_at(priced))};
   }
 
   [[nodiscard]] const summed_limits& summed() const noexcept { return summed_; }
@@ -158,15 +154,16 @@ class round_rules {
     if (options().max_repeat) mixed = std::ceil(1 / std::max(*options().max_repeat, 1 / batches_));
     if (!options().shuffle) mixed = 1;
     mixed_ = static_cast<std::size_t>(std::max(mixed, 1.0));
-    lots_ = static_cast<std::size_t>(std::max(std::min(std::ceil(mixed / ranks), steps / least_steps_in_lane), 1.0));
+    random_lanes_ =
+        static_cast<std::size_t>(std::max(std::min(std::ceil(mixed / ranks), steps / least_steps_in_lane), 1.0));
   }
 
   /// With c classes, a step is about c / `steps` of the spread in length wide, and 1 / c of that between the axes.
   void choose_classes(const length_table& held, double steps) {
     const index_vector surveyed = representatives(held.size(), most_surveyed);
     constexpr double across_weight = 6;  // That spread pads every axis, and no sorting of a run lessens it.
-    const double whole = sum_of_axes(held.total());
-    const double mean = whole / static_cast<double>(held.size());
+    const double total = sum_of_axes(held.total());
+    const double mean = total / static_cast<double>(held.size());
     const auto spread = [&](const auto& departure) {
       double sum = 0;
       for (const std::uint32_t sample : surveyed) sum += std::abs(departure(held.row(sample)));
@@ -174,7 +171,7 @@ class round_rules {
     };
     const double in_length = spread([&](const sample_lengths& one) { return sum_of_axes(one) - mean; });
     for (int axis = 1; axis < held.axes(); ++axis) {
-      const double usual = ratio(held.total()[axis], whole);
+      const double usual = ratio(held.total()[axis], total);
       const double across =
           spread([&](const sample_lengths& one) { return one[axis] - product(usual, sum_of_axes(one)); });
       const double wanted =
@@ -190,7 +187,7 @@ class round_rules {
     }
   }
 
-  const settings* settings_;
+  const settings* config_;
   std::vector<padded_shape> shapes_;
   batch_sizer sizer_;
   summed_limits summed_;
@@ -200,7 +197,7 @@ class round_rules {
   likely_times likely_;
   double batches_ = 0;
   std::size_t mixed_ = 1;
-  std::size_t lots_ = 1;
+  std::size_t random_lanes_ = 1;
   std::vector<std::vector<double>> class_cuts_;
 };
 

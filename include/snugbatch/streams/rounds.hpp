@@ -25,7 +25,7 @@ struct round_start {
   std::int64_t epoch = 0;
   std::int64_t step = 0;
   bool source_ended = false;
-  bool opens = true;  ///< These are the first steps that a job runs.
+  bool starts_job = true;  ///< These are the first steps that a job runs.
   std::vector<padded_shape> shapes{};
 };
 
@@ -49,39 +49,40 @@ class buffer_contents {
     }
   }
 
-  void check(const settings& chosen) const {
+  void check(const settings& config) const {
     if (table->empty()) return;
-    check_samples(chosen, *table);
-    check_partition(chosen, static_cast<bool>(labels));
-    if (labels && chosen.options.worst_first) {
+    check_samples(config, *table);
+    check_partition(config, static_cast<bool>(labels));
+    if (labels && config.options.worst_first) {
       throw_invalid_argument("`worst_first` cannot try every label of a stream's `partition`; leave it out");
     }
   }
 
   /// The `other_goal` is the one that it might have had under another `buffer_size`.
-  [[nodiscard]] std::shared_ptr<const planner> whole_planner(settings chosen, const round_start& at,
-                                                             bool other_goal = false) const {
-    plan_scope scope{.first_step = at.step, .carries = !at.source_ended, .opens = at.opens, .shapes = at.shapes};
-    if (!chosen.rules().streams_in_windows && (at.step > 0 || scope.carries) && !table->empty()) {
-      scope.usual_goal = round_rules{chosen, {}, *table, 1, 0}.goal_when_whole(other_goal);
+  [[nodiscard]] std::shared_ptr<const planner> buffer_planner(settings config, const round_start& at,
+                                                              bool other_goal = false) const {
+    const plan_place place{at.step, at.starts_job, !at.source_ended};
+    settled_terms settled{at.shapes};
+    if (!config.rules().streams_in_windows && (at.step > 0 || place.more_input_follows) && !table->empty()) {
+      settled.usual_goal = round_rules{config, {}, *table, 1, 0}.goal_for_buffer_plan(other_goal);
     }
-    chosen.options.partition = labels;
+    config.options.partition = labels;
     return locating(
-        [&] { return std::make_shared<const planner>(table, timed_for(std::move(chosen), *table), scope); });
+        [&] { return std::make_shared<const planner>(table, std::move(config), drawn_samples{}, place, settled); });
   }
 
   /// The slots of the samples in the first `steps` of a plan of them all.
-  [[nodiscard]] index_vector seen_in(const plan_data& whole, std::int64_t steps) const {
+  [[nodiscard]] index_vector seen_in(const plan_data& planned, std::int64_t steps) const {
     index_vector seen;
-    for_each_seen(whole, steps, [&](std::uint32_t sample) { seen.push_back(slots[sample]); });
+    for_each_seen(planned, steps, [&](std::uint32_t sample) { seen.push_back(slots[sample]); });
     return seen;
   }
 
   /// Tells the caller's costs apart better than the few answers in the settings do, since sliding cannot try each.
-  [[nodiscard]] std::uint64_t answers_of(const settings& chosen) const {
+  [[nodiscard]] std::uint64_t answers_of(const settings& config) const {
     constexpr std::size_t probes = 32;
     std::uint64_t answers = 0;
-    for (const limit_term& term : chosen.limits->terms()) {
+    for (const limit_term& term : config.limits->terms()) {
       if (!term.is_users()) continue;
       const index_vector longest = longest_first(*table);
       for (std::size_t probe = 0; probe <= probes; ++probe) {
@@ -99,23 +100,23 @@ class buffer_contents {
   const stream_buffer* buffer_;
 };
 
-[[nodiscard]] inline bool underfills(const planner& whole, const round_start& at) noexcept {
-  return !at.source_ended && whole.steps() > 0 && whole.full_batches() < whole.chosen().batches_per_update();
+[[nodiscard]] inline bool underfills(const planner& planned, const round_start& at) noexcept {
+  return !at.source_ended && planned.steps() > 0 && planned.full_batches() < planned.config().batches_per_update();
 }
 
 /// Refuses a stream that cannot get going. `has_steps` says whether there have been any since its source last started.
-inline void check_progress(const planner& whole, const round_start& at, bool has_steps) {
-  const sampler_options& options = whole.chosen().options;
-  const std::int64_t needed = whole.chosen().batches_per_update();
+inline void check_progress(const planner& planned, const round_start& at, bool has_steps) {
+  const sampler_options& options = planned.config().options;
+  const std::int64_t needed = planned.config().batches_per_update();
   if (has_steps) return;
-  if (underfills(whole, at) && at.step == 0 && whole.samples().skipped.empty()) {
+  if (underfills(planned, at) && at.step == 0 && planned.samples().skipped.empty()) {
     throw refusal{
         refusal_reason::buffer_too_small,
-        concat("`buffer_size` ", options.buffer_size, " is too small: that many samples fill ", whole.full_batches(),
+        concat("`buffer_size` ", options.buffer_size, " is too small: that many samples fill ", planned.full_batches(),
                " batches and an update needs ", needed, "; raise it, lower the budget, or set `max_count`")};
   }
-  if (!at.source_ended || whole.steps() > 0) return;
-  if (!whole.samples().table->empty()) throw_no_full_step(whole.full_batches(), needed);
+  if (!at.source_ended || planned.steps() > 0) return;
+  if (!planned.samples().table->empty()) throw_no_full_step(planned.full_batches(), needed);
   if (options.sharded) {
     throw refusal{refusal_reason::empty_shard,
                   "with `sharded`, every rank needs samples, but this rank's shard has none that fit; "
@@ -127,40 +128,39 @@ class sliding_round {
  public:
   /// Null if the buffer is to be planned whole.
   [[nodiscard]] static std::unique_ptr<sliding_round> open(stream_buffer& buffer, const buffer_contents& held,
-                                                           const settings& chosen, round_start at) {
-    if (chosen.rules().streams_in_windows || at.source_ended) return nullptr;
-    const auto measure = [&] { return measure_samples(held.table, nullptr, chosen, at.shapes); };
+                                                           const settings& config, round_start at) {
+    if (config.rules().streams_in_windows || at.source_ended) return nullptr;
+    const auto measure = [&] { return measure_samples(held.table, config, at.shapes); };
     const measured_samples samples = held.locating(measure);
     if (samples.table->empty() && !held.labels) return nullptr;
-    if (chosen.options.max_shapes && at.shapes.empty()) {
-      at.shapes =
-          choose_stream_shapes(samples, chosen, former_request{*held.table, samples, chosen, at.shapes}.buckets());
+    if (config.options.max_shapes && at.shapes.empty()) {
+      at.shapes = choose_stream_shapes(samples, config, form_request{*held.table, samples, config, {}}.buckets());
     }
     auto round = std::make_unique<sliding_round>(buffer, held, samples.table->empty() ? *held.table : *samples.table,
-                                                 chosen, at);
+                                                 config, at);
     if (!round->slide_.has_enough() && !held.labels) return nullptr;
-    if (at.opens && chosen.options.worst_first) round->open_with_worst(held, at);
+    if (at.starts_job && config.options.worst_first) round->open_with_worst(held, at);
     return round;
   }
 
-  sliding_round(stream_buffer& buffer, const buffer_contents& held, const length_table& priced, settings chosen,
+  sliding_round(stream_buffer& buffer, const buffer_contents& held, const length_table& priced, settings config,
                 const round_start& at)
       : buffer_{&buffer},
-        settings_{std::move(chosen)},
-        timed_{timed_for(settings_, *held.table)},
+        config_{std::move(config)},
+        timed_{timed_for(config_, *held.table)},
         slide_{buffer,
                timed_,
                at.shapes,
                priced,
                held.labels ? column_of(held.labels).names.size() : 1,
-               static_cast<std::uint64_t>(settings_.options.shuffle ? at.epoch : 0),
+               static_cast<std::uint64_t>(config_.options.shuffle ? at.epoch : 0),
                at.step},
         skipped_{slide_.file(held.slots)},
-        last_read_{buffer.read() + divide_up(3 * settings_.options.buffer_size, 4)},
-        usual_update_{weight_of(*held.table, settings_.options) / slide_.rules().batches() *
-                      static_cast<double>(settings_.batches_per_update())} {}
+        last_read_{buffer.read() + divide_up(3 * config_.options.buffer_size, 4)},
+        usual_update_{weight_of(*held.table, config_.options) / slide_.rules().batches() *
+                      static_cast<double>(config_.batches_per_update())} {}
 
-  [[nodiscard]] const settings& chosen() const noexcept { return settings_; }
+  [[nodiscard]] const settings& config() const noexcept { return config_; }
   [[nodiscard]] const std::vector<padded_shape>& shapes() const noexcept { return slide_.rules().shapes(); }
 
   /// Of the samples read and the batches made so far. Checkpoints store it.
@@ -176,32 +176,32 @@ class sliding_round {
     if (skipped_.empty()) skipped_ = slide_.file(std::exchange(unfiled_, {}));
     if (!skipped_.empty()) return window{.released = std::exchange(skipped_, {})};
     if (!slide_.has_promised() && (buffer_->read() >= last_read_ || !slide_.has_enough())) return std::nullopt;
-    window made = window_of(slide_.next_update(step), slide_, *buffer_, step, [&](plan_data& fresh) {
+    window next_steps = window_of(slide_.next_update(step), slide_, *buffer_, step, [&](plan_data& fresh) {
       fresh.usual_update = usual_update_;
       if (scale.mean_update > 0) scale_update(scale, fresh);
     });
-    const plan_data& data = data_of(made.steps);
+    const plan_data& data = data_of(next_steps.steps);
     digest_ = mix(digest_, buffer_->fingerprint());
-    for (const slot batch : data.slots) {
+    for (const batch_span batch : data.batches) {
       std::uint64_t members = 0;
       for (const std::uint32_t sample : batch.of(data.order)) {
-        members += scramble(static_cast<std::uint64_t>(buffer_->position(made.slots[sample])));
+        members += scramble(static_cast<std::uint64_t>(buffer_->position(next_steps.slots[sample])));
       }
       digest_ = mix(digest_, members);
     }
-    return made;
+    return next_steps;
   }
 
  private:
   /// The worst batches of a buffer are known only from a plan of it all.
   void open_with_worst(const buffer_contents& held, const round_start& at) {
-    const std::shared_ptr<const plan_data> data = held.whole_planner(settings_, at)->make(at.epoch);
-    const auto size = static_cast<std::size_t>(settings_.batches_per_update());
-    const std::size_t updates = data->counts.fillers > 0 ? 0 : data->slots.size() / size;
-    for (std::size_t update = 0; update < std::min(updates, most_worst_updates(settings_, held.table->axes()));
+    const std::shared_ptr<const plan_data> data = held.buffer_planner(config_, at)->make(at.epoch);
+    const auto size = static_cast<std::size_t>(config_.batches_per_update());
+    const std::size_t updates = data->counts.fillers > 0 ? 0 : data->batches.size() / size;
+    for (std::size_t update = 0; update < std::min(updates, most_worst_updates(config_, held.table->axes()));
          ++update) {
       slot_batches batches;
-      for (const slot batch : std::span{data->slots}.subspan(update * size, size)) {
+      for (const batch_span batch : std::span{data->batches}.subspan(update * size, size)) {
         index_vector& members = batches.emplace_back();
         for (const std::uint32_t sample : batch.of(data->order)) members.push_back(held.slots[sample]);
       }
@@ -210,7 +210,7 @@ class sliding_round {
   }
 
   stream_buffer* buffer_;
-  settings settings_;
+  settings config_;
   settings timed_;
   slider slide_;
   index_vector skipped_;

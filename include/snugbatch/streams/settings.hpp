@@ -10,7 +10,7 @@
 namespace snugbatch::detail {
 
 [[nodiscard]] inline settings stream_settings(const limit_set& limits, const sampler_options& options) {
-  settings chosen =
+  settings config =
       checked_settings(options.packing ? sampler_kind::packing : sampler_kind::bucketing, limits, options);
   if (options.partition) {
     throw_invalid_argument(
@@ -19,7 +19,7 @@ namespace snugbatch::detail {
   if (options.keep_apart) {
     throw_invalid_argument("`keep_apart` is for known lengths; list them and use another sampler, or leave it out");
   }
-  if (chosen.mixes() || !options.proportions.empty() || options.temperature ||
+  if (config.mixes() || !options.proportions.empty() || options.temperature ||
       options.proportions_by != proportion_unit::samples) {
     throw_invalid_argument("a mixture is drawn from known lengths; to mix streams, join them with `interleave`");
   }
@@ -28,12 +28,12 @@ namespace snugbatch::detail {
         "`update_samples` needs known lengths; for a stream, give each update's samples to split_batch");
   }
   if (options.sync_seed != 0) {
-    require_planner_2(chosen, "sync_seed");
+    require_planner_2(config, "sync_seed");
     if (!options.sharded) throw_invalid_argument("`sync_seed` matches ranks that are `sharded`; leave it out");
   }
-  if (options.buffer_size < chosen.batches_per_update()) {
+  if (options.buffer_size < config.batches_per_update()) {
     throw_invalid_argument("`buffer_size` ", options.buffer_size, " cannot give a sample to each of an update's ",
-                           chosen.batches_per_update(), " batches; raise it");
+                           config.batches_per_update(), " batches; raise it");
   }
   if (options.sharded && options.world_size != 1) {
     throw_invalid_argument("with `sharded`, each rank plans for itself alone, but `world_size` is ", options.world_size,
@@ -45,19 +45,19 @@ namespace snugbatch::detail {
                            "`accumulate` ",
                            options.accumulate);
   }
-  return chosen;
+  return config;
 }
 
 /// These wait for a round that is planned afresh, since an earlier planner's epoch must still be finished.
-inline void check_fresh_round(const settings& chosen, const length_table& held) {
-  if (chosen.options.sharded && chosen.options.partition_by == partition_unit::step &&
-      !chosen.rules().splits_stream_steps) {
+inline void check_fresh_round(const settings& config, const length_table& held) {
+  if (config.options.sharded && config.options.partition_by == partition_unit::step &&
+      !config.rules().splits_stream_steps) {
     throw_invalid_argument(
         "with `sharded`, ranks do not know which labels the others hold, so `partition_by` step cannot give them one "
         "label a step; let all ranks read one stream, or partition by batch");
   }
   constexpr std::int64_t harmless = 4096;  // The buffer bounds a batch too, so only a large one is at risk.
-  if (chosen.rules().heaps_empty_samples || std::ssize(held) <= harmless) return;
+  if (config.rules().heaps_empty_samples || std::ssize(held) <= harmless) return;
   std::int64_t empty = 0;
   std::optional<sample_lengths> shortest;
   for (std::size_t sample = 0; sample < held.size(); ++sample) {
@@ -65,8 +65,8 @@ inline void check_fresh_round(const settings& chosen, const length_table& held) 
     empty += sum_of_axes(lengths) == 0 ? 1 : 0;
     if (sum_of_axes(lengths) > 0 && (!shortest || sum_of_axes(lengths) < sum_of_axes(*shortest))) shortest = lengths;
   }
-  if (empty <= harmless || (shortest && (chosen.options.packing || chosen.limits->fits(empty, *shortest)))) return;
-  if (!chosen.limits->fits(empty, sample_lengths{std::vector<double>(static_cast<std::size_t>(held.axes()))})) return;
+  if (empty <= harmless || (shortest && (config.options.packing || config.limits->fits(empty, *shortest)))) return;
+  if (!config.limits->fits(empty, sample_lengths{std::vector<double>(static_cast<std::size_t>(held.axes()))})) return;
   throw_invalid_argument(empty, " of the ", held.size(),
                          " samples in the buffer have length 0, and no limit bounds a batch of those; measure or "
                          "remove them, or set `max_count`");

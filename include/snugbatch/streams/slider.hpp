@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include <snugbatch/planning/step_draws.hpp>
+#include <snugbatch/planning/order/step_draws.hpp>
 #include <snugbatch/streams/bucket_steps.hpp>
 #include <snugbatch/streams/packed_steps.hpp>
 #include <snugbatch/streams/stream_buffer.hpp>
@@ -21,15 +21,15 @@ namespace snugbatch::detail {
 /// follows from the samples held at the start and those read since, so a checkpoint needs to say no more.
 class slider {
  public:
-  /// `held` has the priced lengths of the buffer, which must outlive this, as must `chosen`.
-  slider(const stream_buffer& buffer, const settings& chosen, std::vector<padded_shape> shapes,
+  /// `held` has the priced lengths of the buffer, which must outlive this, as must `config`.
+  slider(const stream_buffer& buffer, const settings& config, std::vector<padded_shape> shapes,
          const length_table& held, std::size_t labels, std::uint64_t epoch, std::int64_t first_step)
       : buffer_{&buffer},
-        rules_{chosen, std::move(shapes), held, labels,
-               mix(mix(chosen.options.seed, epoch), static_cast<std::uint64_t>(first_step))},
-        price_{chosen, rules_.shapes()},
-        random_{mix(mix(chosen.options.seed, static_cast<std::uint64_t>(first_step)), epoch)},
-        draws_seed_{chosen.draws_seed(epoch)},
+        rules_{config, std::move(shapes), held, labels,
+               mix(mix(config.options.seed, epoch), static_cast<std::uint64_t>(first_step))},
+        price_{config, rules_.shapes()},
+        random_{mix(mix(config.options.seed, static_cast<std::uint64_t>(first_step)), epoch)},
+        draws_seed_{config.draws_seed(epoch)},
         one_label_{labels == 1} {}
 
   // Its parts point into it.
@@ -37,7 +37,7 @@ class slider {
   slider& operator=(const slider&) = delete;
 
   [[nodiscard]] const round_rules& rules() const noexcept { return rules_; }
-  [[nodiscard]] const shelves::entry& operator[](std::uint32_t slot) const noexcept { return held_[slot]; }
+  [[nodiscard]] const waiting_samples::entry& operator[](std::uint32_t slot) const noexcept { return held_[slot]; }
 
   /// Files samples that have been read, oldest first. Returns those that the oversize policy skips.
   [[nodiscard]] index_vector file(index_span slots) {
@@ -62,7 +62,7 @@ class slider {
   /// With less, a buffer is better planned whole; it is then refilled no more slowly.
   [[nodiscard]] bool has_enough() {
     constexpr double least_updates = 1.25;
-    const auto needed = static_cast<std::size_t>(rules_.chosen().batches_per_update());
+    const auto needed = static_cast<std::size_t>(rules_.config().batches_per_update());
     if (held_.size() < needed || buffer_->labelled()) return held_.size() >= needed;
     double batches = 0;
     for (const lane& each : held_.lanes()) batches += each.batches;
@@ -91,7 +91,7 @@ class slider {
     const auto accumulate = static_cast<std::size_t>(options().accumulate);
     update.reserve(accumulate * ranks());
     oldest_ = buffer_->oldest();
-    for (const double draw : step_draws(rules_.chosen().rules(), draws_seed_, first_step, accumulate)) {
+    for (const double draw : step_draws(rules_.config().rules(), draws_seed_, first_step, accumulate)) {
       add_step(update, draw, static_cast<std::uint64_t>(first_step++));
     }
     return update;
@@ -123,21 +123,21 @@ class slider {
   [[nodiscard]] lane& lane_for(std::uint64_t turn, double batches) {
     std::deque<lane>& lanes = held_.lanes();
     if (lanes.size() == 1) return lanes.front();
-    lane* chosen = &*std::ranges::max_element(
+    lane* picked = &*std::ranges::max_element(
         lanes, {}, [](const lane& each) { return std::pair{!each.members.empty(), each.batches}; });
     double ready = 0;
     for (const lane& each : lanes) ready += each.batches >= batches ? each.batches : 0;
-    double left = product(ready, label_draw(rules_.chosen().rules(), draws_seed_, turn));
+    double left = product(ready, label_draw(rules_.config().rules(), draws_seed_, turn));
     for (auto each = lanes.begin(); each != lanes.end() && left >= 0; ++each) {
       if (each->batches < batches) continue;
-      chosen = &*each;
+      picked = &*each;
       left -= each->batches;
     }
     for (lane& each : lanes) {
-      if (each.label == chosen->label && each.shape_class == chosen->shape_class && each.batches > chosen->batches)
-        chosen = &each;
+      if (each.label == picked->label && each.shape_class == picked->shape_class && each.batches > picked->batches)
+        picked = &each;
     }
-    return *chosen;
+    return *picked;
   }
 
   /// Joins lanes of one label until there are enough samples for `batches`, or no more.
@@ -165,7 +165,7 @@ class slider {
   void add_step(slot_batches& update, double draw, std::uint64_t number) {
     const std::size_t first = update.size();
     const std::size_t end = first + ranks();
-    const auto whole_update = static_cast<std::size_t>(rules_.chosen().batches_per_update());
+    const auto whole_update = static_cast<std::size_t>(rules_.config().batches_per_update());
     const bool by_step = options().partition_by == partition_unit::step;
     while (update.size() < end) {
       const std::size_t lacking = end - update.size();
@@ -202,7 +202,7 @@ class slider {
   const stream_buffer* buffer_;
   round_rules rules_;
   sample_pricer price_;
-  shelves held_{rules_, static_cast<std::size_t>(buffer_->size())};
+  waiting_samples held_{rules_, static_cast<std::size_t>(buffer_->size())};
   bucket_steps buckets_{rules_, held_};
   packed_steps packed_{rules_, held_};
   random_engine random_;

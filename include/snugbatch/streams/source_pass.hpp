@@ -44,8 +44,8 @@ class source_pass final : public stream_pass<source_sample<Source>> {
 
  public:
   template <class... Start>
-  source_pass(std::shared_ptr<stream_source<Source, Projection>> source, const settings& chosen, const Start&... start)
-      : stream_pass<sample>{chosen, start...}, source_{std::move(source)} {}
+  source_pass(std::shared_ptr<stream_source<Source, Projection>> source, const settings& config, const Start&... start)
+      : stream_pass<sample>{config, start...}, source_{std::move(source)} {}
 
  private:
   void open(std::int64_t position, std::optional<std::int64_t> pass) {
@@ -74,7 +74,7 @@ class source_pass final : public stream_pass<source_sample<Source>> {
 
   void ended() override {
     const stream_planner& planner = this->planner();
-    if (!planner.chosen().options.steps || this->is_measured()) return;
+    if (!planner.config().options.steps || this->is_measured()) return;
     source_->memory.note_end(planner.log().last_state());
     if constexpr (!restartable_source<Source>) {
       if (std::optional<stream_remains> remains = at_ ? planner.remains() : std::nullopt) {

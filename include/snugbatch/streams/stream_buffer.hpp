@@ -69,19 +69,19 @@ class stream_buffer {
 
   /// Which samples of the source are held, given `all` their slots. The buffer must not be empty.
   [[nodiscard]] window_mark mark(index_span all) const {
-    window_mark made{.start = position(oldest()), .end = read_};
-    const std::int64_t span = made.end - made.start;
-    made.seen.assign(static_cast<std::size_t>(divide_up(span, 64)), ~std::uint64_t{0});
-    made.seen.back() >>= static_cast<unsigned>((64 - span % 64) % 64);
+    window_mark held_mark{.start = position(oldest()), .end = read_};
+    const std::int64_t span = held_mark.end - held_mark.start;
+    held_mark.seen.assign(static_cast<std::size_t>(divide_up(span, 64)), ~std::uint64_t{0});
+    held_mark.seen.back() >>= static_cast<unsigned>((64 - span % 64) % 64);
     std::uint64_t held = 0;
     for (const std::uint32_t slot : all) {
-      const auto bit = static_cast<std::size_t>(position(slot) - made.start);
-      made.seen[bit / 64] &= ~(std::uint64_t{1} << bit % 64);
+      const auto bit = static_cast<std::size_t>(position(slot) - held_mark.start);
+      held_mark.seen[bit / 64] &= ~(std::uint64_t{1} << bit % 64);
       held += fingerprint_at(position(slot), lengths(slot));
     }
-    if (span == size()) made.seen.clear();
-    made.held = held;
-    return made;
+    if (span == size()) held_mark.seen.clear();
+    held_mark.held = held;
+    return held_mark;
   }
 
  private:

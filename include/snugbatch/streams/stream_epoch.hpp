@@ -25,7 +25,7 @@ template <class Sample>
 class stream_pass {
  public:
   template <class... Start>
-  explicit stream_pass(const settings& chosen, const Start&... start) : planner_{chosen, start...} {}
+  explicit stream_pass(const settings& config, const Start&... start) : planner_{config, start...} {}
   stream_pass(const stream_pass&) = delete;
   stream_pass(stream_pass&&) = delete;
   stream_pass& operator=(const stream_pass&) = delete;
@@ -144,9 +144,9 @@ class stream_epoch : public ranges::view_facade<stream_epoch<Sample>, ranges::un
   /// Which epoch this is, counted from 0.
   [[nodiscard]] std::int64_t number() const noexcept { return pass_->planner().epoch(); }
   /// The number of ranks.
-  [[nodiscard]] std::int64_t world_size() const noexcept { return pass_->planner().chosen().options.world_size; }
+  [[nodiscard]] std::int64_t world_size() const noexcept { return pass_->planner().config().options.world_size; }
   /// The steps in one optimiser update.
-  [[nodiscard]] std::int64_t accumulate() const noexcept { return pass_->planner().chosen().options.accumulate; }
+  [[nodiscard]] std::int64_t accumulate() const noexcept { return pass_->planner().config().options.accumulate; }
 
   /// The position after `consumed` steps, counted from the start of the epoch, also after a resume. Give the steps
   /// really trained on, which may be up to 1,000 buffers behind the reader. An unfinished update does not count.

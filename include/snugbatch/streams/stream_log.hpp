@@ -51,9 +51,9 @@ class stream_log {
   }
 
   /// Counts the special batches among a plan's first `steps`.
-  void add_batches(const plan& made, std::int64_t steps) {
+  void add_batches(const plan& planned, std::int64_t steps) {
     for (std::int64_t number = 0; number < steps; ++number) {
-      for (const batch& each : made[number]) {
+      for (const batch& each : planned[number]) {
         add_counts({.fillers = each.filler() ? 1 : 0, .alone = each.alone() && !each.filler() ? 1 : 0});
       }
     }

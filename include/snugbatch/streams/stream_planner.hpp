@@ -45,16 +45,16 @@ struct stream_remains {
 class stream_planner {
  public:
   /// `shapes` are those that `max_shapes` chose in an earlier epoch, if any.
-  stream_planner(settings chosen, std::int64_t epoch, std::vector<padded_shape> shapes = {})
-      : settings_{std::move(chosen)}, epoch_{checked_epoch(epoch)}, log_{start_of_epoch(std::move(shapes))} {
+  stream_planner(settings config, std::int64_t epoch, std::vector<padded_shape> shapes = {})
+      : config_{std::move(config)}, epoch_{checked_epoch(epoch)}, log_{start_of_epoch(std::move(shapes))} {
     begin_without_state(true);
   }
 
-  stream_planner(const settings& chosen, const checkpoint& state, std::vector<limit_term> earlier_costs = {})
-      : settings_{settings_to_resume(chosen, position_of(state))},
+  stream_planner(const settings& config, const checkpoint& state, std::vector<limit_term> earlier_costs = {})
+      : config_{settings_to_resume(config, position_of(state))},
         epoch_{state.epoch()},
         log_{position_of(state).window ? position_of(state)
-                                       : start_of_epoch(shapes_to_resume(chosen, position_of(state)))} {
+                                       : start_of_epoch(shapes_to_resume(config, position_of(state)))} {
     const position& saved = position_of(state);
     if (!saved.window) {
       begin_without_state(!rules_of(planner_of(saved)).passes_are_alike);
@@ -89,7 +89,7 @@ class stream_planner {
   void begin_afresh() {
     replay_.reset();
     at_.epoch = epoch_;
-    if (!settings_.rules().passes_are_alike) pass_.number = epoch_;
+    if (!config_.rules().passes_are_alike) pass_.number = epoch_;
   }
 
   /// What the caller knows of its source, before the first `push`.
@@ -103,7 +103,7 @@ class stream_planner {
     if (must_replay_) stream_replay::refuse(how);
     if (saved.window && saved.window->epochs_before > 0) {
       log_.add_news({stream_replay::what_is_not_joined()}, false);
-    } else if (settings_.options.inexact_resume) {
+    } else if (config_.options.inexact_resume) {
       log_.add_news({stream_replay::what_is_inexact(saved.step)}, false);
     } else {
       stream_replay::refuse(how);
@@ -135,7 +135,7 @@ class stream_planner {
 
   void restart() {
     at_.source_ended = pass_has_steps_ = pass_.began_earlier = false;
-    if (pass_.number) pass_.number = joins_epochs(settings_) ? *pass_.number + 1 : pass_after(*pass_.number, 1);
+    if (pass_.number) pass_.number = joins_epochs(config_) ? *pass_.number + 1 : pass_after(*pass_.number, 1);
     if (at_.step == 0) scaler_.scale = {};
     buffer_.jump(0, 0);
     recording_ = 0;
@@ -143,7 +143,7 @@ class stream_planner {
 
   [[nodiscard]] bool wants_more() const noexcept {
     if (refilling()) return replay_->wants_more(buffer_);
-    return !at_.source_ended && buffer_.size() < (round_ ? round_->chosen() : settings_).options.buffer_size;
+    return !at_.source_ended && buffer_.size() < (round_ ? round_->config() : config_).options.buffer_size;
   }
 
   /// Takes the source's next sample. `no_slot` means that it was seen before the checkpoint and is not to be kept.
@@ -151,7 +151,7 @@ class stream_planner {
     const std::uint32_t slot = refilling() ? replay_->push(buffer_, lengths) : buffer_.push(lengths, true);
     if (slot == no_slot) return slot;
     if (round_) round_->add(slot);
-    if (!refilling()) order_.add(lengths[0], settings_.options.buffer_size);
+    if (!refilling()) order_.add(lengths[0], config_.options.buffer_size);
     skips_.length_read += sum_of_axes(lengths);
     if (recorded_.size() < recording_) recorded_.push_back(lengths);
     return slot;
@@ -162,26 +162,26 @@ class stream_planner {
   [[nodiscard]] window next_window() {
     if (broken_) std::rethrow_exception(broken_);
     at_.source_ended = at_.source_ended || wants_more();
-    window made;
+    window next_steps;
     try {
-      made = replay_ ? replay() : plan_on();
+      next_steps = replay_ ? replay() : plan_on();
     } catch (...) {
       if (replay_) broken_ = std::current_exception();
       round_.reset();
       throw;
     }
-    made.positions.reserve(made.slots.size());
-    for (const std::uint32_t slot : made.slots) made.positions.push_back(buffer_.position(slot));
-    for (const std::uint32_t slot : made.released) buffer_.release(slot);
-    if (is_behind()) made.step_count = 0;
+    next_steps.positions.reserve(next_steps.slots.size());
+    for (const std::uint32_t slot : next_steps.slots) next_steps.positions.push_back(buffer_.position(slot));
+    for (const std::uint32_t slot : next_steps.released) buffer_.release(slot);
+    if (is_behind()) next_steps.step_count = 0;
     if (is_behind() && !replay_ && (std::exchange(was_at_end_, false) || epoch_is_over())) begin_next_epoch();
-    return made;
+    return next_steps;
   }
 
   /// Keeps the lengths of the source's first samples, for the figures. So it cannot start from an earlier epoch's end.
   void record(std::size_t samples) {
     recording_ = samples;
-    if (joins_epochs(settings_)) begin_without_state(true);
+    if (joins_epochs(config_)) begin_without_state(true);
   }
   [[nodiscard]] const std::vector<sample_lengths>& recorded() const noexcept { return recorded_; }
 
@@ -190,19 +190,19 @@ class stream_planner {
   [[nodiscard]] const round_note& round() const noexcept { return note_; }
   [[nodiscard]] const stream_buffer& buffer() const noexcept { return buffer_; }
   [[nodiscard]] std::int64_t epoch() const noexcept { return epoch_; }
-  [[nodiscard]] const settings& chosen() const noexcept { return settings_; }
+  [[nodiscard]] const settings& config() const noexcept { return config_; }
   [[nodiscard]] const stream_log& log() const noexcept { return log_; }
   [[nodiscard]] stream_scaler<stream_planner>& scaler() noexcept { return scaler_; }
 
  private:
   [[nodiscard]] position start_of_epoch(std::vector<padded_shape> shapes) {
-    if (!settings_.rules().streams_in_windows) at_.shapes = std::move(shapes);
+    if (!config_.rules().streams_in_windows) at_.shapes = std::move(shapes);
     return {
-        .epoch = epoch_, .streams = true, .records = {{save_settings(settings_, std::nullopt)}}, .shapes = at_.shapes};
+        .epoch = epoch_, .streams = true, .records = {{save_settings(config_, std::nullopt)}}, .shapes = at_.shapes};
   }
 
   void begin_without_state(bool were_joined) {
-    if (!were_joined || !joins_epochs(settings_)) {
+    if (!were_joined || !joins_epochs(config_)) {
       begin_afresh();
       return;
     }
@@ -213,8 +213,8 @@ class stream_planner {
 
   void begin_after(position end, std::vector<limit_term> earlier_costs) {
     const source_pass_mark pass = end.window.value().pass;
-    at_.shapes = shapes_to_resume(settings_, end);
-    if (!joins_epochs(settings_) || !pass.number) {
+    at_.shapes = shapes_to_resume(config_, end);
+    if (!joins_epochs(config_) || !pass.number) {
       begin_afresh();
     } else if (end.window.value().over) {
       at_.epoch = end.epoch + 1;
@@ -229,22 +229,22 @@ class stream_planner {
   void begin_next_epoch() {
     ++at_.epoch;
     at_.step = hidden_until_ = 0;
-    at_.opens = pass_has_steps_ = pass_.began_earlier = true;
+    at_.starts_job = pass_has_steps_ = pass_.began_earlier = true;
     round_.reset();
     skips_ = {};
     unseen_log_.emplace(position{});
   }
 
   [[nodiscard]] bool is_drained() const noexcept { return at_.source_ended && buffer_.empty(); }
-  [[nodiscard]] bool leaves_rest() const { return joins_epochs(settings_) && pass_.number; }
+  [[nodiscard]] bool leaves_rest() const { return joins_epochs(config_) && pass_.number; }
   [[nodiscard]] bool refilling() const noexcept { return replay_ && !round_; }
   [[nodiscard]] stream_log& notes() { return is_behind() ? unseen_log_.value() : log_; }
 
   /// Whether the epoch goes on once the source has ended. Without `sharded`, it holds no more than one whole pass, and
   /// no ragged step but its last.
   [[nodiscard]] bool restarts_from(std::int64_t step) const {
-    const sampler_options& options = settings_.options;
-    return options.sharded || (pass_.began_earlier && can_restart_ && joins_epochs(settings_) &&
+    const sampler_options& options = config_.options;
+    return options.sharded || (pass_.began_earlier && can_restart_ && joins_epochs(config_) &&
                                (step == 0 || options.tail != tail_policy::uneven));
   }
   [[nodiscard]] bool restarts() const { return restarts_from(at_.step); }
@@ -253,9 +253,9 @@ class stream_planner {
 
   /// After a resume with another `accumulate`, the last whole update may end before `steps`.
   [[nodiscard]] std::int64_t last_step_from(std::int64_t step) const {
-    const std::int64_t steps = settings_.options.steps.value_or(std::int64_t{1} << 62U);
-    if (settings_.rules().splits_stream_steps || step > steps) return steps;
-    return steps - (steps - step) % settings_.options.accumulate;
+    const std::int64_t steps = config_.options.steps.value_or(std::int64_t{1} << 62U);
+    if (config_.rules().splits_stream_steps || step > steps) return steps;
+    return steps - (steps - step) % config_.options.accumulate;
   }
   [[nodiscard]] std::int64_t last_step() const { return last_step_from(at_.step); }
 
@@ -263,19 +263,19 @@ class stream_planner {
   [[nodiscard]] position here(const buffer_contents& held, std::int64_t steps_done) const {
     window_mark mark = buffer_.mark(held.slots);
     mark.source_ended = at_.source_ended;
-    mark.opens = at_.opens;
+    mark.starts_job = at_.starts_job;
     mark.first_step = at_.step;
     mark.counts_before = log_.counts();
     if (pass_.number) mark.pass = pass_;
-    scaler_.save(mark, held, settings_);
-    const detail::record taken{save_settings(settings_, held.table->longest()), steps_done};
+    scaler_.save(mark, held, config_);
+    const detail::record taken{save_settings(config_, held.table->longest()), steps_done};
     return {at_.epoch, at_.step + steps_done, true, 0, held.table->axes(), buffer_.fingerprint(), {taken}, mark,
             at_.shapes};
   }
 
   [[nodiscard]] buffer_contents begin_round() {
     buffer_contents held{buffer_};
-    held.check(settings_);
+    held.check(config_);
     ++rounds_;
     note_ = {at_.step, buffer_.empty() ? buffer_.read() : buffer_.position(buffer_.oldest()), buffer_.read(),
              held.slots};
@@ -285,42 +285,42 @@ class stream_planner {
   [[nodiscard]] window plan_on() {
     if (at_.source_ended) round_.reset();
     for (;;) {
-      if (std::optional<window> made = round_ ? slide() : std::nullopt) return std::move(*made);
+      if (std::optional<window> next_steps = round_ ? slide() : std::nullopt) return std::move(*next_steps);
       round_.reset();
       const buffer_contents held = begin_round();
-      check_fresh_round(settings_, *held.table);
-      round_ = sliding_round::open(buffer_, held, settings_, at_);
-      if (!round_) return plan_whole(held);
+      check_fresh_round(config_, *held.table);
+      round_ = sliding_round::open(buffer_, held, config_, at_);
+      if (!round_) return plan_buffer(held);
       at_.shapes = round_->shapes();
-      scaler_.estimate(buffer_, held, settings_, at_);
+      scaler_.estimate(buffer_, held, config_, at_);
       position start = here(held, 0);
-      start.window->slides_in = settings_.options.buffer_size;
-      start.window->answers = held.answers_of(settings_);
+      start.window->slides_in = config_.options.buffer_size;
+      start.window->answers = held.answers_of(config_);
       notes().add_round(std::move(start), 0);
       watch(held, false);
     }
   }
 
   [[nodiscard]] std::optional<window> slide() {
-    std::optional<window> made = round_->next(at_.step, scaler_.scale);
-    if (!made) return made;
-    const plan_data& data = data_of(made->steps);
-    notes().add_counts(data.steps() > 0 ? data.counts : policy_counts{.skipped = std::ssize(made->released)});
+    std::optional<window> next_steps = round_->next(at_.step, scaler_.scale);
+    if (!next_steps) return next_steps;
+    const plan_data& data = data_of(next_steps->steps);
+    notes().add_counts(data.steps() > 0 ? data.counts : policy_counts{.skipped = std::ssize(next_steps->released)});
     if (data.steps() == 0) {
-      for (const std::uint32_t slot : made->released) skips_.add(buffer_.lengths(slot));
+      for (const std::uint32_t slot : next_steps->released) skips_.add(buffer_.lengths(slot));
       notes().add_skips(skips_);
-      return made;
+      return next_steps;
     }
     if (!replay_) notes().add_update(data.steps(), round_->digest());
     if (round_->was_underfilled()) notes().add_watches(order_, fit_, true);
-    made->step_count = replay_ || at_.step < hidden_until_ ? 0 : std::min(data.steps(), last_step() - at_.step);
+    next_steps->step_count = replay_ || at_.step < hidden_until_ ? 0 : std::min(data.steps(), last_step() - at_.step);
     took(data.steps());
-    return made;
+    return next_steps;
   }
 
   void took(std::int64_t steps) noexcept {
     at_.step += steps;
-    at_.opens = false;
+    at_.starts_job = false;
     pass_has_steps_ = true;
   }
 
@@ -329,68 +329,71 @@ class stream_planner {
     notes().add_watches(order_, fit_, underfilled);
   }
 
-  [[nodiscard]] window plan_whole(const buffer_contents& held) {
-    const std::shared_ptr<const planner> made_by = held.whole_planner(settings_, at_);
-    check_progress(*made_by, at_, pass_has_steps_);
-    scaler_.estimate(buffer_, held, settings_, at_);
-    const std::shared_ptr<plan_data> data = made_by->make(at_.epoch);
+  [[nodiscard]] window plan_buffer(const buffer_contents& held) {
+    const std::shared_ptr<const planner> planned_by = held.buffer_planner(config_, at_);
+    check_progress(*planned_by, at_, pass_has_steps_);
+    scaler_.estimate(buffer_, held, config_, at_);
+    const std::shared_ptr<plan_data> data = planned_by->make(at_.epoch);
     const std::int64_t hidden = divide_up(std::max<std::int64_t>(hidden_until_ - at_.step, 0), data->accumulate);
-    return open_whole(held, made_by, data, std::min(hidden * data->accumulate, data->steps()));
+    return open_buffer_plan(held, planned_by, data, std::min(hidden * data->accumulate, data->steps()));
   }
 
-  [[nodiscard]] window open_whole(const buffer_contents& held, const std::shared_ptr<const planner>& made_by,
-                                  const std::shared_ptr<plan_data>& data, std::int64_t steps_done) {
-    window made{.steps = plan{data, steps_done}, .slots = held.slots, .released = held.slots, .made_by = made_by};
-    made.step_count = std::clamp<std::int64_t>(last_step() - made.steps.first_step(), 0, std::ssize(made.steps));
-    made.released.resize(made_by->carried_from());
-    const bool is_cut_short = made.step_count < std::ssize(made.steps);
-    if (is_cut_short && leaves_rest()) made.released = held.seen_in(*data, steps_done + made.step_count);
+  [[nodiscard]] window open_buffer_plan(const buffer_contents& held, const std::shared_ptr<const planner>& planned_by,
+                                        const std::shared_ptr<plan_data>& data, std::int64_t steps_done) {
+    window next_steps{
+        .steps = plan{data, steps_done}, .slots = held.slots, .released = held.slots, .planned_by = planned_by};
+    next_steps.step_count =
+        std::clamp<std::int64_t>(last_step() - next_steps.steps.first_step(), 0, std::ssize(next_steps.steps));
+    next_steps.released.resize(planned_by->waiting_from());
+    const bool is_cut_short = next_steps.step_count < std::ssize(next_steps.steps);
+    if (is_cut_short && leaves_rest()) next_steps.released = held.seen_in(*data, steps_done + next_steps.step_count);
     if (data->steps() > 0) {
-      scale_whole(scaler_.scale, *data, static_cast<double>(buffer_.size()) / static_cast<double>(buffer_.read()));
+      scale_buffer_plan(scaler_.scale, *data,
+                        static_cast<double>(buffer_.size()) / static_cast<double>(buffer_.read()));
       position start = here(held, steps_done);
       start.records.front().digest = data->digest();
-      notes().add_round(std::move(start), made.step_count,
+      notes().add_round(std::move(start), next_steps.step_count,
                         at_.source_ended && !is_cut_short && !restarts_from(at_.step + data->steps()));
     }
     notes().add_counts(data->counts);
-    for (const std::uint32_t sample : made_by->samples().skipped) {
-      if (sample < made_by->carried_from()) skips_.add(held.table->row(sample));
+    for (const std::uint32_t sample : planned_by->samples().skipped) {
+      if (sample < planned_by->waiting_from()) skips_.add(held.table->row(sample));
     }
     notes().add_skips(skips_);
-    at_.shapes = made_by->fixed_shapes();
-    watch(held, underfills(*made_by, at_));
+    at_.shapes = planned_by->fixed_shapes();
+    watch(held, underfills(*planned_by, at_));
     if (data->steps() > 0) took(data->steps());
-    return made;
+    return next_steps;
   }
 
   [[nodiscard]] window replay() {
     const position& saved = replay_->saved();
-    window made;
+    window next_steps;
     try {
       if (round_) {
-        made = slide_again();
+        next_steps = slide_again();
       } else {
-        at_ = {at_.epoch, replay_->mark().first_step, at_.source_ended, replay_->mark().opens, saved.shapes};
+        at_ = {at_.epoch, replay_->mark().first_step, at_.source_ended, replay_->mark().starts_job, saved.shapes};
         pass_has_steps_ = pass_has_steps_ || at_.step > 0;
         replay_->check_refilled(buffer_, pass_.mixture);
         const buffer_contents held = begin_round();
-        scaler_.restore(replay_->mark(), held, settings_);
-        if (!rules_of(planner_of(saved)).scales_by_update) scaler_.estimate(buffer_, held, settings_, at_);
-        if (replay_->mark().slides_in == 0) return replay_whole(held);
-        round_ = replay_->reopen(buffer_, held, settings_, at_);
+        scaler_.restore(replay_->mark(), held, config_);
+        if (!rules_of(planner_of(saved)).scales_by_update) scaler_.estimate(buffer_, held, config_, at_);
+        if (replay_->mark().slides_in == 0) return replay_buffer_plan(held);
+        round_ = replay_->reopen(buffer_, held, config_, at_);
       }
       if (at_.step >= saved.step) end_sliding_replay();
     } catch (const checkpoint_error& error) {
       if (error.fault() != checkpoint_fault::other_data || must_replay_) throw;
       if (is_behind() && can_restart_) return give_up_pass();
-      if (!settings_.options.inexact_resume) throw;
+      if (!config_.options.inexact_resume) throw;
       log_.add_news({stream_replay::what_is_inexact(saved.step)}, false);
       at_.shapes.clear();
       hidden_until_ = saved.step;
       round_.reset();
       replay_.reset();
     }
-    return made;
+    return next_steps;
   }
 
   /// The earlier epoch's end cannot be found again, so the next begins a new pass.
@@ -403,9 +406,9 @@ class stream_planner {
   }
 
   [[nodiscard]] window slide_again() {
-    std::optional<window> made = at_.source_ended ? std::nullopt : slide();
-    if (!made) replay_->refuse_sliding(at_.source_ended);
-    return std::move(*made);
+    std::optional<window> next_steps = at_.source_ended ? std::nullopt : slide();
+    if (!next_steps) replay_->refuse_sliding(at_.source_ended);
+    return std::move(*next_steps);
   }
 
   void end_sliding_replay() {
@@ -416,47 +419,47 @@ class stream_planner {
       replan();
     } else if (was_at_end_) {
       round_.reset();
-    } else if (settings_.options.buffer_size != round_->chosen().options.buffer_size) {
-      settings_ = with_planner(settings_, round_->chosen().planner());
+    } else if (config_.options.buffer_size != round_->config().options.buffer_size) {
+      config_ = with_planner(config_, round_->config().planner());
       round_.reset();
     } else {
-      settings_ = round_->chosen();  // The whole epoch is finished under the planner that began it.
+      config_ = round_->config();  // The whole epoch is finished under the planner that began it.
     }
     replay_.reset();
   }
 
   /// Carries on in the checkpoint's plan or, under other settings, keeps what is unseen of it for a fresh round.
-  [[nodiscard]] window replay_whole(const buffer_contents& held) {
+  [[nodiscard]] window replay_buffer_plan(const buffer_contents& held) {
     const std::int64_t steps = replay_->saved().records.front().steps;
-    const replayed found = replay_->plan_whole(held, settings_, at_);
-    window made;
+    const replayed found = replay_->plan_buffer(held, config_, at_);
+    window next_steps;
     was_at_end_ = is_behind();
     if (found.goes_on && !was_at_end_) {
-      settings_ = with_planner(settings_, found.made_by->chosen().planner());
-      made = open_whole(held, found.made_by, found.made_by->make(at_.epoch), steps);
+      config_ = with_planner(config_, found.planned_by->config().planner());
+      next_steps = open_buffer_plan(held, found.planned_by, found.planned_by->make(at_.epoch), steps);
     } else {
       // At the end of the epoch, what the plan dropped or skipped does not come back for an encore.
       const bool is_spent = replay_->mark().source_ended && steps == found.data->steps();
-      made.released = is_spent ? held.slots : held.seen_in(*found.data, steps);
+      next_steps.released = is_spent ? held.slots : held.seen_in(*found.data, steps);
       notes().add_batches(plan{found.data}, steps);
       at_.step += steps;
-      at_.shapes = found.made_by->fixed_shapes();
+      at_.shapes = found.planned_by->fixed_shapes();
       if (!found.goes_on) replan();
     }
     replay_.reset();
-    return made;
+    return next_steps;
   }
 
   void replan() {
-    log_.add_news(
-        describe_change(replay_->saved().records.front().settings, save_settings(settings_, replay_->probe())), true);
-    at_.opens = pass_has_steps_ = true;
+    log_.add_news(describe_change(replay_->saved().records.front().settings, save_settings(config_, replay_->probe())),
+                  true);
+    at_.starts_job = pass_has_steps_ = true;
     at_.shapes.clear();
     scaler_.scale = {};
     round_.reset();
   }
 
-  settings settings_;
+  settings config_;
   std::int64_t epoch_;
   round_start at_;  ///< It may be in an earlier epoch.
   stream_log log_;

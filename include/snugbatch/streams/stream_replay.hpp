@@ -11,22 +11,22 @@
 
 namespace snugbatch::detail {
 
-[[nodiscard]] inline settings settings_to_resume(const settings& chosen, const position& saved) {
+[[nodiscard]] inline settings settings_to_resume(const settings& config, const position& saved) {
   if (!saved.streams) {
     throw checkpoint_error{checkpoint_fault::other_data,
                            "the checkpoint is from other data: it has known lengths, "
                            "and this sampler reads a stream; resume with the same kind of sampler"};
   }
-  return saved.window ? chosen : with_planner(chosen, planner_at_start(saved, save_settings(chosen, std::nullopt)));
+  return saved.window ? config : with_planner(config, planner_at_start(saved, save_settings(config, std::nullopt)));
 }
 
 /// For a state at the start of an epoch.
-[[nodiscard]] inline std::vector<padded_shape> shapes_to_resume(const settings& chosen, const position& saved) {
+[[nodiscard]] inline std::vector<padded_shape> shapes_to_resume(const settings& config, const position& saved) {
   if (saved.records.empty()) return {};
   saved_settings stored = saved.records.front().settings;
   for (saved_term& term : stored.terms) term.fingerprint = 0;  // The shapes themselves are tried instead.
-  const bool same = same_but_for_planner(stored, save_settings(chosen, std::nullopt));
-  const auto fits = [&](const padded_shape& shape) { return chosen.limits->fits(shape.size, shape.lengths); };
+  const bool same = same_but_for_planner(stored, save_settings(config, std::nullopt));
+  const auto fits = [&](const padded_shape& shape) { return config.limits->fits(shape.size, shape.lengths); };
   return same && std::ranges::all_of(saved.shapes, fits) ? saved.shapes : std::vector<padded_shape>{};
 }
 
@@ -81,11 +81,11 @@ class stream_replay {
     buffer.jump(mark_.end, saved_.fingerprint);
   }
 
-  [[nodiscard]] replayed plan_whole(const buffer_contents& held, const settings& mine, const round_start& at) {
+  [[nodiscard]] replayed plan_buffer(const buffer_contents& held, const settings& mine, const round_start& at) {
     probe_ = held.table->longest();
     const auto replay = [&](bool other_goal) {
       return replay_record(taken(), at.epoch, mine, earlier_costs_, probe_,
-                           [&](const settings& chosen, bool) { return held.whole_planner(chosen, at, other_goal); });
+                           [&](const settings& config, bool) { return held.buffer_planner(config, at, other_goal); });
     };
     try {
       return replay(false);
@@ -101,10 +101,10 @@ class stream_replay {
     const bool same = same_but_for_planner(taken().settings, save_settings(mine, probe_));
     if (taken().steps == 0 && (!same || held.answers_of(mine) != mark_.answers)) return nullptr;
     settings found;
-    find_settings(taken().settings, mine, earlier_costs_, probe_, [&](const settings& chosen, bool is_mine) {
-      found = chosen;
+    find_settings(taken().settings, mine, earlier_costs_, probe_, [&](const settings& config, bool is_mine) {
+      found = config;
       goes_on_ = is_mine;
-      return held.answers_of(chosen) == mark_.answers;
+      return held.answers_of(config) == mark_.answers;
     });
     found.options.buffer_size = mark_.slides_in;
     std::unique_ptr<sliding_round> round = sliding_round::open(buffer, held, found, at);

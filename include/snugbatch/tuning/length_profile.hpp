@@ -54,9 +54,9 @@ class length_profile {
     }
     take_in(high);
     take_in(low);
-    whole_ = std::integral<Shortest> && std::integral<Longest>;
+    is_integral_ = std::integral<Shortest> && std::integral<Longest>;
     if (low == 0) {
-      shortest_positive_ = whole_ ? 1 : high / 1000;
+      shortest_positive_ = is_integral_ ? 1 : high / 1000;
     }
     mean_ = (low + high) / 2;
     mean_square_ = (low * low + low * high + high * high) / 3;
@@ -74,14 +74,14 @@ class length_profile {
   [[nodiscard]] double mean_square() const noexcept { return mean_square_; }
 
   /// Whether every length is an integer. Probing then tries only such lengths.
-  [[nodiscard]] bool whole() const noexcept { return whole_; }
+  [[nodiscard]] bool is_integral() const noexcept { return is_integral_; }
 
  private:
   void take_in(double length) noexcept {
     shortest_ = std::min(shortest_, length);
     shortest_positive_ = length > 0 ? std::min(shortest_positive_, length) : shortest_positive_;
     longest_ = std::max(longest_, length);
-    whole_ = whole_ && length == std::floor(length);
+    is_integral_ = is_integral_ && length == std::floor(length);
   }
 
   double shortest_ = std::numeric_limits<double>::max();
@@ -89,7 +89,7 @@ class length_profile {
   double longest_ = 0;
   double mean_ = 0;
   double mean_square_ = 0;
-  bool whole_ = true;
+  bool is_integral_ = true;
 };
 
 }  // namespace snugbatch

@@ -68,7 +68,7 @@ struct subset_fit {
     std::vector<double>& column = basis[term] = relative_column(rows, term);
     term_values& axis = fit.axes[term];
     axis[term] = 1;
-    const double whole = std::sqrt(dot(column, column));
+    const double norm = std::sqrt(dot(column, column));
     for (std::size_t earlier = 0; earlier < term; ++earlier) {
       if (!basis[earlier].empty()) {
         const double overlap = dot(column, basis[earlier]);
@@ -77,7 +77,7 @@ struct subset_fit {
       }
     }
     const double own = std::sqrt(dot(column, column));
-    if (!(own > 1e-7 * whole)) {
+    if (!(own > 1e-7 * norm)) {
       return std::nullopt;
     }
     std::ranges::for_each(column, [own](double& entry) { entry /= own; });

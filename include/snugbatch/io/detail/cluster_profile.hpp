@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <vector>
 
-#include <snugbatch/analysis/cluster/fields.hpp>
+#include <snugbatch/cluster/fields.hpp>
 #include <snugbatch/io/detail/byte_source.hpp>
 
 namespace snugbatch::io::detail {

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include <snugbatch/planning/draft.hpp>
+#include <snugbatch/planning/draw/draw.hpp>
+
+namespace snugbatch::detail {
+
+/// Batches are sized on trust that a cost never falls. The caller's may, so each batch is priced once as it really is.
+inline void verify_users_costs(const draft& formed, const measured_samples& samples, const limit_set& limits) {
+  for (const limit_term& limit : limits.limits()) {
+    if (!limit.is_users()) continue;
+    for (const batch_span batch : formed.batches) {
+      const index_span members = batch.of(formed.order);
+      if (std::binary_search(samples.alone.begin(), samples.alone.end(), members.front())) continue;
+      const batch_shape shape = shape_at(*samples.table, members);
+      const double cost = limit.cost(shape);
+      // A test such as `size <= 10` can hide in a std::function, and then costs 0 just where it fails.
+      const bool vanished = cost == 0 && limit.cost(shape_at(*samples.table, members.first(1))) > 0;
+      if (within_budget(cost / limit.budget) && !vanished) continue;
+      throw_invalid_argument("`cost` gives ", cost, " for a batch of ", shape.size(), " samples of up to ",
+                             shape.longest(),
+                             vanished ? ", less than for one of them"
+                                      : concat(", over `max_cost` ", limit.budget, ", though a larger batch fitted"),
+                             "; a cost must be an amount that never falls when a sample is added or grows");
+    }
+  }
+}
+
+}  // namespace snugbatch::detail
