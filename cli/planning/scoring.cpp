@@ -25,15 +25,13 @@ variant score_files(const io::manifest& source, const plan_files& files, const p
                     std::optional<std::int64_t> world_size) {
   const detail::given_plan given = read_plan_file(files.plan, source.size());
   const auto next = files.next.empty() ? std::nullopt : std::optional{read_plan_file(files.next, source.size())};
-  const detail::scored_plan<> scored{std::make_shared<const length_table>(source.values, source.axes),
-                                     given,
-                                     detail::limit_set_of(settings.limits),
-                                     {world_size, settings.options.accumulate, settings.options.length_multiple}};
   variant row{
       .name = files.plan == "-" ? "standard input" : files.plan, .note = "given", .settings = settings, .given = true};
-  row.settings.options.world_size = scored.world_size();
-  row.result = scored.measured(next ? &*next : nullptr);
-  scored.for_each_step([&](const detail::given_step& step) { draw_step(step.batches, row.first_steps); });
+  row.settings.options.world_size = world_size.value_or(given.ranks());
+  row.result = detail::score_given(std::make_shared<const length_table>(source.values, source.axes), given,
+                                   next ? &*next : nullptr, detail::limit_set_of(settings.limits),
+                                   {world_size, settings.options.accumulate, settings.options.length_multiple},
+                                   [&](const detail::given_step& step) { draw_step(step.batches, row.first_steps); });
   return row;
 }
 

@@ -259,11 +259,9 @@ void bind_scoring(nb::module_& module) {
         const sampler_options& options = settings.options;
         const auto world_size = keywords.contains("world_size") ? std::optional{options.world_size} : std::nullopt;
         return fields_of(run_without_gil([&] {
-          return detail::scored_plan<>{std::make_shared<const length_table>(table_of(lengths)),
-                                       given,
-                                       detail::limit_set_of(settings.limits),
-                                       {world_size, options.accumulate, options.length_multiple}}
-              .measured(next);
+          return detail::score_given(std::make_shared<const length_table>(table_of(lengths)), given, next,
+                                     detail::limit_set_of(settings.limits),
+                                     {world_size, options.accumulate, options.length_multiple});
         }));
       },
       nb::arg(), nb::arg(), nb::arg().none(), nb::arg());

@@ -60,41 +60,41 @@ void bind_stream_pass(nb::module_& module) {
            [](stream* self, const nb::dict& keywords, const std::string& state) {
              new (self) stream{sampler_settings{keywords}, checkpoint::parse(state)};
            })
-      .def("finished", [](const stream& self) { return self.planner.finished(); })
-      .def("replaying", [](const stream& self) { return self.planner.replaying(); })
-      .def("wants_restart", [](const stream& self) { return self.planner.wants_restart(); })
-      .def("restart", [](stream& self) { self.planner.restart(); })
-      .def("is_behind", [](const stream& self) { return self.planner.is_behind(); })
-      .def("source_has_ended", [](const stream& self) { return self.planner.source_has_ended(); })
+      .def("finished", [](const stream& self) { return self.planner->finished(); })
+      .def("replaying", [](const stream& self) { return self.planner->replaying(); })
+      .def("wants_restart", [](const stream& self) { return self.planner->wants_restart(); })
+      .def("restart", [](stream& self) { self.planner->restart(); })
+      .def("is_behind", [](const stream& self) { return self.planner->is_behind(); })
+      .def("source_has_ended", [](const stream& self) { return self.planner->source_has_ended(); })
       .def("agree_on_mean_update",
            [](stream& self, nb::callable agree) {
-             self.planner.scaler().agree = [agree = std::move(agree)](double own) {
+             self.planner->agree_on_mean_update([agree = std::move(agree)](double own) {
                const gil_held held;
                return nb::cast<double>(call(agree, nb::float_{own}));
-             };
+             });
            })
-      .def("mean_update", [](stream& self) { return self.planner.scaler().scale.mean_update; })
+      .def("mean_update", [](stream& self) { return self.planner->mean_update(); })
       .def("take_over", &stream::take_over)
-      .def("source_pass", [](const stream& self) { return self.planner.pass(); })
-      .def("source_cannot_restart", [](stream& self) { self.planner.source_cannot_restart(); })
-      .def("source_must_replay", [](stream& self) { self.planner.source_must_replay(); })
-      .def("source_mixes", [](stream& self, std::uint64_t fingerprint) { self.planner.source_mixes(fingerprint); })
-      .def("source_differs", [](stream& self, const std::string& how) { self.planner.source_differs(how); })
-      .def("first_needed", [](const stream& self) { return self.planner.first_needed(); })
-      .def("seek", [](stream& self, std::int64_t position) { self.planner.seek(position); })
-      .def("seek_held_only", [](stream& self) { self.planner.seek_held_only(); })
+      .def("source_pass", [](const stream& self) { return self.planner->pass(); })
+      .def("source_cannot_restart", [](stream& self) { self.planner->source_cannot_restart(); })
+      .def("source_must_replay", [](stream& self) { self.planner->source_must_replay(); })
+      .def("source_mixes", [](stream& self, std::uint64_t fingerprint) { self.planner->source_mixes(fingerprint); })
+      .def("source_differs", [](stream& self, const std::string& how) { self.planner->source_differs(how); })
+      .def("first_needed", [](const stream& self) { return self.planner->first_needed(); })
+      .def("seek", [](stream& self, std::int64_t position) { self.planner->seek(position); })
+      .def("seek_held_only", [](stream& self) { self.planner->seek_held_only(); })
       .def("advance", &stream::advance)
-      .def("rounds", [](const stream& self) { return self.planner.rounds(); })
+      .def("rounds", [](const stream& self) { return self.planner->rounds(); })
       .def("round",
            [](const stream& self) {
-             const detail::round_note& round = self.planner.round();
+             const detail::round_note& round = self.planner->round();
              return nb::make_tuple(round.first_step, round.start, round.end);
            })
-      .def("round_slots", [](const stream& self) { return list_of(self.planner.round().slots); })
-      .def("round_is_equally_long", &stream::round_is_equally_long)
-      .def("read", [](const stream& self) { return self.planner.buffer().read(); })
-      .def("fingerprint", [](const stream& self) { return self.planner.buffer().fingerprint(); })
-      .def("shapes", [](const stream& self) { return listed(self.planner.log().shapes()); })
+      .def("round_slots", [](const stream& self) { return list_of(self.planner->round().slots); })
+      .def("round_is_equally_long", [](const stream& self) { return self.planner->round_is_equally_long(); })
+      .def("read", [](const stream& self) { return self.planner->read(); })
+      .def("fingerprint", [](const stream& self) { return self.planner->fingerprint(); })
+      .def("shapes", [](const stream& self) { return listed(self.planner->log().shapes()); })
       .def("steps",
            [](const stream& self) { return std::pair{self.window.steps.first_step(), self.window.step_count}; })
       .def("ranks_in", [](const stream& self, std::int64_t number) { return self.step_numbered(number).size(); })
@@ -103,11 +103,11 @@ void bind_stream_pass(nb::module_& module) {
       .def("samples_of", &stream::samples_of)
       .def("state",
            [](const stream& self, std::int64_t consumed) {
-             const checkpoint state = self.planner.log().state(consumed);
+             const checkpoint state = self.planner->log().state(consumed);
              return state_fields(state, state.to_string());
            })
-      .def("replanned", [](const stream& self) { return self.planner.log().replanned(); })
-      .def("warnings", [](const stream& self) { return self.planner.log().warnings(); });
+      .def("replanned", [](const stream& self) { return self.planner->log().replanned(); })
+      .def("warnings", [](const stream& self) { return self.planner->log().warnings(); });
 
   nb::class_<detail::source_picker>(module, "SourcePicker")
       .def(nb::init<std::vector<double>, std::size_t, std::uint64_t>())

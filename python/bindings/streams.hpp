@@ -94,42 +94,34 @@ struct streamed_batch {
 class stream_windows {
  public:
   stream_windows(const sampler_settings& settings, std::int64_t epoch, std::vector<padded_shape> shapes)
-      : planner{checked(settings), epoch, std::move(shapes)} {}
+      : planner{detail::plan_stream(checked(settings), epoch, std::move(shapes))} {}
   stream_windows(const sampler_settings& settings, const checkpoint& state)
-      : planner{checked(settings), state, detail::limit_set_of(settings.earlier_limits).terms()} {}
+      : planner{detail::plan_stream(checked(settings), state, detail::limit_set_of(settings.earlier_limits).terms())} {}
 
   /// Empties the slots of `buffer` that the last window used, tops it up from `samples`, and plans the next.
   void advance(const nanobind::iterator& samples, const sample_ruler& ruler, nanobind::list& buffer) {
     for (const std::uint32_t slot : std::exchange(window.released, {})) buffer[slot] = nanobind::none();
     window.step_count = 0;
-    while (planner.wants_more()) {
+    while (planner->wants_more()) {
       const nanobind::object sample = next_of(samples);
       if (!sample.is_valid()) break;
-      const std::uint32_t slot = planner.push(ruler(sample));
+      const std::uint32_t slot = planner->push(ruler(sample));
       if (slot == buffer.size()) {
         buffer.append(sample);
       } else if (slot != detail::no_slot) {
         buffer[slot] = sample;
       }
     }
-    window = run_without_gil([&] { return planner.next_window(); });
+    window = run_without_gil([&] { return planner->next_window(); });
   }
 
   /// Goes on from a pass that has finished an earlier epoch, with its `buffer` and `samples`, if it has left any.
   [[nodiscard]] bool take_over(const stream_windows& earlier) {
-    std::optional<detail::stream_remains> remains = earlier.planner.remains();
-    if (!remains || !planner.is_behind()) return false;
-    planner.take_over(std::move(*remains));
+    const std::shared_ptr<detail::stream_remains> remains = earlier.planner->remains();
+    if (!remains || !planner->is_behind()) return false;
+    planner->take_over(std::move(*remains));
     window.released = earlier.window.released;
     return true;
-  }
-
-  /// Whether the lengths cannot tell the samples of the latest round apart.
-  [[nodiscard]] bool round_is_equally_long() const {
-    const detail::index_vector& slots = planner.round().slots;
-    return std::ranges::all_of(slots, [&](std::uint32_t slot) {
-      return planner.buffer().lengths(slot)[0] == planner.buffer().lengths(slots.front())[0];
-    });
   }
 
   [[nodiscard]] step step_numbered(std::int64_t number) const {
@@ -137,7 +129,7 @@ class stream_windows {
   }
 
   [[nodiscard]] streamed_batch batch_at(std::int64_t number, std::int64_t rank, std::int64_t steps_done) const {
-    streamed_batch streamed{step_numbered(number)[rank], {}, planner.log().state(steps_done)};
+    streamed_batch streamed{step_numbered(number)[rank], {}, planner->log().state(steps_done)};
     streamed.indices.reserve(streamed.planned.size());
     for (const std::uint32_t sample : streamed.planned) streamed.indices.push_back(window.positions[sample]);
     return streamed;
@@ -157,7 +149,7 @@ class stream_windows {
     }
   }
 
-  detail::stream_planner planner;
+  std::unique_ptr<detail::stream_planner> planner;
   detail::window window;
 
  private:

@@ -1,6 +1,8 @@
 // The number of steps is certain even where the number of batches is a matter of chance.
 #include <set>
 
+#include <snugbatch/planning/form/batch_target.hpp>
+
 #include "pins/frozen.hpp"
 #include "scenario.hpp"
 

@@ -6,7 +6,9 @@
 #include <optional>
 #include <utility>
 
-#include <snugbatch/analysis/figures.hpp>
+#include <snugbatch/analysis/meters.hpp>
+#include <snugbatch/constraints/runtime_limits.hpp>
+#include <snugbatch/samplers/sampler.hpp>
 #include <snugbatch/streams/stream_planner.hpp>
 
 // What the Python package's Lhotse class decides before it plans, so that a recipe runs with the settings it has.
@@ -52,10 +54,10 @@ template <class First>
     if (num_buckets) {
       options.max_repeat = planned_whole ? repeat_rate_like(*num_buckets, head, limits, options.planner) : std::nullopt;
     }
-    stream_planner trial{stream_settings(limit_set_of(limits), options), 0};
-    for (std::size_t sample = 0; sample < head.size(); ++sample) trial.push(head.row(sample));
+    const auto trial = plan_stream(stream_settings(limit_set_of(limits), options), 0);
+    for (std::size_t sample = 0; sample < head.size(); ++sample) trial->push(head.row(sample));
     try {
-      if (!trial.wants_more()) static_cast<void>(trial.next_window());
+      if (!trial->wants_more()) static_cast<void>(trial->next_window());
       return {options.buffer_size, options.max_repeat};
     } catch (const refusal& refused) {
       if (refused.reason() != refusal_reason::buffer_too_small || 2 * options.buffer_size > largest_buffer) throw;

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
-#include <limits>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -26,50 +28,10 @@ struct score_options {
 
 namespace detail {
 
-/// A given plan with all that is needed to price it. It is a template only so that it costs nothing until it is used.
-template <class Given = given_plan>
-class scored_plan {
- public:
-  scored_plan(std::shared_ptr<const length_table> lengths, const Given& given, const limit_set& limits,
-              const score_options& options)
-      : given_{&given},
-        config_{checked_settings(sampler_kind::bucketing, limits,
-                                 {.world_size = options.world_size.value_or(given.ranks()),
-                                  .accumulate = options.accumulate,
-                                  .length_multiple = options.length_multiple})} {
-    if (!lengths->empty()) check_samples(config_, *lengths);
-    config_ = timed_for(std::move(config_), *lengths);
-    data_->lengths = std::move(lengths);
-    data_->limits = config_.limits;
-    data_->length_multiple = options.length_multiple.value_or(0);
-    given.fill(*data_);
-  }
-
-  [[nodiscard]] std::int64_t world_size() const noexcept { return config_.options.world_size; }
-
-  template <class Visit>
-  void for_each_step(const Visit& visit) const {
-    given_->for_each_step(data_, visit);
-  }
-
-  [[nodiscard]] figures measured(const Given* next) const {
-    figures_meter meter{config_.limits, config_.options};
-    for_each_step([&](const given_step& step) {
-      meter.add_batches(step.batches, step.number, !step.has_each_rank_once(world_size()));
-    });
-    plan_data second;
-    if (next != nullptr) next->fill(second);
-    meter.add_given(*data_, second);
-    figures found = meter.finish({.fillers = given_->fillers()}, {}, false, data_->lengths.get());
-    if (next == nullptr) found.repeat = std::numeric_limits<double>::quiet_NaN();
-    return found;
-  }
-
- private:
-  const Given* given_;
-  settings config_;
-  std::shared_ptr<plan_data> data_ = std::make_shared<plan_data>();
-};
+/// The figures of a given plan. It shows each step to `on_step`, if that is set.
+[[nodiscard]] figures score_given(std::shared_ptr<const length_table> lengths, const given_plan& given,
+                                  const given_plan* next, const limit_set& limits, const score_options& options,
+                                  const std::function<void(const given_step&)>& on_step = {});
 
 /// A stream's batch is a range of samples, so `indices()` comes first.
 template <class Batch>
@@ -130,7 +92,7 @@ template <class Lengths, class Plan, class Limits>
   const auto table =
       std::make_shared<const length_table>(detail::collect_lengths(std::forward<Lengths>(lengths), std::identity{}));
   const detail::given_plan given = detail::read_plan(plan, table->size(), "`plan`");
-  return detail::scored_plan<>{table, given, detail::limit_set_of(limits), options}.measured(nullptr);
+  return detail::score_given(table, given, nullptr, detail::limit_set_of(limits), options);
 }
 
 /// As above, with the next epoch's plan for `repeat`.
@@ -142,7 +104,11 @@ template <class Lengths, class Plan, class NextPlan, class Limits>
       std::make_shared<const length_table>(detail::collect_lengths(std::forward<Lengths>(lengths), std::identity{}));
   const detail::given_plan given = detail::read_plan(plan, table->size(), "`plan`");
   const detail::given_plan next = detail::read_plan(next_plan, table->size(), "`next_plan`");
-  return detail::scored_plan<>{table, given, detail::limit_set_of(limits), options}.measured(&next);
+  return detail::score_given(table, given, &next, detail::limit_set_of(limits), options);
 }
 
 }  // namespace snugbatch
+
+#ifndef SNUGBATCH_COMPILED
+#include <snugbatch/analysis/score_impl.hpp>
+#endif

@@ -33,11 +33,11 @@ class stream_repeats {
     config.options.scale_by = loss_scaling::update;  // No scale is read, so none need be estimated.
     if (config.options.oversize == oversize_policy::error) config.options.oversize = oversize_policy::skip;
     const std::vector<sample_lengths>& lengths = planned.recorded();
-    stream_planner again{config, next_epoch, planned.log().shapes()};
+    const auto again = plan_stream(config, next_epoch, planned.log().shapes());
     batches second;
-    for (auto next = lengths.begin(); !first_.all.batches.empty() && !again.finished() && !again.wants_restart();) {
-      while (again.wants_more() && next != lengths.end()) again.push(*next++);
-      add_to(second, again.next_window());
+    for (auto next = lengths.begin(); !first_.all.batches.empty() && !again->finished() && !again->wants_restart();) {
+      while (again->wants_more() && next != lengths.end()) again->push(*next++);
+      add_to(second, again->next_window());
     }
     first_.all.lengths =
         std::make_shared<const length_table>(std::vector<double>(std::max(first_.seen.size(), second.seen.size())));

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <snugbatch/checkpoint/position.hpp>
+#include <snugbatch/checkpoint/stored_options.hpp>
 #include <snugbatch/core/parse.hpp>
 
 // Reads format 1: 64-bit words in hexadecimal, joined by dots. The order of the fields below IS the format, and so are

@@ -13,6 +13,7 @@
 
 #include <snugbatch/checkpoint/position.hpp>
 #include <snugbatch/checkpoint/sections.hpp>
+#include <snugbatch/checkpoint/stored_options.hpp>
 
 // Format 2 of a position. Its names and their defaults ARE the format: add to them, but change none.
 namespace snugbatch::detail::format_2 {

@@ -1,14 +1,40 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
-#include <snugbatch/checkpoint/saved_settings.hpp>
+#include <snugbatch/checkpoint/checkpoint_error.hpp>
+#include <snugbatch/constraints/limit_set.hpp>
 #include <snugbatch/core/plan_data.hpp>
+#include <snugbatch/planning/options.hpp>
+#include <snugbatch/planning/versions.hpp>
 
 namespace snugbatch::detail {
+
+struct saved_term {
+  term_kind kind = term_kind::padded;
+  double budget = 1;
+  cost_options options{};
+  std::uint64_t fingerprint = 0;
+  size_table sizes{};
+
+  friend bool operator==(const saved_term&, const saved_term&) = default;
+};
+
+/// The settings that decide a plan, in a form that can be stored and compared.
+struct saved_settings {
+  sampler_kind kind = sampler_kind::bucketing;
+  std::vector<saved_term> terms;
+  sampler_options options;       ///< Its `planner` is always set.
+  std::uint64_t kept_apart = 0;  ///< The fingerprint of `keep_apart`.
+
+  [[nodiscard]] std::int64_t planner() const noexcept { return options.planner.value_or(newest_planner); }
+
+  friend bool operator==(const saved_settings&, const saved_settings&) = default;
+};
 
 /// So many steps were taken under these settings, from a plan of the samples that earlier records left.
 struct record {
@@ -85,24 +111,6 @@ struct position {
   return newest;
 }
 
-/// Refuses what no sampler could have saved. It may throw std::invalid_argument too.
-inline void check_stored(const position& saved) {
-  for (const record& taken : saved.records) {
-    if (static_cast<std::size_t>(taken.settings.kind) >= sampler_table.size()) throw_altered();
-    check_ranges(taken.settings.options);
-    for (const saved_term& term : taken.settings.terms) {
-      checked(term.options);
-      checked_positive(term.budget, "budget", "");
-      if (term.kind == term_kind::table) term.sizes.check();
-    }
-  }
-  if (saved.window && (saved.records.size() != 1 || saved.window->start >= saved.window->end)) throw_altered();
-  if (saved.window && saved.window->epochs_before > saved.epoch) throw_altered();
-  for (const padded_shape& shape : saved.shapes) {
-    if (shape.size < 1) throw_altered();
-  }
-}
-
 /// Calls `visit` with each sample of a plan's first `steps`, but for fillers.
 template <class Visit>
 void for_each_seen(const plan_data& data, std::int64_t steps, const Visit& visit) {
@@ -111,10 +119,6 @@ void for_each_seen(const plan_data& data, std::int64_t steps, const Visit& visit
     if (data.is_filler(data.batches[i])) continue;
     for (const std::uint32_t sample : data.batches[i].of(data.order)) visit(sample);
   }
-}
-
-inline void mark_seen(const plan_data& data, std::int64_t steps, std::vector<bool>& seen) {
-  for_each_seen(data, steps, [&](std::uint32_t sample) { seen[sample] = true; });
 }
 
 inline void check_consumed(std::int64_t consumed, std::int64_t least, std::int64_t most) {

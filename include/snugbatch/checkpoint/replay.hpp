@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include <snugbatch/checkpoint/position.hpp>
+#include <snugbatch/checkpoint/saved_settings.hpp>
 #include <snugbatch/planning/planner.hpp>
 
 // Makes a record's plan again, to learn what has been seen. Known lengths and streams share it.

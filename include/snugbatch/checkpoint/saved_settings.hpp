@@ -1,49 +1,20 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <optional>
-#include <stdexcept>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
+#include <snugbatch/checkpoint/position.hpp>
 #include <snugbatch/checkpoint/stored_options.hpp>
 #include <snugbatch/core/random.hpp>
 #include <snugbatch/planning/settings.hpp>
 
-namespace snugbatch {
-
-/// Why a checkpoint was refused.
-enum class checkpoint_fault : std::uint8_t {
-  not_a_checkpoint,  ///< It is some other text.
-  cut_off,           ///< It is incomplete.
-  altered,           ///< It does not match its checksum, or its plan comes out differently in this build.
-  newer,             ///< It is from a later format or planner, or has an option that this release lacks.
-  other_data,        ///< The lengths, labels or their order differ, or a stream replays differently.
-  other_cost,        ///< It needs a cost, time model or order of yours that is not at hand, or now plans otherwise.
-};
-
-/// What `checkpoint::parse` and `resume` throw for a checkpoint that cannot be used.
-class checkpoint_error : public std::runtime_error {
- public:
-  /// The message is the `parts`, joined.
-  template <class... Parts>
-  explicit checkpoint_error(checkpoint_fault fault, const Parts&... parts)
-      : std::runtime_error{detail::concat(parts...)}, fault_{fault} {}
-
-  /// Why the checkpoint was refused.
-  [[nodiscard]] checkpoint_fault fault() const noexcept { return fault_; }
-
- private:
-  checkpoint_fault fault_;
-};
-
-namespace detail {
-
-[[noreturn]] inline void throw_altered() {
-  throw checkpoint_error{checkpoint_fault::altered,
-                         "the checkpoint has been altered since it was saved; use an unchanged copy or an earlier one"};
-}
+namespace snugbatch::detail {
 
 /// A sample's part in the fingerprint of the data. The parts add up, so a stream can carry the sum along.
 [[nodiscard]] inline std::uint64_t fingerprint_of(std::uint64_t position, double length) noexcept {
@@ -65,28 +36,6 @@ namespace detail {
   }
   return hash;
 }
-
-struct saved_term {
-  term_kind kind = term_kind::padded;
-  double budget = 1;
-  cost_options options{};
-  std::uint64_t fingerprint = 0;
-  size_table sizes{};
-
-  friend bool operator==(const saved_term&, const saved_term&) = default;
-};
-
-/// The settings that decide a plan, in a form that can be stored and compared.
-struct saved_settings {
-  sampler_kind kind = sampler_kind::bucketing;
-  std::vector<saved_term> terms;
-  sampler_options options;       ///< Its `planner` is always set.
-  std::uint64_t kept_apart = 0;  ///< The fingerprint of `keep_apart`.
-
-  [[nodiscard]] std::int64_t planner() const noexcept { return options.planner.value_or(newest_planner); }
-
-  friend bool operator==(const saved_settings&, const saved_settings&) = default;
-};
 
 inline constexpr std::uint64_t keep_apart_salt = 3;
 
@@ -174,5 +123,4 @@ inline constexpr std::uint64_t keep_apart_salt = 3;
       "adjust the learning rate"};
 }
 
-}  // namespace detail
-}  // namespace snugbatch
+}  // namespace snugbatch::detail

@@ -13,8 +13,9 @@
 #include <utility>
 #include <vector>
 
-#include <snugbatch/checkpoint/saved_settings.hpp>
+#include <snugbatch/checkpoint/checkpoint_error.hpp>
 #include <snugbatch/core/parse.hpp>
+#include <snugbatch/planning/option_table.hpp>
 
 // The syntax of format 2: words with spaces between them. A bare word opens a section, and `name=value` is one of its
 // fields. A field at its default is left out, so that a new one needs no new format.

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <concepts>
 #include <cstdint>
+#include <initializer_list>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -30,18 +31,42 @@ void append(std::string& text, Integer number) {
   }
 }
 
+/// Text or a number, with its type erased, so that each of the many messages compiles to one call.
+class message_part {
+ public:
+  template <class Part>
+  explicit message_part(const Part& part) noexcept
+      : part_{&part},
+        append_{[](std::string& text, const void* erased) { append(text, *static_cast<const Part*>(erased)); }} {}
+  explicit message_part(const char* literal) noexcept
+      : part_{literal},
+        append_{[](std::string& text, const void* erased) { text += static_cast<const char*>(erased); }} {}
+
+  [[nodiscard, gnu::noinline]] static std::string join(std::initializer_list<message_part> parts) {
+    std::string text;
+    for (const message_part& each : parts) each.append_(text, each.part_);
+    return text;
+  }
+
+  [[noreturn, gnu::noinline]] static void refuse(std::initializer_list<message_part> parts) {
+    throw std::invalid_argument{join(parts)};
+  }
+
+ private:
+  const void* part_;
+  void (*append_)(std::string&, const void*);
+};
+
 /// Joins text and numbers.
 template <class... Parts>
 [[nodiscard]] std::string concat(const Parts&... parts) {
-  std::string text;
-  (append(text, parts), ...);
-  return text;
+  return message_part::join({message_part{parts}...});
 }
 
 /// Messages put a setting's name in backticks, so that a front end can spell it its own way.
 template <class... Parts>
 [[noreturn]] void throw_invalid_argument(const Parts&... parts) {
-  throw std::invalid_argument{concat(parts...)};
+  message_part::refuse({message_part{parts}...});
 }
 
 /// The refusals that a front end may want to get round. It tells them by this, never by their words.

@@ -1,19 +1,16 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include <snugbatch/buckets/batch_sizer.hpp>
 #include <snugbatch/constraints/limit_set.hpp>
-#include <snugbatch/planning/option_table.hpp>
+#include <snugbatch/planning/options.hpp>
 #include <snugbatch/planning/order_function.hpp>
 #include <snugbatch/planning/time_model.hpp>
-#include <snugbatch/planning/units.hpp>
 #include <snugbatch/planning/versions.hpp>
 
 namespace snugbatch::detail {
@@ -46,221 +43,41 @@ struct settings {
 
 inline constexpr std::int64_t most_batches_per_update = 1 << 24;
 
-inline void check_count(std::int64_t value, const char* name, std::int64_t most) {
-  if (value < 1 || value > most) {
-    throw_invalid_argument('`', name, "` must be from 1 to ", most, ", got ", value, "; give a number in that range");
-  }
-}
+void check_count(std::int64_t value, const char* name, std::int64_t most);
 
-inline void check_ranges(const sampler_options& options) {
-  check_count(options.world_size, "world_size", most_batches_per_update);
-  check_count(options.accumulate, "accumulate", most_batches_per_update / options.world_size);
-  check_count(options.size_multiple, "size_multiple", 1 << 24);
-  check_count(options.buffer_size, "buffer_size", most_samples);
-  if (options.max_shapes) check_count(*options.max_shapes, "max_shapes", 4096);
-  if (options.steps) check_count(*options.steps, "steps", std::int64_t{1} << 62U);
-  if (options.planner) check_count(*options.planner, "planner", newest_planner);
-  if (options.epoch_samples) check_count(*options.epoch_samples, "epoch_samples", most_samples);
-  if (options.update_samples) check_count(*options.update_samples, "update_samples", most_samples);
-  if (options.temperature)
-    checked_positive(*options.temperature, "temperature", "1 keeps the sizes, and more evens them out");
-  for (const auto& [label, share] : options.proportions) {
-    if (is_finite(share) && share >= 0) continue;
-    throw_invalid_argument("`proportions` gives ", quoted_label(label), " the share ", share,
-                           "; it must be a finite number of at least 0");
-  }
-  if (options.length_multiple) {
-    const double unit = checked_positive(*options.length_multiple, "length_multiple", "leave it out for no rounding");
-    if (unit < 1e-9 || unit > 1e15) {
-      throw_invalid_argument("`length_multiple` must be from 1e-9 to 1e15, got ", unit,
-                             "; use the unit of the lengths");
-    }
-  }
-  if (const auto rate = options.max_repeat; rate && (!is_finite(*rate) || *rate < 0 || *rate > 1)) {
-    throw_invalid_argument("`max_repeat` is a fraction from 0 to 1, got ", *rate, "; write 5% as 0.05");
-  }
-}
+void check_ranges(const sampler_options& options);
 
-inline void require_planner_2(const settings& config, const char* name) {
-  if (config.planner() < 2) throw_invalid_argument("`planner` 1 has no `", name, "`; leave `planner` out");
-}
-
-inline void check_update_samples(const settings& config) {
-  const sampler_options& options = config.options;
-  if (!options.update_samples) return;
-  require_planner_2(config, "update_samples");
-  const auto refuse = [](bool given, const char* name, const char* reason) {
-    if (given) throw_invalid_argument(name, " does not work with `update_samples`, ", reason, "; leave one out");
-  };
-  refuse(options.accumulate != 1, "`accumulate`", "whose updates take as many steps as they need");
-  refuse(options.tail == tail_policy::uneven, "`tail` uneven", "which gives every rank a batch in each step");
-  refuse(options.worst_first, "`worst_first`", "whose order is a plain shuffle");
-  refuse(!options.buckets.optimised(), "`buckets`", "which sorts each update");
-  refuse(options.max_repeat.has_value(), "`max_repeat`", "whose updates are drawn at random");
-  refuse(options.max_shapes.has_value(), "`max_shapes`", "which cannot choose a batch's samples to suit a shape");
-  refuse(options.size_multiple != 1, "`size_multiple`", "which cannot choose a batch's samples to suit a size");
-  refuse(static_cast<bool>(options.partition), "`partition`", "whose updates mix all samples");
-  refuse(static_cast<bool>(options.keep_apart), "`keep_apart`",
-         "which cannot choose a batch's samples by their labels");
-}
-
-/// Refuses, with the reason, each option that the chosen sampler could only ignore.
-inline void check_combination(const settings& config) {
-  const sampler_options& options = config.options;
-  const auto refuse = [&](bool given, const char* name, const char* reason) {
-    if (!given) return;
-    throw_invalid_argument('`', name, "` does not work with the ", to_string(config.kind), " sampler, which ", reason,
-                           "; leave it out, or use the bucketing sampler");
-  };
-  for_each_option([&](const option_entry& entry, auto field) {
-    refuse(!can(config.kind, entry.needs) && is_set(options, field), entry.name, entry.otherwise);
-  });
-  if (can(config.kind, takes_order) && !config.order) {
-    throw_invalid_argument("the custom sampler needs an `order`; give one, or choose a built-in sampler");
-  }
-  if (can(config.kind, takes_order) && config.planner() == 1) {
-    throw_invalid_argument("`planner` 1 has no custom sampler; leave `planner` out");
-  }
-  if (!can(config.kind, pads)) {
-    int totals = 0;
-    for (const limit_term& limit : config.limits->limits()) {
-      totals += limit.kind == term_kind::total ? 1 : 0;
-      refuse(!limit.suits_packing(), limit.setting().c_str(),
-             "takes only `max_total`, `max_total_per_axis` and `max_count`");
-    }
-    if (totals == 0 || totals > (config.planner() == 1 ? 1 : max_axes)) {
-      throw_invalid_argument("packing needs one `max_total`, or from planner 2 on one for each axis, got ", totals,
-                             "; set it to a batch's room");
-    }
-  }
-  check_update_samples(config);
-  if (options.tail == tail_policy::uneven && options.accumulate > 1) {
-    throw_invalid_argument("`tail` uneven is for evaluation and cannot give every update ", options.accumulate,
-                           " batches on each rank; leave out `accumulate`, or set `tail` to split");
-  }
-}
+void require_planner_2(const settings& config, const char* name);
 
 /// For samples that are `labelled`, or are not.
-inline void check_partition(const settings& config, bool labelled) {
-  const sampler_options& options = config.options;
-  const bool by_step = options.partition_by == partition_unit::step;
-  if (!labelled) {
-    if (by_step) throw_invalid_argument("`partition_by` needs labels; give `partition`, or leave it out");
-    return;
-  }
-  require_planner_2(config, "partition");
-  if (options.max_shapes) {
-    throw_invalid_argument(
-        "`max_shapes` cannot be shared among the labels of `partition`; leave it out, and bound the shapes with "
-        "`length_multiple` and `size_multiple`");
-  }
-  if (by_step && options.tail == tail_policy::uneven) {
-    throw_invalid_argument(
-        "`partition_by` step would leave each label a ragged step, and `tail` uneven allows only one; set `tail` to "
-        "split, or partition by batch");
-  }
-}
+void check_partition(const settings& config, bool labelled);
 
-inline void check_keep_apart(const settings& config) {
-  const sampler_options& options = config.options;
-  if (!options.keep_apart) return;
-  if (config.planner() < 3)
-    throw_invalid_argument("`planner` ", config.planner(), " has no `keep_apart`; leave `planner` out");
-  if (options.max_shapes) {
-    throw_invalid_argument(
-        "`keep_apart` cannot fill the batches of `max_shapes`; leave that out, and bound the shapes with "
-        "`length_multiple` and `size_multiple`");
-  }
-}
-
-inline void check_mixture(const settings& config) {
-  const sampler_options& options = config.options;
-  if (config.mixes()) require_planner_2(config, options.source_labels ? "source_labels" : "epoch_samples");
-  if (!options.proportions.empty() && options.temperature) {
-    throw_invalid_argument("`proportions` and `temperature` both set the sources' shares; give only one");
-  }
-  const char* unlabelled = !options.proportions.empty()                         ? "proportions"
-                           : options.temperature                                ? "temperature"
-                           : options.proportions_by != proportion_unit::samples ? "proportions_by"
-                                                                                : nullptr;
-  if (unlabelled != nullptr && !options.source_labels) {
-    throw_invalid_argument('`', unlabelled, "` needs to know each sample's source; give `source_labels`");
-  }
-}
-
-inline void refuse_stream_options(const sampler_options& options) {
-  for_each_option([&](const option_entry& entry, auto field) {
-    if (entry.group != option_group::streams || !is_set(options, field)) return;
-    throw_invalid_argument('`', entry.name, "` is for streams only; leave it out, or use the streaming sampler");
-  });
-}
+void refuse_stream_options(const sampler_options& options);
 
 /// The checks that need to know what the samples are like.
-inline void check_samples(const settings& config, const length_table& samples) {
-  const int axes = samples.axes();
-  const bool weighted = !samples.weights().empty();
-  const sampler_options& options = config.options;
-  const auto check_axis = [&](std::int64_t axis, const std::string& name) {
-    if (axis >= 0 && axis < axes) return;
-    throw_invalid_argument('`', name, "` refers to axis ", axis, ", but the samples have ", axes,
-                           axes == 1 ? " axis" : " axes", "; count axes from 0");
-  };
-  check_axis(options.weight_axis, "weight_axis");
-  for (const limit_term& limit : config.limits->limits()) check_axis(limit.options.axis.value_or(0), limit.setting());
-  check_units(*config.limits, options, samples);
-  const auto adds_axes = [](const limit_term& limit) { return limit.kind == term_kind::total && !limit.options.axis; };
-  if (!can(config.kind, pads) && axes > 1 &&
-      (config.planner() == 1 || std::ranges::any_of(config.limits->limits(), adds_axes))) {
-    throw_invalid_argument("packing lays samples end to end on one axis, but they have ", axes,
-                           "; give one length a sample, or a budget for each axis in `max_total_per_axis`");
-  }
-  if (weighted && (options.weight == weight_by::samples || options.weight_axis != 0)) {
-    throw_invalid_argument(
-        "the samples carry their own weights, so `weight` and `weight_axis` would be ignored; "
-        "leave out one or the other");
-  }
-}
+void check_samples(const settings& config, const length_table& samples);
 
-[[noreturn]] inline void throw_no_full_step(std::int64_t full_batches, std::int64_t needed) {
-  throw refusal{refusal_reason::no_full_step,
-                "`tail` drop leaves no step: the samples fill ",
-                full_batches,
-                " batches and an update needs ",
-                needed,
-                "; set `tail` to split, or lower the budget"};
-}
+/// Those, and the checks of the labels.
+void check_known_lengths(const settings& config, const length_table& samples);
+
+[[noreturn]] void throw_no_full_step(std::int64_t full_batches, std::int64_t needed);
 
 /// A warning if `rate` is above the `max_repeat` that was asked for by more than chance explains.
-[[nodiscard]] inline std::vector<std::string> missed_repeat(double asked, double rate) {
-  if (rate <= asked * 1.1 + 0.001) return {};
-  return {concat("`max_repeat` ", asked, " is missed: about ", std::round(rate * 1000) / 10,
-                 "% of batch-mates meet again; it takes more samples, smaller batches or wider buckets")};
-}
+[[nodiscard]] std::vector<std::string> missed_repeat(double asked, double rate);
 
-[[nodiscard]] inline settings checked_settings(sampler_kind kind, const limit_set& limits, sampler_options options,
-                                               order_function order = {}) {
-  check_ranges(options);
-  settings config{kind, nullptr, std::move(options), std::move(order)};
-  config.limits = std::make_shared<const limit_set>(limits.terms(), config.rules().cost_is_time);
-  check_combination(config);
-  return config;
-}
+[[nodiscard]] settings checked_settings(sampler_kind kind, const limit_set& limits, sampler_options options,
+                                        order_function order = {});
 
-[[nodiscard]] inline settings known_length_settings(sampler_kind kind, const limit_set& limits, sampler_options options,
-                                                    order_function order = {}) {
-  refuse_stream_options(options);
-  return checked_settings(kind, limits, std::move(options), std::move(order));
-}
+[[nodiscard]] settings known_length_settings(sampler_kind kind, const limit_set& limits, sampler_options options,
+                                             order_function order = {});
 
 /// The options as that version would have had them. One that matches shards by `seed` has no `sync_seed`.
-[[nodiscard]] inline sampler_options under_planner(sampler_options options, std::int64_t version) {
-  options.planner = version;
-  if (rules_of(version).streams_in_windows) options.sync_seed = 0;
-  return options;
-}
+[[nodiscard]] sampler_options under_planner(sampler_options options, std::int64_t version);
 
-[[nodiscard]] inline settings with_planner(const settings& config, std::int64_t version) {
-  return checked_settings(config.kind, *config.limits, under_planner(config.options, version), config.order);
-}
+[[nodiscard]] settings with_planner(const settings& config, std::int64_t version);
 
 }  // namespace snugbatch::detail
+
+#ifndef SNUGBATCH_COMPILED
+#include <snugbatch/planning/settings_impl.hpp>
+#endif

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -13,43 +12,7 @@
 namespace snugbatch {
 namespace detail {
 
-/// What tells one sampler's checkpoints from another's. It is worked out on first use, as most epochs never need it.
-class sampler_identity {
- public:
-  sampler_identity(std::shared_ptr<const length_table> lengths, settings config)
-      : lengths_{std::move(lengths)}, config_{std::move(config)} {}
-
-  [[nodiscard]] const sample_lengths& probe() const noexcept { return lengths_->longest(); }
-  [[nodiscard]] const saved_settings& saved() const { return known().records.front().settings; }
-
-  /// The start of an epoch.
-  [[nodiscard]] position start_of(std::int64_t epoch) const {
-    position start = known();
-    start.epoch = epoch;
-    start.records.clear();
-    return start;
-  }
-
- private:
-  [[nodiscard]] const position& known() const {
-    // The caller's cost may throw or wait for a lock of its own, so nothing is held while it runs.
-    if (const std::scoped_lock lock{mutex_}; !known_.records.empty()) return known_;
-    position found{.samples = std::ssize(*lengths_), .axes = lengths_->axes()};
-    std::uint64_t at = 0;
-    for (const double length : lengths_->values()) found.fingerprint += fingerprint_of(at++, length);
-    found.fingerprint +=
-        fingerprint_of(config_.options.partition, 1) + fingerprint_of(config_.options.source_labels, 2);
-    found.records.push_back({save_settings(config_, probe())});
-    const std::scoped_lock lock{mutex_};
-    if (known_.records.empty()) known_ = std::move(found);
-    return known_;
-  }
-
-  std::shared_ptr<const length_table> lengths_;
-  settings config_;
-  mutable std::mutex mutex_;
-  mutable position known_;
-};
+class sampler_identity;
 
 struct epoch_history {
   std::shared_ptr<const sampler_identity> identity{};
@@ -87,19 +50,7 @@ class epoch_view : public plan {
   /// The position after `consumed` steps, counted from the start of the epoch, also after a resume. Give the steps
   /// really trained on, not those that a loader has read ahead. An unfinished update does not count. A
   /// count before `first_step()` is refused. In a loop over `epochs()`, each step's own `state()` needs no count.
-  [[nodiscard]] checkpoint state(std::int64_t consumed) const {
-    if (!history_->identity) detail::throw_invalid_argument("this epoch_view is not from a sampler and has no state");
-    const detail::plan_data& data = data_of(*this);
-    detail::check_consumed(consumed, first_step(), data.first_step + data.steps());
-    const std::int64_t steps = data.update_start(consumed - data.first_step);
-    detail::position saved = history_->identity->start_of(number());
-    saved.step = data.first_step + steps;
-    saved.records = history_->earlier;
-    detail::record& taken = saved.records.emplace_back(detail::record{history_->identity->saved(), steps});
-    taken.settings.options.planner = history_->planner;
-    if (steps > 0) taken.digest = data.digest();
-    return checkpoint{std::move(saved)};
-  }
+  [[nodiscard]] checkpoint state(std::int64_t consumed) const;
 
  private:
   std::shared_ptr<const detail::epoch_history> history_ = std::make_shared<const detail::epoch_history>();
@@ -109,3 +60,7 @@ class epoch_view : public plan {
 
 template <>
 inline constexpr bool std::ranges::enable_view<snugbatch::epoch_view> = true;
+
+#ifndef SNUGBATCH_COMPILED
+#include <snugbatch/samplers/epoch_view_impl.hpp>
+#endif

@@ -1,25 +1,25 @@
 #pragma once
 
-#include <algorithm>
 #include <concepts>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
-#include <span>
+#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include <snugbatch/checkpoint/epoch_rest.hpp>
-#include <snugbatch/checkpoint/replay.hpp>
 #include <snugbatch/constraints/limits.hpp>
 #include <snugbatch/core/collect.hpp>
+#include <snugbatch/planning/settings.hpp>
 #include <snugbatch/samplers/epoch_view.hpp>
 #include <snugbatch/samplers/run_view.hpp>
-#include <snugbatch/samplers/warnings.hpp>
 
 namespace snugbatch {
+namespace detail {
+class sampler_engine;
+}  // namespace detail
 
 /// Plans epochs from lengths that are known up front. No batch is over budget, each sample comes once an epoch, and all
 /// ranks take the same number of steps without talking to each other. Most programs make one through
@@ -38,23 +38,20 @@ class sampler {
 
   /// Plans one epoch, counted from 0, for all ranks. The same lengths, settings and number give the same plan in every
   /// process.
-  [[nodiscard]] epoch_view epoch(std::int64_t number) const {
-    const auto data = planner_->for_epoch(detail::checked_epoch(number))->make(number);
-    return {plan{data}, {identity_, number, planner_->config().planner(), {}, false, surprises_of(*data)}};
-  }
+  [[nodiscard]] epoch_view epoch(std::int64_t number) const;
 
   /// The steps that remain of a checkpoint's epoch, from the planner that began it. Under other settings, such as
   /// another world size or budget, the samples not yet seen are planned afresh. Throws `checkpoint_error`.
   ///
   /// It plans the epoch again to get there, so a late checkpoint takes no longer than an early one.
-  [[nodiscard]] epoch_view resume(const checkpoint& state) const { return replay(position_of(state), {}); }
+  [[nodiscard]] epoch_view resume(const checkpoint& state) const { return replay(state, {}); }
 
   /// As above, for a checkpoint saved under a cost or time model of your own that this sampler no longer has. A
   /// checkpoint cannot store a function: it recognises one by its answers and by the plan that it gave. A change of
   /// budget alone does not need this.
   template <class Limits>
   [[nodiscard]] epoch_view resume(const checkpoint& state, const Limits& earlier_limits) const {
-    return replay(position_of(state), detail::limit_set_of(earlier_limits).terms());
+    return replay(state, detail::limit_set_of(earlier_limits).terms());
   }
 
   /// A single-pass view of the steps of the first `count` epochs in turn, or of those that remain of them after a
@@ -73,150 +70,39 @@ class sampler {
   }
 
   /// How many steps every epoch has. The random baseline and `update_samples` vary, and give the number for epoch 0.
-  [[nodiscard]] std::int64_t steps() const noexcept { return steps_; }
+  [[nodiscard]] std::int64_t steps() const noexcept;
 
   /// How many times the optimiser runs in every epoch. The random baseline varies, and gives the number for epoch 0.
-  [[nodiscard]] std::int64_t updates() const noexcept { return planner_->steps() / options().accumulate; }
+  [[nodiscard]] std::int64_t updates() const noexcept;
 
   /// How this sampler forms its batches.
-  [[nodiscard]] sampler_kind kind() const noexcept { return planner_->config().kind; }
+  [[nodiscard]] sampler_kind kind() const noexcept;
   /// The options that it was given.
-  [[nodiscard]] const sampler_options& options() const noexcept { return planner_->config().options; }
+  [[nodiscard]] const sampler_options& options() const noexcept;
   /// The lengths of all its samples.
-  [[nodiscard]] const length_table& lengths() const noexcept { return *planner_->input(); }
+  [[nodiscard]] const length_table& lengths() const noexcept;
 
   /// What a batch's time is taken to be, in words, and so what `figures::waste` is priced by. That is the model given
   /// to `balance_by`, else a cost of yours that grows with each of several axes, else the padded limit's cost, else the
   /// total under `max_total`, else count x longest.
-  [[nodiscard]] std::string time_model() const { return planner_->config().limits->time_name(lengths().axes()); }
+  [[nodiscard]] std::string time_model() const;
 
   /// The longest length in each bucket, on the first axis, ascending. Empty if there are no buckets.
-  [[nodiscard]] std::vector<double> bucket_edges() const {
-    std::vector<double> edges;
-    if (const detail::grouping* groups = planner_->usual().groups()) {
-      for (const detail::bucket& each : groups->buckets) edges.push_back(each.top[0]);
-    }
-    std::sort(edges.begin(), edges.end());
-    edges.erase(std::unique(edges.begin(), edges.end()), edges.end());
-    return edges;
-  }
+  [[nodiscard]] std::vector<double> bucket_edges() const;
 
   /// Says how much `oversize_policy::skip` leaves out, if a source is never drawn, and if batch-mates meet again more
   /// than `max_repeat` allows, or more often than not.
-  [[nodiscard]] std::vector<std::string> warnings() const {
-    std::vector<std::string> found = detail::warnings_of_losses(*planner_);
-    for (std::string& repeats : detail::warnings_of_repeats(planner_->usual())) found.push_back(std::move(repeats));
-    return found;
-  }
+  [[nodiscard]] std::vector<std::string> warnings() const;
 
-  friend const detail::settings& settings_of(const sampler& planned) noexcept { return planned.planner_->config(); }
-
-  friend const detail::epoch_planner& planner_of(const sampler& planned) noexcept { return *planned.planner_; }
+  friend const detail::sampler_engine& engine_of(const sampler& planned) noexcept { return *planned.engine_; }
 
   /// For the library's own use.
-  sampler(const std::shared_ptr<const length_table>& lengths, const detail::settings& config)
-      : identity_{std::make_shared<const detail::sampler_identity>(lengths, config)} {
-    detail::check_mixture(config);
-    detail::check_labels(config.options.source_labels, lengths->size(), "source_labels");
-    detail::check_labels(config.options.partition, lengths->size(), "partition");
-    detail::check_labels(config.options.keep_apart, lengths->size(), "keep_apart");
-    detail::check_keep_apart(config);
-    detail::check_partition(config, static_cast<bool>(config.options.partition));
-    if (!lengths->empty()) detail::check_samples(config, *lengths);
-    planner_ = std::make_shared<const detail::epoch_planner>(lengths, config);
-    const detail::planner& usual = planner_->usual();
-    if (planner_->steps() == 0 && !usual.samples().table->empty()) {
-      if (!config.options.update_samples) detail::throw_no_full_step(usual.full_batches(), config.batches_per_update());
-      throw detail::refusal{detail::refusal_reason::no_full_step, "`tail` drop leaves no step: there are ",
-                            usual.samples().table->size(),        " samples and `update_samples` is ",
-                            *config.options.update_samples,       "; set `tail` to split"};
-    }
-    detail::check_empty_samples(usual);
-    const bool varies =
-        config.options.update_samples || (config.mixes() && detail::can(config.kind, detail::free_steps));
-    steps_ = varies ? planner_->for_epoch(0)->make(0)->steps() : planner_->steps();
-  }
+  sampler(const std::shared_ptr<const length_table>& lengths, const detail::settings& config);
 
  private:
-  /// What a mixture's draw may have come to against all that was promised.
-  [[nodiscard]] std::vector<std::string> surprises_of(const detail::plan_data& data) const {
-    std::vector<std::string> found;
-    if (data.copies_together > 0) {
-      found.push_back(
-          "some samples share a batch with copies of themselves, since they are drawn more often than "
-          "there are batches to hold them; lower their source's share, or the budget");
-    }
-    const bool is_fixed = !options().update_samples && !detail::can(kind(), detail::free_steps);
-    if (data.drawn && is_fixed && data.first_step == 0 && data.steps() != steps_) {
-      found.push_back(detail::concat("this epoch's draw takes ", data.steps(), " steps, where others take ", steps_,
-                                     "; do not end it by a count, or set `tail` to drop"));
-    }
-    return found;
-  }
+  [[nodiscard]] epoch_view replay(const checkpoint& state, const detail::term_list& earlier) const;
 
-  void check_data(const detail::position& saved) const {
-    const auto refuse = [](const auto&... difference) {
-      throw checkpoint_error{checkpoint_fault::other_data, "the checkpoint is from other data: ", difference...,
-                             "; give the same samples in the same order, or start a new epoch"};
-    };
-    const detail::position mine = identity_->start_of(0);
-    if (saved.streams) refuse("it is from a stream, and this sampler has known lengths");
-    if (saved.samples != mine.samples) refuse("it has ", saved.samples, " samples and this sampler has ", mine.samples);
-    if (saved.axes != mine.axes) refuse("it has ", saved.axes, " axes and this sampler has ", mine.axes);
-    if (saved.fingerprint != mine.fingerprint)
-      refuse("the number of samples matches, but not all their lengths or labels");
-  }
-
-  [[nodiscard]] epoch_view replay(const detail::position& saved, const std::vector<detail::limit_term>& earlier) const {
-    check_data(saved);
-    const detail::settings& mine = planner_->config();
-    detail::epoch_rest rest{saved.epoch};
-    const auto planner_for = [&](const detail::settings& config, bool is_mine) {
-      return rest.planner_for(planner_->input(), config, [&] {
-        if (is_mine && config.planner() == mine.planner()) return planner_;
-        return std::make_shared<const detail::epoch_planner>(planner_->input(), config);
-      });
-    };
-
-    // A last record of no steps says only which planner was to go on.
-    std::span<const detail::record> records = saved.records;
-    const bool at_start = records.empty() || records.back().steps == 0;
-    const bool starts_alike =
-        at_start && (records.empty() || same_but_for_planner(records.back().settings, identity_->saved()));
-    if (at_start && !records.empty()) records = records.first(records.size() - 1);
-
-    detail::epoch_history history{identity_, saved.epoch};
-    for (const detail::record& taken : records) {
-      const detail::replayed found = replay_record(taken, saved.epoch, mine, earlier, identity_->probe(), planner_for);
-      if (found.goes_on && &taken == &records.back() && !starts_alike) {
-        return going_on(*found.planned_by, plan{found.data, taken.steps}, std::move(history));
-      }
-      history.earlier.push_back({taken.settings, taken.steps, found.data->digest()});
-      history.earlier_updates += found.data->update_at(taken.steps);
-      rest.take(*found.planned_by, *found.data, taken.steps, taken.settings.options);
-    }
-    history.replanned = !rest.is_untouched() && !rest.is_empty();
-    if (!records.empty()) history.warnings = describe_change(records.back().settings, identity_->saved());
-    const std::int64_t version = at_start ? planner_at_start(saved, identity_->saved()) : mine.planner();
-    const auto planned_by = planner_for(with_planner(mine, version), true);
-    return going_on(*planned_by, plan{planned_by->make(saved.epoch)}, std::move(history));
-  }
-
-  [[nodiscard]] epoch_view going_on(const detail::planner& planned_by, plan rest, detail::epoch_history history) const {
-    history.planner = planned_by.config().planner();
-    for (std::string& surprise : surprises_of(data_of(rest))) history.warnings.push_back(std::move(surprise));
-    if (history.planner != planner_->config().planner() && history.earlier.empty() && planned_by.steps() != steps()) {
-      history.warnings.push_back(detail::concat("this epoch is finished under planner ", history.planner, " in ",
-                                                planned_by.steps(), " steps, but later ones take ", steps(),
-                                                "; set planner=", history.planner,
-                                                " to keep the number of steps and the earlier plans"));
-    }
-    return {std::move(rest), std::move(history)};
-  }
-
-  std::shared_ptr<const detail::sampler_identity> identity_;
-  std::shared_ptr<const detail::epoch_planner> planner_;
-  std::int64_t steps_ = 0;
+  std::shared_ptr<const detail::sampler_engine> engine_;
 };
 
 namespace detail {
@@ -286,3 +172,7 @@ using random_sampler = detail::sampler_of_kind<sampler_kind::random>;
 using sequential_sampler = detail::sampler_of_kind<sampler_kind::sequential>;
 
 }  // namespace snugbatch
+
+#ifndef SNUGBATCH_COMPILED
+#include <snugbatch/samplers/sampler_impl.hpp>
+#endif

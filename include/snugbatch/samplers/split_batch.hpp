@@ -1,18 +1,15 @@
 #pragma once
 
 #include <concepts>
-#include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <optional>
-#include <string>
 #include <utility>
 
 #include <snugbatch/constraints/limits.hpp>
 #include <snugbatch/core/collect.hpp>
 #include <snugbatch/core/plan.hpp>
-#include <snugbatch/planning/planner.hpp>
+#include <snugbatch/planning/options.hpp>
 
 namespace snugbatch {
 
@@ -35,37 +32,7 @@ struct split_options {
 
 namespace detail {
 
-[[nodiscard]] inline plan split_table(length_table lengths, const limit_set& limits, const split_options& options) {
-  const auto input = std::make_shared<const length_table>(std::move(lengths));
-  const settings config = checked_settings(sampler_kind::bucketing, limits,
-                                           {.world_size = options.world_size,
-                                            .oversize = options.oversize,
-                                            .length_multiple = options.length_multiple,
-                                            .weight = options.weight,
-                                            .weight_axis = options.weight_axis,
-                                            .planner = 2});  // No option chooses a version, so its plans stay.
-  check_count(options.step_multiple, "step_multiple", most_batches_per_update / options.world_size);
-  check_labels(options.groups, input->size(), "groups");
-  if (!input->empty()) check_samples(config, *input);
-  const measured_samples samples = measure_samples(input, config);
-
-  split_rules rules{static_cast<std::size_t>(options.world_size), static_cast<std::size_t>(options.step_multiple),
-                    options.equal_counts};
-  if (options.groups) {
-    const label_column& groups = column_of(options.groups);
-    for (const std::string& name : groups.names) rules.groups.emplace_back(name, index_vector{});
-    for (std::uint32_t at = 0; at < samples.table->size(); ++at)
-      rules.groups[groups.codes[samples.origin(at)]].second.push_back(at);
-    std::erase_if(rules.groups, [](const auto& group) { return group.second.empty(); });
-  }
-  update_list update;
-  if (!samples.table->empty())
-    update.add(*samples.table, first_indices(samples.table->size()), config, std::move(rules));
-  const std::shared_ptr<plan_data> data = finish_plan(std::move(update).take(), samples, input, config);
-  data->packed = config.limits->only_summed();
-  data->counts.skipped = std::ssize(samples.skipped);
-  return plan{data};
-}
+[[nodiscard]] plan split_table(length_table lengths, const limit_set& limits, const split_options& options);
 
 }  // namespace detail
 
@@ -88,3 +55,7 @@ template <class Samples, class Limits>
 }
 
 }  // namespace snugbatch
+
+#ifndef SNUGBATCH_COMPILED
+#include <snugbatch/samplers/split_batch_impl.hpp>
+#endif

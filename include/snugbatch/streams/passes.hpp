@@ -6,6 +6,7 @@
 
 #include <snugbatch/checkpoint/checkpoint.hpp>
 #include <snugbatch/core/source_traits.hpp>
+#include <snugbatch/planning/settings.hpp>
 
 // A pass is one reading of a stream's source, and its number is what the source is told to shuffle by. Usually an epoch
 // is one pass. Under `steps`, the epochs are instead stretches of one run, which goes through pass after pass.

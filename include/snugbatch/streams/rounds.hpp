@@ -11,8 +11,8 @@
 #include <vector>
 
 #include <snugbatch/checkpoint/replay.hpp>
-#include <snugbatch/planning/cost_as_time.hpp>
 #include <snugbatch/streams/loss_scales.hpp>
+#include <snugbatch/streams/slider.hpp>
 #include <snugbatch/streams/window.hpp>
 
 // A stream is planned in rounds, each of which starts from the buffer alone. A round either plans the whole buffer as
@@ -100,6 +100,30 @@ class buffer_contents {
   const stream_buffer* buffer_;
 };
 
+/// These wait for a round that is planned afresh, since an earlier planner's epoch must still be finished.
+inline void check_fresh_round(const settings& config, const length_table& held) {
+  if (config.options.sharded && config.options.partition_by == partition_unit::step &&
+      !config.rules().splits_stream_steps) {
+    throw_invalid_argument(
+        "with `sharded`, ranks do not know which labels the others hold, so `partition_by` step cannot give them one "
+        "label a step; let all ranks read one stream, or partition by batch");
+  }
+  constexpr std::int64_t harmless = 4096;  // The buffer bounds a batch too, so only a large one is at risk.
+  if (config.rules().heaps_empty_samples || std::ssize(held) <= harmless) return;
+  std::int64_t empty = 0;
+  std::optional<sample_lengths> shortest;
+  for (std::size_t sample = 0; sample < held.size(); ++sample) {
+    const sample_lengths lengths = held.row(sample);
+    empty += sum_of_axes(lengths) == 0 ? 1 : 0;
+    if (sum_of_axes(lengths) > 0 && (!shortest || sum_of_axes(lengths) < sum_of_axes(*shortest))) shortest = lengths;
+  }
+  if (empty <= harmless || (shortest && (config.options.packing || config.limits->fits(empty, *shortest)))) return;
+  if (!config.limits->fits(empty, sample_lengths{std::vector<double>(static_cast<std::size_t>(held.axes()))})) return;
+  throw_invalid_argument(empty, " of the ", held.size(),
+                         " samples in the buffer have length 0, and no limit bounds a batch of those; measure or "
+                         "remove them, or set `max_count`");
+}
+
 [[nodiscard]] inline bool underfills(const planner& planned, const round_start& at) noexcept {
   return !at.source_ended && planned.steps() > 0 && planned.full_batches() < planned.config().batches_per_update();
 }
@@ -122,6 +146,48 @@ inline void check_progress(const planner& planned, const round_start& at, bool h
                   "with `sharded`, every rank needs samples, but this rank's shard has none that fit; "
                   "give it some, or use fewer ranks"};
   }
+}
+
+/// A sliding buffer's update as a plan. `set_scales` gets that before anyone else can.
+template <class Scale>
+[[nodiscard]] window window_of(const slot_batches& update, const slider& slide, stream_buffer& buffer,
+                               std::int64_t first_step, const Scale& set_scales) {
+  const settings& config = slide.rules().config();
+  window next_steps;
+  draft formed;
+  formed.shapes = slide.rules().shapes();
+  formed.batches.reserve(update.size());
+  measured_samples samples;
+  bool repriced = false;
+  for (const index_vector& batch : update) {
+    formed.batches.push_back(
+        {static_cast<std::uint32_t>(next_steps.slots.size()), static_cast<std::uint32_t>(batch.size())});
+    for (const std::uint32_t slot : batch) {
+      if (slide[slot].alone) samples.alone.push_back(static_cast<std::uint32_t>(next_steps.slots.size()));
+      repriced = repriced || sum_of_axes(slide[slot].priced) != sum_of_axes(buffer.lengths(slot));
+      next_steps.slots.push_back(slot);
+    }
+  }
+  formed.order = first_indices(next_steps.slots.size());
+  const auto ranks = static_cast<std::size_t>(config.options.world_size);
+  for (std::size_t at = 0; at < update.size(); ++at) {
+    if (!update[at].empty()) continue;
+    std::size_t mate = at / ranks * ranks;  // A filler repeats a sample of its own step, and so of its label.
+    while (update[mate].empty()) ++mate;
+    formed.make_filler(at, formed.batches[mate].begin);
+  }
+
+  const std::shared_ptr<const length_table> table = buffer.table_of(next_steps.slots);
+  samples.table = repriced ? measure_samples(table, config, formed.shapes).table : table;
+  formed.in_steps = formed.in_order = true;
+  for (const batch_span batch : std::span{formed.batches}.first(levels_ranks(config) ? update.size() : 0)) {
+    formed.times.push_back(time_of_batch(*config.limits, *samples.table, batch.of(formed.order), formed.shapes));
+  }
+  const std::shared_ptr<plan_data> data = finish_plan(std::move(formed), samples, table, config, {first_step});
+  set_scales(*data);
+  next_steps.steps = plan{data};
+  next_steps.released = next_steps.slots;
+  return next_steps;
 }
 
 class sliding_round {

@@ -27,7 +27,7 @@ struct stream_source {
 
   /// Such a source cannot be read up to an epoch's end again, so the next epoch takes over from there.
   struct rest {
-    stream_remains planned;
+    std::shared_ptr<stream_remains> planned;
     std::vector<std::optional<source_sample<Source>>> samples;
     source_iterator<Source> at;
     bool used = false;
@@ -77,8 +77,8 @@ class source_pass final : public stream_pass<source_sample<Source>> {
     if (!planner.config().options.steps || this->is_measured()) return;
     source_->memory.note_end(planner.log().last_state());
     if constexpr (!restartable_source<Source>) {
-      if (std::optional<stream_remains> remains = at_ ? planner.remains() : std::nullopt) {
-        source_->left.reset(new rest{std::move(*remains), this->take_rest(), std::move(*at_), used_});
+      if (std::shared_ptr<stream_remains> remains = at_ ? planner.remains() : nullptr) {
+        source_->left.reset(new rest{std::move(remains), this->take_rest(), std::move(*at_), used_});
       }
     }
   }
@@ -91,7 +91,7 @@ class source_pass final : public stream_pass<source_sample<Source>> {
       planner.source_cannot_restart();
       const std::unique_ptr<rest> left = std::move(source_->left);
       if (left && planner.is_behind()) {
-        planner.take_over(std::move(left->planned));
+        planner.take_over(std::move(*left->planned));
         buffer = std::move(left->samples);
         at_.emplace(std::move(left->at));
         used_ = left->used;

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include <snugbatch/checkpoint/position.hpp>
+#include <snugbatch/checkpoint/saved_settings.hpp>
 #include <snugbatch/core/collect.hpp>
 #include <snugbatch/streams/slot_queue.hpp>
 

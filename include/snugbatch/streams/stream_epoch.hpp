@@ -25,7 +25,7 @@ template <class Sample>
 class stream_pass {
  public:
   template <class... Start>
-  explicit stream_pass(const settings& config, const Start&... start) : planner_{config, start...} {}
+  explicit stream_pass(const settings& config, const Start&... start) : planner_{plan_stream(config, start...)} {}
   stream_pass(const stream_pass&) = delete;
   stream_pass(stream_pass&&) = delete;
   stream_pass& operator=(const stream_pass&) = delete;
@@ -34,7 +34,7 @@ class stream_pass {
 
   /// The step at hand, or null at the end. The source is read only when a step is asked for.
   [[nodiscard]] const stream_step<Sample>* current() {
-    while (!current_ && (taken_ < window_.step_count || !planner_.finished())) {
+    while (!current_ && (taken_ < window_.step_count || !planner_->finished())) {
       if (taken_ == window_.step_count) {
         open_window();
         continue;
@@ -44,7 +44,7 @@ class stream_pass {
       batches.reserve(planned.size());
       for (const batch& each : planned) batches.emplace_back(each, contents_of(each));
       current_.emplace(planned, std::move(batches));
-      if (taken_ == window_.step_count && planner_.finished()) ended();
+      if (taken_ == window_.step_count && planner_->finished()) ended();
     }
     return current_ ? &*current_ : nullptr;
   }
@@ -56,17 +56,18 @@ class stream_pass {
 
   /// Reads up to a checkpoint's position, so that one that does not fit the source is refused at once.
   void catch_up() {
-    if (planner_.finished()) ended();
-    while (planner_.replaying()) open_window();
+    if (planner_->finished()) ended();
+    while (planner_->replaying()) open_window();
   }
 
-  [[nodiscard]] const stream_planner& planner() const noexcept { return planner_; }
+  [[nodiscard]] const stream_planner& planner() const noexcept { return *planner_; }
 
   /// For a pass that only makes figures.
-  void measure(std::size_t recorded_samples) {
-    planner_.record(recorded_samples);
+  [[nodiscard]] stream_planner& planner_to_measure() noexcept {
     measured_ = true;
+    return *planner_;
   }
+
   [[nodiscard]] bool is_measured() const noexcept { return measured_; }
   [[nodiscard]] const window& current_window() const noexcept { return window_; }
 
@@ -96,9 +97,9 @@ class stream_pass {
     window_.released.clear();
     window_.step_count = taken_ = 0;
     repeated_.clear();
-    read(planner_, buffer_);
-    window_ = planner_.next_window();
-    if (window_.step_count == 0 && planner_.finished()) ended();
+    read(*planner_, buffer_);
+    window_ = planner_->next_window();
+    if (window_.step_count == 0 && planner_->finished()) ended();
   }
 
   [[nodiscard]] contents take(const batch& planned) {
@@ -122,7 +123,7 @@ class stream_pass {
     return repeated;
   }
 
-  stream_planner planner_;
+  std::unique_ptr<stream_planner> planner_;
   buffer_type buffer_;
   window window_;
   std::int64_t taken_ = 0;

@@ -10,14 +10,13 @@
 #include <utility>
 #include <vector>
 
-#include <snugbatch/checkpoint/checkpoint.hpp>
 #include <snugbatch/core/plan.hpp>
+#include <snugbatch/streams/stream_history.hpp>
 #include <snugbatch/streams/watches.hpp>
 
 namespace snugbatch::detail {
 
-/// What a stream has planned so far. Another thread may ask while a loader reads ahead.
-class stream_log {
+class stream_log final : public stream_history {
  public:
   explicit stream_log(position start)
       : counts_{start.window ? start.window->counts_before : policy_counts{}}, shapes_{start.shapes} {
@@ -78,7 +77,7 @@ class stream_log {
     news_.insert(news_.end(), warnings.begin(), warnings.end());
   }
 
-  [[nodiscard]] checkpoint state(std::int64_t consumed) const {
+  [[nodiscard]] checkpoint state(std::int64_t consumed) const override {
     const std::scoped_lock lock{mutex_};
     const std::int64_t earliest = rounds_.front().start.step;
     check_consumed(consumed, earliest, std::max(earliest, rounds_.back().start.step + rounds_.back().steps));
@@ -104,8 +103,7 @@ class stream_log {
     return checkpoint{rounds_.front().start};
   }
 
-  /// The position after all that has been planned.
-  [[nodiscard]] checkpoint last_state() const {
+  [[nodiscard]] checkpoint last_state() const override {
     std::unique_lock lock{mutex_};
     const std::int64_t steps = rounds_.back().start.step + rounds_.back().steps;
     const std::int64_t earliest = rounds_.front().start.step;
@@ -113,22 +111,22 @@ class stream_log {
     return state(std::max(steps, earliest));
   }
 
-  [[nodiscard]] policy_counts counts() const {
+  [[nodiscard]] policy_counts counts() const override {
     const std::scoped_lock lock{mutex_};
     return counts_;
   }
 
-  [[nodiscard]] std::vector<padded_shape> shapes() const {
+  [[nodiscard]] std::vector<padded_shape> shapes() const override {
     const std::scoped_lock lock{mutex_};
     return shapes_;
   }
 
-  [[nodiscard]] bool replanned() const {
+  [[nodiscard]] bool replanned() const override {
     const std::scoped_lock lock{mutex_};
     return replanned_;
   }
 
-  [[nodiscard]] std::vector<std::string> warnings() const {
+  [[nodiscard]] std::vector<std::string> warnings() const override {
     const std::scoped_lock lock{mutex_};
     std::vector<std::string> found = news_;
     if (order_.share() > 0.05) {

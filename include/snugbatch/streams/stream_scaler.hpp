@@ -16,7 +16,7 @@
 // be known before the first. So a stream rehearses on the lengths in its first buffer, and keeps what it finds.
 namespace snugbatch::detail {
 
-/// Plans a made-up stream of some samples, over and over. `Planner` is `stream_planner`, which needs this in turn.
+/// Plans a made-up stream of some samples, over and over. `Planner` is `stream_engine`, which needs this in turn.
 template <class Planner>
 class rehearsal {
  public:
@@ -121,7 +121,6 @@ class rehearsal {
 template <class Planner>
 struct stream_scaler {
   stream_scale scale{};
-  /// For streams whose batches take turns in one job. Given this one's mean update, it gives that for all, or 0.
   std::function<double(double)> agree{};
 
   /// Unless there is an estimate. A source that ends within its first buffer needs none: it is like known lengths.
