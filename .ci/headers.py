@@ -19,7 +19,7 @@ BASES = [
     "samplers/sampler.hpp",
     "io/detail/json_fields.hpp",
     "planning/planner.hpp",
-    "planning/measure.hpp",
+    "planning/draw/draw.hpp",
     "core/plan.hpp",
     "planning/settings.hpp",
     "io/detail/text_input.hpp",

@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Holds the headers to their order: a folder includes only from itself and from the folders before it."""
+"""Holds the headers to their order: a folder includes only from itself and from the folders before it.
+
+It also checks that compiled mode keeps the engine out of the public headers, and builds all of it.
+"""
 
 import re
 import sys
@@ -19,12 +22,14 @@ CORE = [
     "samplers",
     "dispatch",
     "analysis",
+    "cluster",
     "tuning",
     "numerics",
 ]
 # The opt-in folders come after the umbrella, which therefore cannot include them.
 OPT_IN = ["io", "adapters"]
 ORDER = [*CORE, UMBRELLA, *OPT_IN]
+ENGINE = tuple(f"planning/{stage}/" for stage in ("draw", "form", "level", "order", "assemble"))
 
 
 def all_headers() -> list[str]:
@@ -54,13 +59,23 @@ def faults_in(header: str) -> Iterator[str]:
             yield f"includes {included}, but may use only <snugbatch/...>, range-v3 and the system's headers"
 
 
-def reached_from(header: str, reached: set[str]) -> set[str]:
-    if header not in reached:
+def reached_from(header: str, reached: set[str], compiled: bool = False) -> set[str]:
+    if header not in reached and not (compiled and header.endswith("_impl.hpp")):
         reached.add(header)
         for included in includes_of(header):
             if included.startswith("snugbatch/"):
-                reached_from(included.removeprefix("snugbatch/"), reached)
+                reached_from(included.removeprefix("snugbatch/"), reached, compiled)
     return reached
+
+
+def faults_of_compiled_mode(headers: list[str]) -> Iterator[str]:
+    for header in sorted(reached_from(UMBRELLA, set(), compiled=True)):
+        if header.startswith(ENGINE):
+            yield f"{header}: {UMBRELLA} includes it in compiled mode too; include it only from an _impl.hpp"
+    sources = "".join(path.read_text(encoding="utf-8") for path in (HEADERS.parent.parent / "src").glob("*.cpp"))
+    for header in headers:
+        if header.endswith("_impl.hpp") and f"<snugbatch/{header}>" not in sources:
+            yield f"{header}: no file of src/ includes it"
 
 
 def main() -> int:
@@ -70,6 +85,7 @@ def main() -> int:
     faults += [
         f"{each}: {UMBRELLA} leaves it out" for each in headers if layer_of(each) in CORE and each not in reached
     ]
+    faults += faults_of_compiled_mode(headers)
     print("\n".join(f"include/snugbatch/{fault}" for fault in faults) or f"{len(headers)} headers keep the order")
     return 1 if faults else 0
 

@@ -36,7 +36,7 @@ TOPICS = {
     "Finding limits": ["tuning/fit.hpp", "tuning/probe.hpp", "tuning/"],
     "Safe sums": ["numerics/"],
     "Reading manifests": ["io/read_lengths.hpp", "io/"],
-    "The cluster model": ["analysis/cluster/"],
+    "The cluster model": ["cluster/"],
     "libtorch and Google Benchmark": ["adapters/"],
     "The version": ["version.hpp"],
 }
@@ -53,6 +53,7 @@ DOXYFILE = f"""
 INPUT = {FOLDER}
 FILE_PATTERNS = *.hpp
 RECURSIVE = YES
+EXCLUDE_PATTERNS = *_impl.hpp
 EXTRACT_ALL = YES
 GENERATE_HTML = NO
 GENERATE_LATEX = NO
@@ -143,7 +144,8 @@ def entries_in(compounds: dict[str, Element]) -> Iterator[Entry]:
         kind, qualified = node.attrib["kind"], node.findtext("compoundname", "")
         name = qualified.removeprefix("snugbatch").removeprefix("::")
         if kind == "file":
-            is_in_detail = "/detail/" in next(node.iterfind("location")).attrib["file"]
+            file = next(node.iterfind("location")).attrib["file"]
+            is_in_detail = "/detail/" in file or file.endswith("core/linkage.hpp")
             if not is_in_detail and node.find("sectiondef[@kind='define']") is not None:
                 yield from (each for each in members_of(node) if each.signature.startswith("#define"))
         elif qualified.partition("::")[0] != "snugbatch":

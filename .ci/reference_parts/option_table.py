@@ -33,7 +33,7 @@ def cpp_defaults(cpp: Page) -> dict[str, str]:
     for member in (*cpp.entry("runtime_limits").members, *cpp.entry("sampler_options").members):
         if found := re.fullmatch(rf"[^(]* {member.name}(?:\{{\}}| = (.*))?", member.signature):
             value = (found[1] or "").rpartition("::")[2].replace("'", "")
-            defaults[member.name] = "" if value == "nullopt" else value
+            defaults[member.name] = {"nullopt": "", "automatic": "auto"}.get(value, value)
     return defaults
 
 

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <snugbatch/core/hide_macros.inc>
-#include <snugbatch/samplers/split_batch.hpp>
-#include <snugbatch/streams/interleave.hpp>
 
 // All of snugbatch but the opt-in parts, io/ and adapters/.
 #include <snugbatch/analysis/figures.hpp>
@@ -13,13 +11,14 @@
 #include <snugbatch/constraints/check.hpp>
 #include <snugbatch/constraints/limits.hpp>
 #include <snugbatch/constraints/runtime_limits.hpp>
-#include <snugbatch/core/linkage.hpp>
 #include <snugbatch/dispatch/dispatcher.hpp>
 #include <snugbatch/dispatch/for_rank.hpp>
 #include <snugbatch/dispatch/input_order.hpp>
 #include <snugbatch/numerics/sums.hpp>
 #include <snugbatch/samplers/sampler.hpp>
+#include <snugbatch/samplers/split_batch.hpp>
 #include <snugbatch/samplers/streaming_sampler.hpp>
+#include <snugbatch/streams/interleave.hpp>
 #include <snugbatch/tuning/devices.hpp>
 #include <snugbatch/tuning/fit.hpp>
 #include <snugbatch/tuning/probe.hpp>

@@ -40,6 +40,7 @@ class run_view : public ranges::view_facade<run_view<Sampler>, ranges::unknown> 
   using epoch_type = decltype(std::declval<const Sampler&>().epoch(0));
 
  public:
+  /// For the library's own use.
   using resumer = std::function<epoch_type(const Sampler&, const checkpoint&)>;
 
   run_view() = default;
