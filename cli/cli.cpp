@@ -1,117 +1,83 @@
-// The only file that includes CLI11, which is slow to compile.
 #include "cli/cli.hpp"
 
-#include <CLI/CLI.hpp>
 #include <algorithm>
+#include <map>
 #include <new>
 #include <span>
 
-#include <snugbatch/core/errors.hpp>
 #include <snugbatch/version.hpp>
 
 #include "cli/commands/command.hpp"
-#include "cli/flags/suggestions.hpp"
-#include "cli/output/output.hpp"
-#include "cli/output/terminal.hpp"
-#include "cli/output/text.hpp"
 
 namespace snugbatch::cli {
 namespace {
 
 constexpr int failure_status = 2;
 
-struct subcommand {
-  std::unique_ptr<command> action;
-  flag_set flags;
-  CLI::App* parser = nullptr;
-};
+using command_map = std::map<const CLI::App*, std::unique_ptr<command>>;
 
-[[noreturn]] void refuse_argument(const subcommand& chosen, std::string_view argument) {
-  const std::string_view given = argument.substr(0, argument.find('='));
-  const std::optional<std::string> meant = suggest_flag(chosen.flags, given);
-  const std::string advice = meant ? detail::concat("did you mean ", *meant, "? ") : "";
-  const std::string& title = chosen.parser->get_name();
-  detail::throw_invalid_argument(title, " does not take '", given, "'; ", advice, "'snugbatch ", title,
+command_map add_commands(CLI::App& app) {
+  command_map commands;
+  const auto add = [&](const char* name, const char* summary, std::unique_ptr<command> action) {
+    CLI::App* parser = app.add_subcommand(name, summary);
+    parser->option_defaults()->disable_flag_override();
+    parser->preparse_callback([parser](std::size_t /*arguments_left*/) { running_command() = parser; });
+    action->declare(*parser);
+    commands[parser] = std::move(action);
+  };
+  add("plan", "Plan one epoch, report its figures and write its batches", make_plan_command());
+  add("compare", "Show every sampler side by side", make_compare_command());
+  add("lengths", "Print the lengths as read, one sample a line", make_lengths_command());
+  add("tune", "Find the limits from measurements of memory", make_tune_command());
+  add("cluster", "Predict the time of a step and of an epoch on a cluster", make_cluster_command());
+  add("score", "Report the figures of a plan that was made elsewhere", make_score_command());
+  return commands;
+}
+
+void refuse_stray_arguments(const CLI::App& app) {
+  if (app.get_subcommands().empty() || !app.remaining().empty()) {
+    detail::throw_invalid_argument(
+        "expected a command first (", detail::list_names(app.get_subcommands({}), &CLI::App::get_name), ")",
+        app.remaining().empty() ? "" : ", got '" + app.remaining().front() + "'", "; see snugbatch --help");
+  }
+  const CLI::App& parser = *running_command();
+  if (parser.remaining().empty()) return;
+  const std::string argument = parser.remaining().front();
+  const std::string given = argument.substr(0, argument.find('='));
+  const std::optional<std::string> meant = suggest_flag(parser, given);
+  detail::throw_invalid_argument(parser.get_name(), " does not take '", given, "'; ",
+                                 meant ? "did you mean " + *meant + "? " : "", "'snugbatch ", parser.get_name(),
                                  " --help' lists its flags");
 }
 
-void declare_to_parser(const flag& declared, CLI::App& parser) {
-  if (declared.takes == flag::kind::toggle) {
-    parser.add_flag(declared.name)->description(declared.help)->group(declared.group)->disable_flag_override();
-    return;
-  }
-  CLI::Option* option = parser.add_option(declared.name)->description(declared.help);
-  option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-  if (declared.takes == flag::kind::files) {
-    option->expected(1, -1)->allow_extra_args();
-  } else {
-    option->type_name(declared.value_name)->group(declared.group);
-  }
-}
-
-void read_flags(const subcommand& chosen, std::span<const char* const> literal_files) {
-  if (const auto stray = chosen.parser->remaining(); !stray.empty()) refuse_argument(chosen, stray.front());
-  for (const flag& declared : chosen.flags.all()) {
-    std::vector<std::string> texts = chosen.parser->get_option(declared.name)->results();
-    if (declared.takes == flag::kind::files) texts.insert(texts.end(), literal_files.begin(), literal_files.end());
-    for (const std::string& text : texts) {
-      if (declared.takes == flag::kind::value && text.starts_with("--")) {
-        detail::throw_invalid_argument(declared.name, " needs a value (", declared.value_name, ") before ", text);
-      }
-      try {
-        declared.set(text);
-      } catch (const std::invalid_argument& error) {
-        const std::string problem = chosen.flags.respell(error.what());
-        detail::throw_invalid_argument(problem.starts_with(declared.name) ? "" : declared.name + ": ", problem);
-      }
-    }
-  }
-}
-
-void parse_and_run(int argc, const char* const* argv) {
+void parse_and_run(std::span<const char* const> arguments, const host_reader& read_in_host) {
   CLI::App app{"Turns variable-length samples into balanced per-GPU batches that never exceed a budget.", "snugbatch"};
   app.set_version_flag("--version", "snugbatch " SNUGBATCH_VERSION);
   app.require_subcommand(0, 1);
   app.allow_extras();  // They are refused below, with better advice.
   app.get_formatter()->column_width(30);
-
-  std::vector<subcommand> subcommands;
-  std::vector<std::string> names;
-  for (const command_entry& entry : all_commands()) {
-    subcommand& added = subcommands.emplace_back();
-    added.action = entry.make();
-    added.action->declare(added.flags);
-    added.parser = app.add_subcommand(names.emplace_back(entry.name), std::string{entry.summary});
-    for (const flag& declared : added.flags.all()) {
-      declare_to_parser(declared, *added.parser);
-    }
-  }
+  const command_map commands = add_commands(app);
 
   // CLI11 would hand what follows "--" back to the top level.
-  const std::span arguments{argv, static_cast<std::size_t>(argc)};
   const auto flags_end = std::ranges::find(arguments, std::string_view{"--"});
   try {
-    app.parse(static_cast<int>(flags_end - arguments.begin()), argv);
+    app.parse(static_cast<int>(flags_end - arguments.begin()), arguments.data());
   } catch (const CLI::CallForHelp&) {
-    print(app.help());
-    return;
+    return print(app.help());
   } catch (const CLI::CallForVersion& version) {
-    print(detail::concat(version.what(), '\n'));
-    return;
+    return print(detail::concat(version.what(), '\n'));
   } catch (const CLI::ParseError& error) {
     detail::throw_invalid_argument(error.what(), "; see --help");
   }
+  refuse_stray_arguments(app);
 
-  const auto chosen = std::ranges::find_if(subcommands, [](const subcommand& each) { return each.parser->parsed(); });
-  const std::vector<std::string> stray = app.remaining();
-  if (chosen == subcommands.end() || !stray.empty()) {
-    detail::throw_invalid_argument("expected a command first (", join(names, ", "), ")",
-                                   stray.empty() ? "" : ", got '" + stray.front() + "'", "; see snugbatch --help");
+  command& action = *commands.at(running_command());
+  action.input.read_in_host = read_in_host;
+  for (auto file = flags_end; file != arguments.end() && ++file != arguments.end();) {
+    parse_value(*file, action.input.files.emplace_back());
   }
-  read_flags(*chosen, {flags_end == arguments.end() ? flags_end : flags_end + 1, arguments.end()});
-  const flag_spelling spelling{chosen->flags};
   try {
-    chosen->action->run();
+    action.run();
   } catch (const std::bad_alloc&) {
     throw;
   } catch (const reader_gone&) {
@@ -123,10 +89,10 @@ void parse_and_run(int argc, const char* const* argv) {
 
 }  // namespace
 
-int run(int argc, const char* const* argv) {
+int run(int argc, const char* const* argv, const host_reader& read_in_host) {
   try {
     secure_standard_streams();
-    parse_and_run(argc, argv);
+    parse_and_run({argv, static_cast<std::size_t>(argc)}, read_in_host);
     return 0;
   } catch (const reader_gone&) {
     return 0;

@@ -11,7 +11,7 @@ file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_core PRIVATE snugbatch::compiled snugbatch_cli snugbatch_warnings)
 # One copy of the planner to compile, in place of one a file.
-set_target_properties(_core snugbatch_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 install(TARGETS _core LIBRARY DESTINATION snugbatch COMPONENT python)
 
 # A fetched simdjson is linked statically. A system's may be shared only, and then travels in the wheel.

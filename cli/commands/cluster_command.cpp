@@ -4,11 +4,6 @@
 #include <snugbatch/io/detail/cluster_profile.hpp>
 
 #include "cli/commands/command.hpp"
-#include "cli/flags/settings.hpp"
-#include "cli/input/input.hpp"
-#include "cli/output/output.hpp"
-#include "cli/output/terminal.hpp"
-#include "cli/output/text.hpp"
 #include "cli/reports/cluster_report.hpp"
 
 namespace snugbatch::cli {
@@ -16,37 +11,33 @@ namespace {
 
 class cluster_command final : public command {
  public:
-  void declare(flag_set& flags) override {
-    declare_cluster(flags);
-    flags.group("Output");
-    flags.add_toggle("--json", "Print one JSON object", json_);
-    flags.add("--html", "REPORT", "Write a page with the results and a pipeline timeline", html_path_);
-    declare_force(flags, force_);
-    declare_epoch_flags(flags);
+  void declare(CLI::App& parser) override {
+    declare_cluster(parser);
+    declare_output(parser, output, "--html", "REPORT", "Write a page with the results and a pipeline timeline");
+    declare_epoch_flags(parser);
   }
 
   void run() override {
-    std::vector<std::string> inputs = input_.files_read();
+    std::vector<std::string> inputs = input.files_read();
     if (profile_path_ == "-" && std::ranges::count(inputs, "-") > 0) {
       detail::throw_invalid_argument("standard input can hold the lengths or the --profile, not both");
     }
     if (profile_path_) inputs.push_back(*profile_path_);
-    std::optional<output_file> page;
-    open_page(page, html_path_, inputs, json_, force_);
+    const std::unique_ptr<output_file> page = output.open(inputs, replaces::a_page);
 
     cluster_report report{.timing = settings_.timing};
-    report.is_sweep = !strategy_ || global_batches_.size() > 1 || (global_batches_.empty() && !input_.given());
+    report.is_sweep = !strategy_ || global_batches_.size() > 1 || (global_batches_.empty() && !input.given());
     report.candidates = cluster::candidates(configure(), strategy_);
     if (!report.is_sweep) report.candidates.resize(1);
-    if (!global_batches_.empty() || !input_.given()) report.points = cluster::sweep(report.candidates, global_batches_);
-    if (input_.given()) {
+    if (!global_batches_.empty() || !input.given()) report.points = cluster::sweep(report.candidates, global_batches_);
+    if (input.given()) {
       predict_epochs(report);
     } else if (has_epoch_settings()) {
       detail::throw_invalid_argument("the flags for batching and timing an epoch need a FILE of lengths, or --demo");
     }
 
     if (page) page->write(cluster_page(report));
-    finish(json_ ? cluster_json(report) : cluster_text(report), page);
+    finish(output.json ? cluster_json(report) : cluster_text(report), page.get());
   }
 
  private:
@@ -65,43 +56,39 @@ class cluster_command final : public command {
     return *own;
   }
 
-  void declare_cluster(flag_set& flags) {
-    flags.group("Cluster");
-    flags.add_parsed("--strategy", "S", "data_parallel or pipeline (default: compare them)",
-                     [this](std::string_view text) { strategy_ = cluster::parse_strategy_kind(text); });
-    flags.add("--model", "M", names_of(cluster::models()), model_);
-    flags.add("--plan", "P", "The model's stage plan (default: its first; in a sweep, all)", plan_);
-    flags.add("--server", "S", names_of(cluster::servers()), server_);
-    flags.add("--profile", "JSON", "A file with your own server, model or plan", profile_path_);
-    flags.add("--nodes", "N", "Servers (default 1)", nodes_);
-    flags.add("--gpus-per-node", "G", "GPUs used on each (default: all)", gpus_per_node_);
-    flags.add("--global-batch", "B,...", "Samples a step on all GPUs together; a list sweeps", global_batches_);
-    flags.add("--overlap", "0|1", "Data parallel: reduce during the backward pass (default 1)", overlap_);
+  void declare_cluster(CLI::App& parser) {
+    set_heading(parser, "Cluster");
+    add_parsed(parser, "--strategy", "S", "data_parallel or pipeline (default: compare them)",
+               [this](std::string_view text) { strategy_ = cluster::parse_strategy_kind(text); });
+    add_value(parser, "--model", "M", names_of(cluster::models()), model_);
+    add_value(parser, "--plan", "P", "The model's stage plan (default: its first; in a sweep, all)", plan_);
+    add_value(parser, "--server", "S", names_of(cluster::servers()), server_);
+    add_value(parser, "--profile", "JSON", "A file with your own server, model or plan", profile_path_);
+    add_value(parser, "--nodes", "N", "Servers (default 1)", nodes_);
+    add_value(parser, "--gpus-per-node", "G", "GPUs used on each (default: all)", gpus_per_node_);
+    add_value(parser, "--global-batch", "B,...", "Samples a step on all GPUs together; a list sweeps", global_batches_);
+    add_value(parser, "--overlap", "0|1", "Data parallel: reduce during the backward pass (default 1)", overlap_);
   }
 
-  void declare_epoch_flags(flag_set& flags) {
-    input_.declare(flags);
-    flag_set limit_flags;  // Apart, for another heading: here no limit is required.
-    declare_limits(limit_flags, settings_.limits);
-    flags.group("Limits on a batch of FILE (default: what the model takes at once)");
-    for (const flag& each : limit_flags.all()) flags.add_parsed(each.name, each.value_name, each.help, each.set);
+  void declare_epoch_flags(CLI::App& parser) {
+    declare_input(parser, input);
+    declare_limits(parser, settings_.limits, "Limits on a batch of FILE (default: what the model takes at once)");
     using enum detail::option_group;
-    declare_options(flags, settings_.options, {sampling, shapes, buffer});
-    for (const char* name : {"--world-size", "--accumulate", "--weight", "--weight-axis", "--scale-by"})
-      flags.remove(name);
-    flags.spell("world_size", "with a FILE, the number of replicas");
-    declare_epoch(flags, settings_.epoch);
+    declare_options(parser, settings_.options, settings_.epoch, {sampling, shapes, buffer});
+    for (const char* name : {"--world-size", "--accumulate", "--weight", "--weight-axis", "--scale-by"}) {
+      parser.remove_option(parser.get_option(name));
+    }
     cluster::epoch_options& timing = settings_.timing;
-    flags.group("Timing an epoch of FILE");
-    flags.add("--sample-length", "L", "The length that one profiled sample stands for (default: the mean)",
+    set_heading(parser, "Timing an epoch of FILE");
+    add_value(parser, "--sample-length", "L", "The length that one profiled sample stands for (default: the mean)",
               timing.sample_length);
-    flags.add("--quadratic-share", "Q", "The share of its cost that is quadratic in length (default 0)",
+    add_value(parser, "--quadratic-share", "Q", "The share of its cost that is quadratic in length (default 0)",
               timing.quadratic_share);
-    flags.add("--accumulate", "K", "Batches or micro-batches in an update, in place of --global-batch",
+    add_value(parser, "--accumulate", "K", "Batches or micro-batches in an update, in place of --global-batch",
               timing.accumulate);
-    flags.add_parsed("--schedule", "NAME", "A pipeline's order of work: 1f1b (default) or gpipe",
-                     [&timing](std::string_view text) { timing.schedule = cluster::parse_schedule_kind(text); });
-    flags.add("--slowdowns", "X,...", "How many times slower the first ranks or stages are", timing.slowdowns);
+    add_parsed(parser, "--schedule", "NAME", "A pipeline's order of work: 1f1b (default) or gpipe",
+               [&timing](std::string_view text) { timing.schedule = cluster::parse_schedule_kind(text); });
+    add_value(parser, "--slowdowns", "X,...", "How many times slower the first ranks or stages are", timing.slowdowns);
   }
 
   [[nodiscard]] bool has_epoch_settings() const {
@@ -128,8 +115,8 @@ class cluster_command final : public command {
   }
 
   void predict_epochs(cluster_report& report) const {
-    io::manifest source = read_input(input_);
-    report.input_name = input_.name();
+    io::manifest source = read_input(input);
+    report.input_name = input.name();
     const length_table lengths{std::move(source.values), source.axes};
     cluster::comparison_settings settings = settings_;
     progress_line progress;
@@ -155,13 +142,7 @@ class cluster_command final : public command {
   std::optional<std::int64_t> gpus_per_node_;
   std::vector<std::int64_t> global_batches_;
   bool overlap_ = true;
-
-  input_flags input_;
   cluster::comparison_settings settings_;
-
-  bool json_ = false;
-  bool force_ = false;
-  std::string html_path_;
 };
 
 }  // namespace

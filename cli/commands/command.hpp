@@ -1,38 +1,31 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <memory>
-#include <string_view>
-#include <vector>
 
 #include "cli/flags/flags.hpp"
+#include "cli/flags/settings.hpp"
+#include "cli/input/input.hpp"
+#include "cli/output/output.hpp"
+#include "cli/output/terminal.hpp"
+#include "cli/output/text.hpp"
 
 namespace snugbatch::cli {
 
 /// One subcommand. To fail, throw: the exception's message is shown and the exit status is 2.
-class command {
- public:
-  command() = default;
-  command(const command&) = delete;
-  command(command&&) = delete;
-  command& operator=(const command&) = delete;
-  command& operator=(command&&) = delete;
+struct command {
   virtual ~command() = default;
 
   /// Binds flags to this object's members.
-  virtual void declare(flag_set& flags) = 0;
+  virtual void declare(CLI::App& parser) = 0;
 
   /// Called once the flags have been read.
   virtual void run() = 0;
-};
 
-struct command_entry {
-  std::string_view name;
-  std::string_view summary;
-  std::unique_ptr<command> (*make)();
+  input_flags input;
+  output_flags output;
 };
-
-/// Every subcommand, in the order of `--help`.
-[[nodiscard]] std::vector<command_entry> all_commands();
 
 std::unique_ptr<command> make_plan_command();
 std::unique_ptr<command> make_compare_command();

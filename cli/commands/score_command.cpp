@@ -2,11 +2,7 @@
 #include <vector>
 
 #include "cli/commands/command.hpp"
-#include "cli/output/output.hpp"
-#include "cli/output/terminal.hpp"
-#include "cli/output/text.hpp"
 #include "cli/planning/scoring.hpp"
-#include "cli/reports/bias_advice.hpp"
 #include "cli/reports/input_report.hpp"
 #include "cli/reports/plan_report.hpp"
 #include "cli/reports/report_page.hpp"
@@ -16,36 +12,34 @@ namespace {
 
 class score_command final : public command {
  public:
-  void declare(flag_set& flags) override {
-    input_.declare(flags, "LENGTHS PLAN.jsonl [NEXT_PLAN.jsonl], gzipped or not; - is standard input");
-    declare_limits(flags, settings_.limits);
-    flags.group("Sampling");
-    flags.add("--world-size", "W", "GPUs, each with one batch a step (default: the plan's own)", world_size_);
-    flags.add("--accumulate", "K", "Steps in one optimiser update (default 1)", settings_.options.accumulate);
-    flags.add("--length-multiple", "L", "Lengths are padded up to a multiple of L", settings_.options.length_multiple);
-    flags.group("Output");
-    flags.add("--html", "REPORT", "Also write a page that shows the plan beside our samplers", html_path_);
-    declare_force(flags, force_);
-    flags.add_toggle("--json", "Print the report as one JSON object", json_);
+  void declare(CLI::App& parser) override {
+    declare_input(parser, input);
+    parser.get_option("FILE")->description("LENGTHS PLAN.jsonl [NEXT_PLAN.jsonl], gzipped or not; - is standard input");
+    declare_limits(parser, settings_.limits);
+    set_heading(parser, "Sampling");
+    add_value(parser, "--world-size", "W", "GPUs, each with one batch a step (default: the plan's own)", world_size_);
+    add_value(parser, "--accumulate", "K", "Steps in one optimiser update (default 1)", settings_.options.accumulate);
+    add_value(parser, "--length-multiple", "L", "Lengths are padded up to a multiple of L",
+              settings_.options.length_multiple);
+    declare_output(parser, output, "--html", "REPORT", "Also write a page that shows the plan beside our samplers");
   }
 
   void run() override {
     const plan_files files = take_plan_files();
-    require_limit(settings_.limits, input_.demo);
-    const std::vector<std::string> inputs = files_read(input_, {files});
-    std::optional<output_file> page;
-    open_page(page, html_path_, inputs, json_, force_);
-    io::manifest read = read_input(input_);
-    const input_summary input = summarise(input_.name(), read);
+    require_limit(settings_.limits, input.demo);
+    const std::vector<std::string> inputs = files_read(input, {files});
+    const std::unique_ptr<output_file> page = output.open(inputs, replaces::a_page);
+    io::manifest read = read_input(input);
+    const input_summary summary = summarise(input, read);
     const variant scored = score_files(read, files, settings_, world_size_);
-    if (page) page->write(report_page(input_, input, beside_ours(read, scored)));
-    finish(json_ ? json_report(input, scored) : text_report(input, scored), page);
+    if (page) page->write(report_page(input, summary, beside_ours(read, summary, scored)));
+    finish(output.json ? json_report(summary, scored) : text_report(summary, scored), page.get());
   }
 
  private:
   [[nodiscard]] plan_files take_plan_files() {
-    std::vector<std::string>& names = input_.files;
-    const std::size_t first = input_.demo.empty() ? 1 : 0;
+    std::vector<std::string>& names = input.files;
+    const std::size_t first = input.demo.empty() ? 1 : 0;
     if (names.size() <= first || names.size() > first + 2) {
       detail::throw_invalid_argument("expected the files ", first == 1 ? "LENGTHS " : "", "PLAN [NEXT_PLAN], got ",
                                      counted(std::ssize(names), "file"), "; see snugbatch score --help");
@@ -55,35 +49,33 @@ class score_command final : public command {
     return files;
   }
 
-  [[nodiscard]] static std::vector<variant> beside_ours(io::manifest& read, const variant& scored) {
+  [[nodiscard]] static std::vector<variant> beside_ours(io::manifest& read, const input_summary& summary,
+                                                        const variant& scored) {
     plan_settings ours = scored.settings;
     // The given plan was not refused for a sample that is over budget, so neither are ours.
     if (scored.result->over_budget + scored.result->missing > 0) ours.options.oversize = oversize_policy::alone;
-    std::vector<variant> variants = compare_samplers(read, ours);
+    std::vector<variant> variants = compare_samplers(read, summary, ours);
     variants.insert(variants.begin() + 1, scored);
     return variants;
   }
 
-  [[nodiscard]] static std::string text_report(const input_summary& input, const variant& scored) {
-    return detail::concat(input_text(input), '\n', printable(scored.name), " on ",
+  [[nodiscard]] static std::string text_report(const input_summary& summary, const variant& scored) {
+    return detail::concat(input_text(summary), '\n', printable(scored.name), " on ",
                           counted(scored.settings.options.world_size, "GPU"), ":\n",
-                          plan_report_text(*scored.result, bias_advice(*scored.result, scored.settings, input)));
+                          plan_report_text(*scored.result, scored.settings, summary));
   }
 
-  [[nodiscard]] static std::string json_report(const input_summary& input, const variant& scored) {
-    json_object json;
-    json.add("plan", scored.name).add("world_size", scored.settings.options.world_size);
-    add_input(json, input);
-    add_figures(json, *scored.result);
-    return json.text() + '\n';
+  [[nodiscard]] static std::string json_report(const input_summary& summary, const variant& scored) {
+    json report{{"plan", scored.name},
+                {"world_size", scored.settings.options.world_size},
+                {"format", summary.format},
+                {"fields", summary.fields}};
+    add_figures(report, *scored.result);
+    return json_line(report);
   }
 
-  input_flags input_;
   plan_settings settings_;
   std::optional<std::int64_t> world_size_;
-  std::string html_path_;
-  bool json_ = false;
-  bool force_ = false;
 };
 
 }  // namespace

@@ -8,15 +8,8 @@
 #include <snugbatch/tuning/fit.hpp>
 
 #include "cli/commands/command.hpp"
-#include "cli/flags/settings.hpp"
-#include "cli/input/input.hpp"
 #include "cli/input/measurements.hpp"
-#include "cli/output/json.hpp"
-#include "cli/output/output.hpp"
-#include "cli/output/terminal.hpp"
-#include "cli/output/text.hpp"
 #include "cli/planning/planner.hpp"
-#include "cli/reports/bias_advice.hpp"
 #include "cli/reports/plan_report.hpp"
 
 namespace snugbatch::cli {
@@ -47,19 +40,19 @@ memory_use expected_use(const plan& steps, const batch_model& model, double memo
 
 class tune_command final : public command {
  public:
-  void declare(flag_set& flags) override {
-    input_.declare(flags);
-    flags.group("Tuning");
-    flags.add("--measurements", "CSV",
+  void declare(CLI::App& parser) override {
+    declare_input(parser, input);
+    set_heading(parser, "Tuning");
+    add_value(parser, "--measurements", "CSV",
               "Trial batches: columns count, longest, memory (bytes, or as in memory_mib), and optionally seconds",
               measurements_);
-    flags.add_parsed("--memory", "SIZE", "What one device can give to training, such as 24GiB",
-                     [this](std::string_view text) { memory_ = parse_bytes(text); });
-    flags.add("--headroom", "H", "The fraction of the memory to leave free, at least (default 0.03)", headroom_);
-    flags.add("--max-count", "N", "A limit on the number of samples, beside the tuned one", max_count_);
-    flags.add_toggle("--json", "Print one JSON object", json_);
-    declare_options(flags, options_, {detail::option_group::sampling, detail::option_group::shapes});
-    declare_epoch(flags, epoch_);
+    add_parsed(parser, "--memory", "SIZE", "What one device can give to training, such as 24GiB",
+               [this](std::string_view text) { memory_ = parse_bytes(text); });
+    add_value(parser, "--headroom", "H", "The fraction of the memory to leave free, at least (default 0.03)",
+              headroom_);
+    add_value(parser, "--max-count", "N", "A limit on the number of samples, beside the tuned one", max_count_);
+    parser.add_flag("--json", output.json, "Print the report as one JSON object");
+    declare_options(parser, options_, epoch_, {detail::option_group::sampling, detail::option_group::shapes});
   }
 
   void run() override {
@@ -69,15 +62,15 @@ class tune_command final : public command {
     if (!memory_) {
       detail::throw_invalid_argument("give --memory SIZE, the memory of one device, such as 24GiB");
     }
-    if (measurements_ == "-" && std::ranges::count(input_.files, "-") > 0) {
+    if (measurements_ == "-" && std::ranges::count(input.files, "-") > 0) {
       detail::throw_invalid_argument("standard input can hold the lengths or the --measurements, not both");
     }
     detail::require_headroom(headroom_);
-    const measurement_table table = read_measurements(measurements_, input_.options.decimal, *memory_);
+    const measurement_table table = read_measurements(measurements_, input.options.decimal, *memory_);
     const memory_fit fit = fit_memory(table.memory);
-    io::manifest data = read_input(input_);
+    io::manifest data = read_input(input);
     const length_profile lengths = profile_of(data);
-    const input_summary input = summarise(input_.name(), data);
+    const input_summary summary = summarise(input, data);
     tuned_limits limits = fit.limits(lengths, *memory_, headroom_);
     limits.max_count = max_count_;
     runtime_limits to_plan = limits.as_runtime_limits();
@@ -90,20 +83,20 @@ class tune_command final : public command {
     if (detail::room_at(limits, lengths.longest()) < 1 && options_.oversize == oversize_policy::error) {
       options_.oversize = oversize_policy::skip;  // The limits' warning says so, and the rest is still worth planning.
     }
-    const sampler planner = make_sampler(sampler_kind::bucketing, data, to_plan, options_, true);
-    const memory_use use = expected_use(plan_epoch(planner, epoch_), fit.estimate(), *memory_);
-    figures planned = measure_epoch(planner, epoch_, options_.accumulate);
+    const plan_settings settings{.limits = to_plan, .options = options_};
+    const sampler planner = make_sampler(data, settings, true);
+    const memory_use use = expected_use(planner.epoch(epoch_), fit.estimate(), *memory_);
+    figures planned = measure(planner, epoch_);
     planned.warnings.insert(planned.warnings.begin(), limits.warnings.begin(), limits.warnings.end());
-    print(json_ ? as_json(fit, limits, use, planned)
-                : as_text(fit, limits, use) +
-                      plan_report_text(planned, bias_advice(planned, {.limits = to_plan, .options = options_}, input)));
+    print(output.json ? as_json(fit, limits, use, planned)
+                      : as_text(fit, limits, use) + plan_report_text(planned, settings, summary));
   }
 
  private:
   [[nodiscard]] length_profile profile_of(const io::manifest& data) const {
     if (data.axes != 1) {
       detail::throw_invalid_argument(
-          input_.name(), " has ", data.axes, " lengths for each sample (", join(data.fields, ", "),
+          input.name(), " has ", data.axes, " lengths for each sample (", join(data.fields, ", "),
           "), and the measurements have one; choose it, as with --field 1, here and when you plan");
     }
     const double multiple = options_.length_multiple.value_or(0);
@@ -142,36 +135,32 @@ class tune_command final : public command {
   [[nodiscard]] std::string as_json(const memory_fit& fit, const tuned_limits& limits, memory_use use,
                                     const figures& planned) const {
     const batch_model& model = fit.estimate();
-    json_object json;
-    json.add("max_padded", limits.max_padded)
-        .add("quadratic", limits.quadratic.value_or(no_quadratic))
-        .add("overhead", limits.overhead)
-        .add("measured_time_model",
-             limits.time_model ? std::optional{time_model_text(*limits.time_model)} : std::nullopt)
-        .add("flags", flags_for(limits))
-        .add("memory", *memory_)
-        .add("headroom", headroom_)
-        .add("estimate", json_object{}
-                             .add("fixed", model.fixed)
-                             .add("per_sample", model.per_sample)
-                             .add("linear", model.linear)
-                             .add("quadratic", model.quadratic))
-        .add("error", fit.error())
-        .add("worst_error", fit.worst_error())
-        .add("mean_use", use.mean)
-        .add("peak_use", use.peak);
-    add_figures(json, planned);
-    return json.text() + '\n';
+    json report{{"max_padded", limits.max_padded},
+                {"quadratic", limits.quadratic.value_or(no_quadratic)},
+                {"overhead", limits.overhead},
+                {"measured_time_model", limits.time_model ? json(time_model_text(*limits.time_model)) : json()},
+                {"flags", flags_for(limits)},
+                {"memory", *memory_},
+                {"headroom", headroom_},
+                {"estimate",
+                 {{"fixed", model.fixed},
+                  {"per_sample", model.per_sample},
+                  {"linear", model.linear},
+                  {"quadratic", model.quadratic}}},
+                {"error", fit.error()},
+                {"worst_error", fit.worst_error()},
+                {"mean_use", use.mean},
+                {"peak_use", use.peak}};
+    add_figures(report, planned);
+    return json_line(report);
   }
 
-  input_flags input_;
   std::string measurements_;
   std::optional<double> memory_;
   double headroom_ = default_headroom;
   std::optional<std::int64_t> max_count_;
   sampler_options options_;
   std::int64_t epoch_ = 0;
-  bool json_ = false;
 };
 
 }  // namespace

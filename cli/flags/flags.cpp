@@ -3,14 +3,23 @@
 #include <algorithm>
 #include <cmath>
 
-#include <snugbatch/core/errors.hpp>
+#include "cli/flags/settings.hpp"
 
 namespace snugbatch::cli {
 namespace {
 
-const flag_set*& running_flags() noexcept {
-  thread_local const flag_set* flags = nullptr;
-  return flags;
+/// What the running command calls one of the library's settings, if it has it.
+std::optional<std::string> flag_for(const std::string& setting) {
+  const auto has = [](const std::string& name) { return running_command()->get_option_no_throw(name) != nullptr; };
+  if (has(flag_name(setting))) return flag_name(setting);
+  if (const std::string off = flag_name("no_" + setting); has(off)) return detail::concat(setting, " (", off, ')');
+  if (setting == "fields") return "--field";
+  if (setting == "world_size" && has("--nodes")) return "with a FILE, the number of replicas";
+  if (!has("--source-field")) return std::nullopt;
+  if (setting == "source_labels") return "--source-field";
+  if (setting == "partition") return "--partition-field";
+  if (setting == "label_fields") return "--source-field, --partition-field or --keep-apart";
+  return std::nullopt;
 }
 
 }  // namespace
@@ -32,71 +41,42 @@ std::string without_multiplier(std::string_view text) {
       detail::parse_decimal(detail::concat(rest.substr(0, rest.size() - 1), 'e', binary ? 0 : 3 * power));
   if (!number) return std::string{text};
   const double value = std::ldexp(*number, binary ? 10 * power : 0);
-  const bool whole = value == std::floor(value) && std::abs(value) < 0x1p53;
-  return whole ? std::to_string(static_cast<std::int64_t>(value)) : detail::concat(value);
+  const bool integer = value == std::floor(value) && std::abs(value) < 0x1p53;
+  return integer ? std::to_string(static_cast<std::int64_t>(value)) : detail::concat(value);
 }
 
-void flag_set::add_parsed(std::string name, std::string value_name, std::string help,
-                          std::function<void(std::string_view)> set) {
-  flags_.push_back(
-      {flag::kind::value, std::move(name), std::move(value_name), std::move(help), group_, std::move(set)});
-}
-
-void flag_set::add_toggle(std::string name, std::string help, bool& target, bool value) {
-  flags_.push_back({flag::kind::toggle, std::move(name), "", std::move(help), group_,
-                    [&target, value](std::string_view) { target = value; }});
-}
-
-void flag_set::add_files(std::string help, std::vector<std::string>& target) {
-  flags_.push_back({flag::kind::files, "FILE", "", std::move(help), group_,
-                    [&target](std::string_view path) { parse_value(path, target.emplace_back()); }});
-}
-
-void flag_set::remove(std::string_view name) {
-  std::erase_if(flags_, [name](const flag& each) { return each.name == name; });
-}
-
-void flag_set::spell(std::string setting, std::string spelling) {
-  spellings_.emplace_back(std::move(setting), std::move(spelling));
-}
-
-std::optional<std::string> flag_set::flag_for(std::string_view setting) const {
-  for (const auto& [known, spelling] : spellings_) {
-    if (known == setting) {
-      return spelling;
+CLI::Option* add_parsed(CLI::App& parser, const std::string& name, const std::string& value_name,
+                        const std::string& help, const std::function<void(std::string_view)>& take) {
+  const auto take_checked = [name, value_name, take](const std::string& text) {
+    if (name.starts_with("--") && text.starts_with("--")) {
+      detail::throw_invalid_argument(name, " needs a value (", value_name, ") before ", text);
     }
-  }
-  std::string name = flag_name(setting);
-  if (std::ranges::find(flags_, name, &flag::name) == flags_.end()) {
-    return std::nullopt;
-  }
-  return name;
+    try {
+      take(text);
+    } catch (const std::invalid_argument& error) {
+      const std::string problem = with_flag_names(error.what());
+      detail::throw_invalid_argument(problem.starts_with(name) ? "" : name + ": ", problem);
+    }
+  };
+  return parser.add_option(name)->description(help)->type_name(value_name)->take_all()->each(take_checked);
 }
 
-std::string flag_set::respell(std::string_view message) const {
+const CLI::App*& running_command() noexcept {
+  thread_local const CLI::App* parser = nullptr;
+  return parser;
+}
+
+std::string with_flag_names(std::string_view message) {
   std::string result;
   for (std::size_t open = message.find('`'); open != std::string_view::npos; open = message.find('`')) {
     result += message.substr(0, open);
     message.remove_prefix(open + 1);
     const std::size_t close = message.find('`');
-    const auto name = close == std::string_view::npos ? std::nullopt : flag_for(message.substr(0, close));
-    if (name) {
-      result += *name;
-      message.remove_prefix(close + 1);
-    } else {
-      result += '`';  // It may be part of a file name.
-    }
+    const auto name = close == std::string_view::npos ? std::nullopt : flag_for(std::string{message.substr(0, close)});
+    result += name.value_or("`");  // Without a flag, it may be part of a file name.
+    if (name) message.remove_prefix(close + 1);
   }
-  result += message;
-  return result;
+  return result.append(message);
 }
-
-std::string with_flag_names(std::string_view message) {
-  return running_flags() == nullptr ? std::string{message} : running_flags()->respell(message);
-}
-
-flag_spelling::flag_spelling(const flag_set& flags) noexcept { running_flags() = &flags; }
-
-flag_spelling::~flag_spelling() { running_flags() = nullptr; }
 
 }  // namespace snugbatch::cli

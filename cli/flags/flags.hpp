@@ -1,13 +1,13 @@
 #pragma once
 
-#include <cstdint>
+// How a flag's value is read. CLI11's own conversions would take 010 for 8, and accept 0x10 and nan.
+
+#include <CLI/CLI.hpp>
 #include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
-#include <utility>
-#include <vector>
 
 #include <snugbatch/core/parse.hpp>
 
@@ -15,9 +15,6 @@ namespace snugbatch::cli {
 
 using detail::parse_value;
 using detail::split_list;
-
-/// `max_padded` is --max-padded.
-[[nodiscard]] std::string flag_name(std::string_view setting);
 
 /// A number such as 16k, 1.5M or 16Ki written in full. Any other text comes back as it is.
 [[nodiscard]] std::string without_multiplier(std::string_view text);
@@ -37,72 +34,23 @@ void parse_flag(std::string_view text, Value& value) {
   }
 }
 
-struct flag {
-  enum class kind : std::uint8_t { toggle, value, files };
+/// The heading in `--help` of the flags that are added from now on.
+inline void set_heading(CLI::App& parser, const std::string& heading) { parser.option_defaults()->group(heading); }
 
-  kind takes;
-  std::string name;
-  std::string value_name;
-  std::string help;
-  std::string group;
-  /// Called for each use, so the last value wins unless it collects them.
-  std::function<void(std::string_view)> set;
-};
+/// `--name VALUE`. `take` is called for each use, and what it throws is shown with the flag's name.
+CLI::Option* add_parsed(CLI::App& parser, const std::string& name, const std::string& value_name,
+                        const std::string& help, const std::function<void(std::string_view)>& take);
 
-/// A command's flags as plain data, so that only one file has to compile the parser. Targets must outlive it.
-class flag_set {
- public:
-  /// The heading in `--help` of the flags added from now on.
-  void group(std::string title) { group_ = std::move(title); }
+/// `--name VALUE`, read by `parse_flag`. The last value wins.
+template <class Value>
+void add_value(CLI::App& parser, const char* name, const char* value_name, const std::string& help, Value& target) {
+  add_parsed(parser, name, value_name, help, [&target](std::string_view text) { parse_flag(text, target); });
+}
 
-  /// `--name VALUE`, read by `parse_flag`.
-  template <class Value>
-  void add(std::string name, std::string value_name, std::string help, Value& target) {
-    add_parsed(std::move(name), std::move(value_name), std::move(help),
-               [&target](std::string_view text) { parse_flag(text, target); });
-  }
+/// The subcommand that this thread is running, whose flags `with_flag_names` uses.
+[[nodiscard]] const CLI::App*& running_command() noexcept;
 
-  /// `--name VALUE`, read by `set`. What it throws is shown with the flag's name.
-  void add_parsed(std::string name, std::string value_name, std::string help,
-                  std::function<void(std::string_view)> set);
-
-  /// `--name`, which sets `target` to `value`.
-  void add_toggle(std::string name, std::string help, bool& target, bool value = true);
-
-  /// The arguments that are not flags.
-  void add_files(std::string help, std::vector<std::string>& target);
-
-  /// Takes back a flag of a shared group that this command has no use for.
-  void remove(std::string_view name);
-
-  /// Names the flag for a library setting that is spelt differently. Others need no entry: `max_count` is --max-count.
-  void spell(std::string setting, std::string spelling);
-
-  /// `message` with each backticked setting that has a flag here replaced by that flag.
-  [[nodiscard]] std::string respell(std::string_view message) const;
-
-  [[nodiscard]] const std::vector<flag>& all() const noexcept { return flags_; }
-
- private:
-  [[nodiscard]] std::optional<std::string> flag_for(std::string_view setting) const;
-
-  std::vector<flag> flags_;
-  std::vector<std::pair<std::string, std::string>> spellings_;
-  std::string group_ = "Options";
-};
-
-/// A library message or warning, respelt for the command that this thread is running.
-[[nodiscard]] std::string with_flag_names(std::string_view message);
-
-/// While it lives, `with_flag_names` uses these flags.
-class flag_spelling {
- public:
-  explicit flag_spelling(const flag_set& flags) noexcept;
-  flag_spelling(const flag_spelling&) = delete;
-  flag_spelling(flag_spelling&&) = delete;
-  flag_spelling& operator=(const flag_spelling&) = delete;
-  flag_spelling& operator=(flag_spelling&&) = delete;
-  ~flag_spelling();
-};
+/// The flag that an unknown one most likely stands for: as another tool names it, cut short, or mistyped.
+[[nodiscard]] std::optional<std::string> suggest_flag(const CLI::App& parser, std::string name);
 
 }  // namespace snugbatch::cli

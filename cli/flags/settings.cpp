@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "cli/flags/flags.hpp"
 #include "cli/input/distributions.hpp"
 
 namespace snugbatch::cli {
-
 namespace {
 
 using detail::option_entry;
@@ -48,17 +48,17 @@ void read_setting(std::string_view text, cost_function& time_model) {
 }
 
 template <class Fields, class Value>
-void declare_setting(flag_set& flags, const option_entry& entry, Fields& settings, Value Fields::* field) {
+void declare_setting(CLI::App& parser, const option_entry& entry, Fields& settings, Value Fields::* field,
+                     const char* heading = nullptr) {
   if (*entry.help == '\0') return;
-  flags.group(heading_of(entry.group));
+  set_heading(parser, heading != nullptr ? heading : heading_of(entry.group));
   Value& target = settings.*field;
   if constexpr (std::same_as<Value, bool>) {
     const bool usual = Fields{}.*field;
-    flags.add_toggle(toggle_name(entry, usual), entry.help, target, !usual);
-    if (usual) flags.spell(entry.name, detail::concat(entry.name, " (", toggle_name(entry, usual), ')'));
+    parser.add_flag_callback(toggle_name(entry, usual), [&target, usual] { target = !usual; }, entry.help);
   } else {
-    flags.add_parsed(flag_name(entry.name), entry.value_name, entry.help,
-                     [&target](std::string_view text) { read_setting(text, target); });
+    add_parsed(parser, flag_name(entry.name), entry.value_name, entry.help,
+               [&target](std::string_view text) { read_setting(text, target); });
   }
 }
 
@@ -74,19 +74,35 @@ std::string time_model_text(const row_time& rows) {
              : detail::concat(rows.quadratic ? detail::concat(*rows.quadratic) : "inf", ',', rows.overhead);
 }
 
-void declare_limits(flag_set& flags, runtime_limits& limits) {
-  detail::for_each_limit([&](const option_entry& entry, auto field) { declare_setting(flags, entry, limits, field); });
+void declare_input(CLI::App& parser, input_flags& input) {
+  set_heading(parser, "Input");
+  add_parsed(parser, "FILE", "", "Lengths or manifests, gzipped or not, read in order; - is standard input",
+             [&input](std::string_view path) { parse_value(path, input.files.emplace_back()); })
+      ->expected(1, -1)
+      ->allow_extra_args();
+  add_parsed(parser, "--field", "NAME", "The column or JSON path of the length; repeat it for more axes",
+             [&input](std::string_view text) { parse_value(text, input.options.fields.emplace_back()); });
+  add_parsed(
+      parser, "--format", "KIND", "auto (default), plain, kaldi, table, json, columns or records",
+      [&input](std::string_view text) { input.options.format = io::parse_file_format(input.format_name = text); });
+  add_parsed(parser, "--decimal", "MARK", "auto (default), point or comma",
+             [&input](std::string_view text) { input.options.decimal = io::parse_decimal_mark(text); });
+  add_parsed(parser, "--demo", "NAME", "Built-in lengths: read_speech, long_tailed, two_peaked or text",
+             [&input](std::string_view text) { input.demo = find_distribution(text).name; });
 }
 
-void declare_options(flag_set& flags, sampler_options& options, std::initializer_list<option_group> groups) {
+void declare_limits(CLI::App& parser, runtime_limits& limits, const char* heading) {
+  detail::for_each_limit(
+      [&](const option_entry& entry, auto field) { declare_setting(parser, entry, limits, field, heading); });
+}
+
+void declare_options(CLI::App& parser, sampler_options& options, std::int64_t& epoch,
+                     const std::vector<option_group>& groups) {
   detail::for_each_option([&](const option_entry& entry, auto field) {
-    if (std::ranges::count(groups, entry.group) > 0) declare_setting(flags, entry, options, field);
+    if (std::ranges::count(groups, entry.group) > 0) declare_setting(parser, entry, options, field);
   });
-}
-
-void declare_epoch(flag_set& flags, std::int64_t& epoch) {
-  flags.group("Sampling");
-  flags.add_parsed("--epoch", "E", "The epoch to plan, from 0", [&epoch](std::string_view text) {
+  set_heading(parser, "Sampling");
+  add_parsed(parser, "--epoch", "E", "The epoch to plan, from 0", [&epoch](std::string_view text) {
     // Half the range, so that the epoch after it, which `repeat` needs, exists too.
     constexpr std::int64_t last_epoch = std::int64_t{1} << 62U;
     parse_value(text, epoch);
@@ -96,8 +112,30 @@ void declare_epoch(flag_set& flags, std::int64_t& epoch) {
   });
 }
 
-void declare_force(flag_set& flags, bool& force) {
-  flags.add_toggle("--force", "Replace a file that is not an earlier output of the same kind", force);
+void declare_planning(CLI::App& parser, input_flags& input, plan_settings& settings, bool streams) {
+  std::vector groups{option_group::sampling, option_group::shapes, option_group::labels, option_group::buffer};
+  if (streams) groups.push_back(option_group::streams);
+  declare_input(parser, input);
+  declare_limits(parser, settings.limits);
+  declare_options(parser, settings.options, settings.epoch, groups);
+  set_heading(parser, heading_of(option_group::shapes));
+  add_value(parser, "--weight-field", "NAME", "A count for each sample that is its loss weight and costs nothing",
+            input.options.weight_field);
+  set_heading(parser, heading_of(option_group::labels));
+  add_value(parser, "--source-field", "NAME", "The column or JSON path that names each sample's source",
+            input.source_field);
+  add_value(parser, "--partition-field", "NAME", "The column or JSON path of a label that no batch may mix",
+            input.partition_field);
+  add_value(parser, "--keep-apart", "NAME", "The column or JSON path of a label that no batch may hold twice",
+            input.keep_apart_field);
+}
+
+void declare_output(CLI::App& parser, output_flags& output, const char* name, const char* value_name,
+                    const char* help) {
+  set_heading(parser, "Output");
+  add_value(parser, name, value_name, help, output.path);
+  parser.add_flag("--force", output.force, "Replace a file that is not an earlier output of the same kind");
+  parser.add_flag("--json", output.json, "Print the report as one JSON object");
 }
 
 void require_limit(runtime_limits& limits, const std::string& demo, bool packed) {
@@ -115,27 +153,6 @@ void require_limit(runtime_limits& limits, const std::string& demo, bool packed)
         ", with B in the unit of the lengths");
   }
   (packed ? limits.max_total : limits.max_padded) = find_distribution(demo).budget;
-}
-
-void plan_settings::declare(flag_set& flags) {
-  declare_limits(flags, limits);
-  declare_options(flags, options,
-                  {option_group::sampling, option_group::shapes, option_group::labels, option_group::buffer});
-  declare_epoch(flags, epoch);
-}
-
-std::vector<std::string> sampler_names() {
-  std::vector<std::string> names;
-  for (const detail::sampler_entry& entry : detail::sampler_table) {
-    if (!detail::can(entry.kind, detail::takes_order)) names.emplace_back(entry.name);
-  }
-  names.emplace_back("streaming");
-  return names;
-}
-
-void plan_settings::choose_sampler(std::string_view name) {
-  static_cast<void>(detail::index_named(sampler_names(), name, "`sampler`"));
-  kind = name == "streaming" ? std::nullopt : std::optional{parse_sampler_kind(name)};
 }
 
 }  // namespace snugbatch::cli

@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "cli/output/json.hpp"
 #include "cli/output/text.hpp"
 
 namespace snugbatch::cli {
@@ -43,19 +44,14 @@ spelt_setting spelt(const cost_function& time_model) {
   return {"", time_model_text(rows), rows == row_time{} ? "\"linear\"" : pair, ""};
 }
 
-/// Labels are users' text. An octal escape means the same in C++ and, for ASCII, in Python.
+/// Labels are users' text. A JSON string means the same in Python and in C++.
 spelt_setting spelt(const std::map<std::string, double>& shares) {
   std::vector<std::string> python;
   std::vector<std::string> cpp;
   for (const auto& [label, share] : shares) {
-    std::string literal = "\"";
-    for (const char letter : label) {
-      const auto code = static_cast<unsigned char>(letter);
-      const bool plain = code >= ' ' && code != 127 && letter != '"' && letter != '\\';
-      literal += plain ? std::string(1, letter) : concat('\\', code / 64, code / 8 % 8, code % 8);
-    }
-    python.push_back(concat(literal, "\": ", share));
-    cpp.push_back(concat('{', literal, "\", ", share, '}'));
+    const std::string literal = json(label).dump(-1, ' ', false, json::error_handler_t::replace);
+    python.push_back(concat(literal, ": ", share));
+    cpp.push_back(concat('{', literal, ", ", share, '}'));
   }
   return {"", shell_quoted(detail::text_of(shares)), '{' + join(python, ", ") + '}', '{' + join(cpp, ", ") + '}'};
 }

@@ -3,7 +3,6 @@
 #include <string>
 
 #include "cli/flags/settings.hpp"
-#include "cli/input/input.hpp"
 
 // The same settings in each front end's words. Those at their default are left out.
 namespace snugbatch::cli {

@@ -1,11 +1,11 @@
-#include "cli/flags/suggestions.hpp"
-
 #include <algorithm>
 #include <numeric>
 #include <utility>
 #include <vector>
 
 #include <snugbatch/io/detail/text.hpp>
+
+#include "cli/flags/flags.hpp"
 
 namespace snugbatch::cli {
 namespace {
@@ -48,21 +48,24 @@ std::vector<std::string_view> translations(std::string_view name) {
 
 }  // namespace
 
-std::optional<std::string> suggest_flag(const flag_set& flags, std::string_view given) {
-  std::string name{given};
+std::optional<std::string> suggest_flag(const CLI::App& parser, std::string name) {
+  std::vector<std::string> flags;
+  for (const CLI::Option* option : parser.get_options()) {
+    if (option->nonpositional() && option != parser.get_help_ptr()) flags.push_back(option->get_name());
+  }
   std::ranges::replace(name, '_', '-');
   if (const std::vector<std::string_view> ours = translations(name); !ours.empty()) {
-    const auto found = std::ranges::find_first_of(ours, flags.all(), {}, {}, &flag::name);
+    const auto found = std::ranges::find_first_of(ours, flags);
     return found == ours.end() ? std::nullopt : std::optional{std::string{*found}};
   }
   // With more than one slip in four letters, it is another word.
   std::size_t least = std::clamp<std::size_t>(name.size() / 4, 1, 2) + 1;
   std::optional<std::string> nearest;
-  for (const flag& known : flags.all()) {
-    const std::size_t distance = name.size() > 2 && known.name.starts_with(name) ? 1 : edit_distance(name, known.name);
-    if (distance < least && known.takes != flag::kind::files) {
+  for (const std::string& known : flags) {
+    const std::size_t distance = name.size() > 2 && known.starts_with(name) ? 1 : edit_distance(name, known);
+    if (distance < least) {
       least = distance;
-      nearest = known.name;
+      nearest = known;
     }
   }
   return nearest;

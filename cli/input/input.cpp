@@ -1,97 +1,58 @@
-// The only file that includes the readers, and with them simdjson.
 #include "cli/input/input.hpp"
 
 #include <algorithm>
-#include <deque>
 #include <iterator>
-#include <map>
-#include <optional>
 
+#include <snugbatch/io/detail/paths.hpp>
 #include <snugbatch/io/read_lengths.hpp>
 
 #include "cli/input/distributions.hpp"
-#include "cli/input/host_reader.hpp"
 #include "cli/output/output.hpp"
-#include "cli/output/terminal.hpp"
 #include "cli/output/text.hpp"
 
 namespace snugbatch::cli {
 namespace {
 
-constexpr std::size_t demo_samples = 50'000;
-
-void check_source(const input_flags& input) {
-  if (!input.given()) {
-    detail::throw_invalid_argument("no input: name a file of lengths, - for standard input, or --demo read_speech");
+/// With the fields of the labels, and with progress shown after `verb`, if there is one.
+io::read_options options_to_read(const input_flags& input, progress_line& line, std::string_view verb) {
+  io::read_options options = input.options;
+  for (const std::string& field : {input.source_field, input.keep_apart_field, input.partition_field}) {
+    if (!field.empty()) options.label_fields.push_back(field);
   }
-  if (!input.demo.empty() && !input.files.empty()) {
-    detail::throw_invalid_argument("--demo takes the place of a file; leave out either it or '", input.files[0], "'");
-  }
-  if (!input.demo.empty() &&
-      (!input.options.fields.empty() || !input.options.weight_field.empty() || !input.reading().label_fields.empty())) {
-    detail::throw_invalid_argument("the lengths of --demo have no fields to choose from; name a file instead");
-  }
-}
-
-io::manifest demo_manifest(const input_flags& input) {
-  io::manifest made{.values = synthetic_lengths(input.demo, demo_samples),
-                    .format = "built-in lengths",
-                    .fields = {std::string{find_distribution(input.demo).unit}}};
-  for (std::size_t i = 0; i < demo_samples; ++i) {
-    made.lines.add(input.demo, static_cast<std::int64_t>(i) + 1);
-  }
-  return made;
+  if (verb.empty()) return options;
+  options.progress = [&line, verb](const io::read_progress& so_far) {
+    const std::int64_t total = so_far.total_bytes;
+    line.show(detail::concat(verb, ": ", counted(so_far.samples, "sample"),
+                             total > 0 ? detail::concat(", ", 100 * std::min(so_far.bytes, total) / total, '%') : ""));
+  };
+  return options;
 }
 
 /// The samples that the C++ readers do not give: the built-in ones, or those of the host's formats.
-std::optional<io::manifest> read_elsewhere(const input_flags& input) {
-  if (!input.demo.empty()) return demo_manifest(input);
-  return reader_of_host() ? reader_of_host()(input.files, input.reading()) : std::nullopt;
+std::optional<io::manifest> read_elsewhere(const input_flags& input, const io::read_options& options) {
+  constexpr std::int64_t demo_samples = 50'000;
+  if (!input.given()) {
+    detail::throw_invalid_argument("no input: name a file of lengths, - for standard input, or --demo read_speech");
+  }
+  if (input.demo.empty()) return input.read_in_host ? input.read_in_host(input.files, options) : std::nullopt;
+  if (!input.files.empty()) {
+    detail::throw_invalid_argument("--demo takes the place of a file; leave out either it or '", input.files[0], "'");
+  }
+  if (!options.fields.empty() || !options.weight_field.empty() || !options.label_fields.empty()) {
+    detail::throw_invalid_argument("the lengths of --demo have no fields to choose from; name a file instead");
+  }
+  io::manifest demo{.values = synthetic_lengths(input.demo, demo_samples),
+                    .format = "built-in lengths",
+                    .fields = {std::string{find_distribution(input.demo).unit}}};
+  for (std::int64_t line = 1; line <= demo_samples; ++line) demo.lines.add(input.demo, line);
+  return demo;
+}
+
+[[noreturn]] void refuse_missing_id(const std::string& where) {
+  detail::throw_invalid_argument(where, ": this sample has no id; name its column with --id-field, or leave out --ids");
 }
 
 }  // namespace
-
-void input_flags::declare(flag_set& flags, const char* files_help) {
-  flags.group("Input");
-  flags.add_files(files_help, files);
-  flags.add_parsed("--field", "NAME", "The column or JSON path of the length; repeat it for more axes",
-                   [this](std::string_view text) { parse_value(text, options.fields.emplace_back()); });
-  flags.spell("fields", "--field");
-  flags.add_parsed("--format", "KIND", "auto (default), plain, kaldi, table, json, columns or records",
-                   [this](std::string_view text) {
-                     options.format = io::parse_file_format(text);
-                     format_name = text;
-                   });
-  flags.add_parsed("--decimal", "MARK", "auto (default), point or comma",
-                   [this](std::string_view text) { options.decimal = io::parse_decimal_mark(text); });
-  flags.add_parsed("--demo", "NAME", "Built-in lengths: read_speech, long_tailed, two_peaked or text",
-                   [this](std::string_view text) { demo = find_distribution(text).name; });
-}
-
-void input_flags::declare_weights(flag_set& flags) {
-  flags.group("Shapes and loss weights");
-  flags.add("--weight-field", "NAME", "A count for each sample that is its loss weight and costs nothing",
-            options.weight_field);
-}
-
-void input_flags::declare_labels(flag_set& flags) {
-  flags.group("Mixtures, partitions and global batches");
-  flags.add("--source-field", "NAME", "The column or JSON path that names each sample's source", source_field);
-  flags.add("--partition-field", "NAME", "The column or JSON path of a label that no batch may mix", partition_field);
-  flags.add("--keep-apart", "NAME", "The column or JSON path of a label that no batch may hold twice",
-            keep_apart_field);
-  flags.spell("source_labels", "--source-field");
-  flags.spell("partition", "--partition-field");
-  flags.spell("label_fields", "--source-field, --partition-field or --keep-apart");
-}
-
-io::read_options input_flags::reading() const {
-  io::read_options all = options;
-  for (const std::string& field : {source_field, keep_apart_field, partition_field}) {
-    if (!field.empty()) all.label_fields.push_back(field);
-  }
-  return all;
-}
 
 void input_flags::pass_labels(const io::manifest& read, sampler_options& to) const {
   if (!source_field.empty()) to.source_labels = read.labels.front();
@@ -102,117 +63,95 @@ void input_flags::pass_labels(const io::manifest& read, sampler_options& to) con
 std::vector<std::string> input_flags::files_read() const { return io::detail::files_read_for(files); }
 
 std::string input_flags::name() const {
-  if (files.empty()) {
-    return demo;
-  }
+  if (files.empty()) return demo;
   const std::string first = files[0] == "-" ? "standard input" : files[0];
   return files.size() == 1 ? first : detail::concat(first, " and ", files.size() - 1, " more");
 }
 
-std::string describe_progress(const io::read_progress& progress) {
-  std::string samples = counted(progress.samples, "sample");
-  if (progress.total_bytes <= 0) {
-    return samples;
-  }
-  return detail::concat(samples, ", ", std::min<std::int64_t>(100, 100 * progress.bytes / progress.total_bytes), '%');
-}
-
 io::manifest read_input(const input_flags& input) {
-  check_source(input);
-  if (std::optional<io::manifest> whole = read_elsewhere(input)) {
-    print_to_stderr(warning_lines(whole->warnings));
-    return *std::move(whole);
-  }
   progress_line line;
-  io::read_options options = input.reading();
-  options.progress = [&line](const io::read_progress& progress) {
-    line.show("reading: " + describe_progress(progress));
-  };
-  io::manifest read = io::read_lengths(input.files, options);
+  const io::read_options options = options_to_read(input, line, "reading");
+  std::optional<io::manifest> read = read_elsewhere(input, options);
+  if (!read) read = io::read_lengths(input.files, options);
   line.clear();
-  print_to_stderr(warning_lines(read.warnings));
-  return read;
-}
-
-struct input_stream::state {
-  std::optional<io::length_reader> reader;
-  io::manifest whole;               ///< If there is no reader.
-  std::vector<std::string> labels;  ///< Of the current sample of `whole`.
-  std::size_t remembered = 0;
-  std::int64_t taken = 0;
-  std::deque<std::int64_t> recent_lines;
-  std::map<std::int64_t, std::string> file_from;
-
-  [[nodiscard]] std::size_t current() const { return static_cast<std::size_t>(taken - 1); }
-};
-
-input_stream::input_stream(const input_flags& input, std::int64_t remembered) : state_{std::make_unique<state>()} {
-  check_source(input);
-  state_->remembered = static_cast<std::size_t>(std::max<std::int64_t>(remembered, 0)) + 1;
-  if (std::optional<io::manifest> whole = read_elsewhere(input)) {
-    state_->whole = *std::move(whole);
-  } else {
-    state_->reader.emplace(input.files, input.reading());
+  print_to_stderr(warning_lines(read->warnings));
+  for (std::size_t i = 0; options.keep_ids && i < read->size(); ++i) {
+    if (i >= read->ids.size() || read->ids[i].empty()) refuse_missing_id(read->where(static_cast<std::int64_t>(i)));
   }
+  return *std::move(read);
 }
 
-input_stream::~input_stream() = default;
+sample_lengths input_summary::longest() const {
+  std::vector<double> lengths;
+  for (const length_histogram& axis : axes) lengths.push_back(axis.longest());
+  return sample_lengths{std::span<const double>{lengths}};
+}
 
-bool input_stream::next() {
-  state& own = *state_;
-  if (!own.reader) {
-    const auto index = static_cast<std::size_t>(own.taken++);
-    if (index >= own.whole.size()) return false;
-    own.labels.clear();
-    for (const sample_labels& each : own.whole.labels) {
-      own.labels.push_back(column_of(each).names[column_of(each).codes[index]]);
-    }
-    return true;
+input_summary summarise(const input_flags& input, const io::manifest& read) {
+  const auto axes = static_cast<std::size_t>(read.axes);
+  input_summary summary{input.name(), read.format, read.fields, std::vector<length_histogram>(axes)};
+  for (std::size_t axis = 0; axis < axes; ++axis) {
+    for (std::size_t at = axis; at < read.values.size(); at += axes) summary.axes[axis].add(read.values[at]);
   }
-  if (!own.reader->next()) return false;
-  if (own.file_from.empty() || own.file_from.rbegin()->second != own.reader->file()) {
-    own.file_from.emplace(own.taken, own.reader->file());
-  }
-  own.recent_lines.push_back(own.reader->line());
-  if (own.recent_lines.size() > own.remembered) own.recent_lines.pop_front();
-  ++own.taken;
-  return true;
+  return summary;
 }
 
-std::span<const double> input_stream::lengths() const {
-  if (state_->reader) return state_->reader->lengths();
-  const auto axes = static_cast<std::size_t>(state_->whole.axes);
-  return std::span{state_->whole.values}.subspan(state_->current() * axes, axes);
+sample_feed feed_of(const io::manifest& source, const sample_labels& partition) {
+  return [&source, partition, next = std::size_t{0}]() mutable -> std::optional<stream_sample> {
+    if (next == source.size()) return std::nullopt;
+    const std::size_t index = next++;
+    const auto axes = static_cast<std::size_t>(source.axes);
+    sample_lengths lengths{std::span{source.values}.subspan(index * axes, axes)};
+    if (partition) lengths = lengths.in_partition(column_of(partition).names[column_of(partition).codes[index]]);
+    if (!source.weights.empty()) lengths = lengths.with_weight(source.weights[index]);
+    return stream_sample{lengths, source.ids.empty() ? "" : source.ids[index]};
+  };
 }
 
-double input_stream::weight() const {
-  if (state_->reader) return state_->reader->weight();
-  return state_->whole.weights.empty() ? 0 : state_->whole.weights[state_->current()];
+input_stream::input_stream(const input_flags& input, std::int64_t remembered, bool shows_progress)
+    : input_{&input}, remembered_{std::max<std::int64_t>(remembered, 0) + 1} {
+  const io::read_options options = options_to_read(input, progress_, shows_progress ? "streaming" : "");
+  held_ = read_elsewhere(input, options);
+  if (held_) feed_ = feed_of(*held_, held_->labels.empty() ? sample_labels{} : held_->labels.back());
+  const int axes = held_ ? held_->axes : reader_.emplace(input.files, options).axes();
+  summary_ = summarise(input, {.axes = axes});
 }
 
-std::string_view input_stream::id() const {
-  if (state_->reader) return state_->reader->id();
-  return state_->whole.ids.empty() ? std::string_view{} : state_->whole.ids[state_->current()];
+std::optional<stream_sample> input_stream::next() {
+  std::optional<stream_sample> sample = held_ ? feed_() : next_in_files();
+  if (!sample) return sample;
+  if (input_->options.keep_ids && sample->id.empty()) refuse_missing_id(where(summary_.samples()));
+  int axis = 0;
+  for (length_histogram& histogram : summary_.axes) histogram.add(sample->lengths[axis++]);
+  return sample;
 }
 
-std::span<const std::string> input_stream::labels() const {
-  return state_->reader ? state_->reader->labels() : std::span<const std::string>{state_->labels};
+std::optional<stream_sample> input_stream::next_in_files() {
+  if (!reader_->next()) return std::nullopt;
+  const std::string& file = reader_->file();
+  if (file_from_.empty() || file_from_.rbegin()->second != file) file_from_.emplace(samples_read_, file);
+  ++samples_read_;
+  recent_lines_.push_back(reader_->line());
+  if (std::ssize(recent_lines_) > remembered_) recent_lines_.pop_front();
+  sample_lengths lengths{reader_->lengths()};
+  if (!reader_->labels().empty()) lengths = lengths.in_partition(reader_->labels().back());
+  if (!input_->options.weight_field.empty()) lengths = lengths.with_weight(reader_->weight());
+  return stream_sample{lengths, std::string{input_->options.keep_ids ? reader_->id() : ""}};
 }
 
 std::string input_stream::where(std::int64_t index) const {
-  const state& own = *state_;
-  if (!own.reader) return own.whole.where(index);
-  const std::string& file = std::prev(own.file_from.upper_bound(index))->second;
-  const std::int64_t position = index - (own.taken - std::ssize(own.recent_lines));
-  return position < 0 ? file : detail::concat(file, ':', own.recent_lines.at(static_cast<std::size_t>(position)));
+  if (held_) return held_->where(index);
+  const std::string& file = std::prev(file_from_.upper_bound(index))->second;
+  const std::int64_t position = index - (samples_read_ - std::ssize(recent_lines_));
+  return position < 0 ? file : detail::concat(file, ':', recent_lines_.at(static_cast<std::size_t>(position)));
 }
 
-io::manifest input_stream::summary() const {
-  if (const io::manifest& whole = state_->whole; !state_->reader) {
-    return {.axes = whole.axes, .format = whole.format, .fields = whole.fields, .warnings = whole.warnings};
-  }
-  const io::length_reader& reader = *state_->reader;
-  return {.axes = reader.axes(), .format = reader.format(), .fields = reader.fields(), .warnings = reader.warnings()};
+input_summary input_stream::finish() {
+  progress_.clear();
+  print_to_stderr(warning_lines(held_ ? held_->warnings : reader_->warnings()));
+  summary_.format = held_ ? held_->format : reader_->format();
+  summary_.fields = held_ ? held_->fields : reader_->fields();
+  return summary_;
 }
 
 }  // namespace snugbatch::cli

@@ -1,17 +1,20 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
-#include <span>
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include <snugbatch/io/manifest.hpp>
-#include <snugbatch/io/read_options.hpp>
+#include <snugbatch/core/lengths.hpp>
+#include <snugbatch/io/length_reader.hpp>
 #include <snugbatch/planning/options.hpp>
 
-#include "cli/flags/flags.hpp"
+#include "cli/cli.hpp"
+#include "cli/input/histogram.hpp"
+#include "cli/output/terminal.hpp"
 
 namespace snugbatch::cli {
 
@@ -22,21 +25,9 @@ struct input_flags {
   std::string format_name{};
   io::read_options options{};
   std::string source_field{};
-  std::string partition_field{};
   std::string keep_apart_field{};
-
-  /// FILE..., --field, --format, --decimal and --demo.
-  void declare(flag_set& flags,
-               const char* files_help = "Lengths or manifests, gzipped or not, read in order; - is standard input");
-
-  /// --weight-field, for commands that plan.
-  void declare_weights(flag_set& flags);
-
-  /// --source-field, --keep-apart and --partition-field.
-  void declare_labels(flag_set& flags);
-
-  /// `options`, with the fields of those three in that order.
-  [[nodiscard]] io::read_options reading() const;
+  std::string partition_field{};
+  host_reader read_in_host{};
 
   /// Gives a sampler's options the labels that were read.
   void pass_labels(const io::manifest& read, sampler_options& to) const;
@@ -53,33 +44,55 @@ struct input_flags {
 /// Reads everything, with progress on a terminal and the reader's warnings on standard error.
 [[nodiscard]] io::manifest read_input(const input_flags& input);
 
-/// The same samples as `read_input`, one at a time in bounded memory. It shows no progress and no warnings itself.
+/// What a report says about the lengths that were read.
+struct input_summary {
+  std::string name;
+  std::string format;
+  std::vector<std::string> fields;
+  std::vector<length_histogram> axes;
+
+  [[nodiscard]] std::int64_t samples() const { return axes.front().count(); }
+  [[nodiscard]] sample_lengths longest() const;
+};
+
+[[nodiscard]] input_summary summarise(const input_flags& input, const io::manifest& read);
+
+struct stream_sample {
+  sample_lengths lengths{};
+  std::string id{};  ///< Empty unless ids were asked for.
+};
+
+/// Gives the next sample, or none at the end.
+using sample_feed = std::function<std::optional<stream_sample>()>;
+
+/// The samples of `source` in order, as a stream takes them. It must outlive the feed.
+[[nodiscard]] sample_feed feed_of(const io::manifest& source, const sample_labels& partition);
+
+/// The same samples as `read_input`, one at a time in bounded memory.
 class input_stream {
  public:
   /// `where` knows the lines of the last `remembered` samples, and only the files of earlier ones.
-  input_stream(const input_flags& input, std::int64_t remembered);
-  input_stream(const input_stream&) = delete;
-  input_stream& operator=(const input_stream&) = delete;
-  ~input_stream();
+  input_stream(const input_flags& input, std::int64_t remembered, bool shows_progress);
 
-  /// Moves to the next sample; false at the end.
-  bool next();
-
-  [[nodiscard]] std::span<const double> lengths() const;
-  [[nodiscard]] double weight() const;
-  [[nodiscard]] std::string_view id() const;
-  [[nodiscard]] std::span<const std::string> labels() const;
+  [[nodiscard]] std::optional<stream_sample> next();
   [[nodiscard]] std::string where(std::int64_t index) const;
 
-  /// The format, axes, fields and warnings so far, with no samples.
-  [[nodiscard]] io::manifest summary() const;
+  /// Prints the reader's warnings.
+  [[nodiscard]] input_summary finish();
 
  private:
-  struct state;
-  std::unique_ptr<state> state_;
-};
+  [[nodiscard]] std::optional<stream_sample> next_in_files();
 
-/// "1,200,000 samples, 45%".
-[[nodiscard]] std::string describe_progress(const io::read_progress& progress);
+  const input_flags* input_;
+  std::int64_t remembered_;
+  progress_line progress_;
+  std::optional<io::manifest> held_;  ///< The demo or a host's format, which come all at once.
+  sample_feed feed_;
+  std::optional<io::length_reader> reader_;
+  input_summary summary_;
+  std::int64_t samples_read_ = 0;
+  std::deque<std::int64_t> recent_lines_;
+  std::map<std::int64_t, std::string> file_from_;
+};
 
 }  // namespace snugbatch::cli

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <memory>
 #include <optional>
 #include <sstream>
 #include <string_view>
 
+#include <snugbatch/io/detail/numbers.hpp>
+#include <snugbatch/io/detail/paths.hpp>
+#include <snugbatch/io/detail/small_file.hpp>
 #include <snugbatch/io/read_lengths.hpp>
 #include <snugbatch/tuning/bytes.hpp>
 #include <snugbatch/tuning/fit.hpp>
@@ -19,22 +21,6 @@ namespace snugbatch::cli {
 namespace {
 
 constexpr std::string_view header_advice = "; --measurements takes a table with the header count,longest,memory";
-
-/// The strings before a colon, each once.
-std::vector<std::string> json_keys_in(std::string_view text) {
-  std::vector<std::string> keys;
-  for (std::size_t open = text.find('"'); open < text.size();) {
-    std::size_t close = open + 1;
-    while (close < text.size() && text[close] != '"') close += text[close] == '\\' ? 2U : 1U;
-    if (close >= text.size()) break;
-    const std::string_view key = text.substr(open + 1, close - open - 1);
-    if (io::detail::trim(text.substr(close + 1)).starts_with(':') && std::ranges::count(keys, key) == 0) {
-      keys.emplace_back(key);
-    }
-    open = text.find('"', close + 1);
-  }
-  return keys;
-}
 
 /// A cell such as "812 MiB", as nvidia-smi writes it. The unit is in lower case, and empty if there is none.
 struct cell_with_unit {
@@ -61,19 +47,14 @@ struct measured_rows {
 class measurement_file {
  public:
   measurement_file(const std::string& path, io::decimal_mark decimal)
-      : name_{path == "-" ? "<stdin>" : path}, decimal_{decimal} {
-    try {
-      text_ = io::detail::read_small_file(path);
-    } catch (const io::detail::bad_input& error) {
-      detail::throw_invalid_argument(name_, ": ", error.what());
-    }
-  }
+      : name_{io::detail::name_in_messages(path)}, decimal_{decimal}, text_{io::detail::read_small_file(path)} {}
 
   [[nodiscard]] const std::string& name() const { return name_; }
 
   [[nodiscard]] std::optional<measured_column> find(quantity measured) const {
     try {
-      return find_measured(measured, column_names());
+      return find_measured(measured,
+                           io::detail::column_names(text_, {.fields = {"count", "longest"}, .decimal = decimal_}));
     } catch (const std::invalid_argument& error) {
       detail::throw_invalid_argument(name_, ": ", error.what());
     }
@@ -133,20 +114,6 @@ class measurement_file {
   [[nodiscard]] std::string named(std::string_view message) const {
     constexpr std::string_view stream = "<stream>";
     return message.starts_with(stream) ? detail::concat(name_, message.substr(stream.size())) : std::string{message};
-  }
-
-  /// Empty if the file has a fault, which reading it then names.
-  [[nodiscard]] std::vector<std::string> column_names() const {
-    std::istringstream stream{text_};
-    try {
-      io::detail::text_input input{name_, std::make_unique<io::detail::stream_source>(stream)};
-      if (io::detail::find_json(input) != io::detail::none) return json_keys_in(input.window());
-      const io::read_options shape{.fields = {"count", "longest"}, .decimal = decimal_};
-      const auto dialect = io::detail::table_detector{input, shape}.detect();
-      return dialect ? dialect->header : std::vector<std::string>{};
-    } catch (const io::read_error&) {
-      return {};
-    }
   }
 
   [[nodiscard]] io::manifest read_with(const io::read_options& options) const {

@@ -1,10 +1,11 @@
 #include "cli/output/html.hpp"
 
 #include <algorithm>
+#include <istream>
 
-#include <snugbatch/core/errors.hpp>
 #include <snugbatch/version.hpp>
 
+#include "cli/output/output.hpp"
 #include "cli/output/text.hpp"
 
 namespace snugbatch::cli {
@@ -96,87 +97,81 @@ for (const block of document.querySelectorAll(".code")) {
 
 html::html(std::string_view text) {
   for (const char letter : printable(text, true)) {
-    if (std::string_view{"&<>\"'"}.find(letter) == std::string_view::npos) {
-      markup_ += letter;
-    } else {
-      markup_ += detail::concat("&#", int{letter}, ';');
-    }
+    const bool special = std::string_view{"&<>\"'"}.find(letter) != std::string_view::npos;
+    special ? markup_ += fmt::format("&#{};", int{letter}) : markup_ += letter;
   }
-}
-
-html html::raw(std::string markup) {
-  html piece;
-  piece.markup_ = std::move(markup);
-  return piece;
-}
-
-html element(std::string_view name, html_attributes attributes, const html& content) {
-  std::string markup = detail::concat('<', name);
-  for (const auto& [key, value] : attributes) {
-    markup += detail::concat(' ', key, "=\"", html{value}.markup(), '"');
-  }
-  markup += detail::concat('>', content.markup(), "</", name, '>');
-  return html::raw(std::move(markup));
 }
 
 html section(std::string_view id, const html& heading, const html& lead, const html& content) {
-  const html top = element("h2", {}, heading) + element("p", {{"class", "lead"}}, lead);
-  return element("section", {{"id", std::string{id}}}, top + content) + "\n";
+  return html::format(R"(<section id="{}"><h2>{}</h2><p class="lead">{}</p>{}</section>)"
+                      "\n",
+                      id, heading, lead, content);
 }
 
 html html_table(std::span<const html> headings, std::span<const std::vector<html>> rows) {
   html head;
-  for (const html& heading : headings) {
-    head += element("th", {{"scope", "col"}}, heading);
-  }
+  for (const html& heading : headings) head += html::format(R"(<th scope="col">{}</th>)", heading);
   html body;
   for (const auto& row : rows) {
     html cells;
-    for (std::size_t column = 0; column < row.size(); ++column) {
-      if (column == 0) {
-        cells += element("th", {{"scope", "row"}}, row[column]);
-      } else if (column + 1 == row.size() && row.size() < headings.size()) {
-        cells += element("td", {{"colspan", std::to_string(headings.size() - column)}}, row[column]);
-      } else {
-        cells += element("td", {}, row[column]);
-      }
+    for (std::size_t column = 1; column < row.size(); ++column) {
+      const std::size_t span = column + 1 == row.size() ? headings.size() - column : 1;
+      cells += span > 1 ? html::format(R"(<td colspan="{}">{}</td>)", span, row[column])
+                        : html::format("<td>{}</td>", row[column]);
     }
-    body += element("tr", {}, cells) + "\n";
+    body += html::format("<tr><th scope=\"row\">{}</th>{}</tr>\n", row.front(), cells);
   }
-  const html table = element("table", {}, element("thead", {}, element("tr", {}, head)) + element("tbody", {}, body));
-  return element("div", {{"class", "scroll"}}, table);
+  return html::format(R"(<div class="scroll"><table><thead><tr>{}</tr></thead><tbody>{}</tbody></table></div>)", head,
+                      body);
 }
 
 html stacked_bar(std::span<const bar_part> parts) {
   html spans;
   std::vector<std::string> titles;
   for (const bar_part& part : parts) {
-    titles.push_back(detail::concat(part.label, ' ', percent(part.share)));
-    const std::string width = detail::concat("width:", fixed(100 * std::max(part.share, 0.0), 3), '%');
-    spans += element("span", {{"class", part.colour}, {"style", width}, {"title", titles.back()}});
+    spans += html::format(R"(<span class="{}" style="width:{}" title="{}"></span>)", part.colour, across(part.share),
+                          titles.emplace_back(part.label + ' ' + percent(part.share)));
   }
-  return element("div", {{"class", "bar"}, {"role", "img"}, {"aria-label", join(titles, ", ")}}, spans);
+  return html::format(R"(<div class="bar" role="img" aria-label="{}">{}</div>)", join(titles, ", "), spans);
 }
 
 html legend(std::span<const bar_part> parts) {
   html keys;
-  for (const bar_part& part : parts) {
-    keys += element("span", {}, element("i", {{"class", part.colour}}) + part.label);
-  }
-  return element("p", {{"class", "legend"}}, keys);
+  for (const bar_part& part : parts)
+    keys += html::format(R"(<span><i class="{}"></i>{}</span>)", part.colour, part.label);
+  return html::format(R"(<p class="legend">{}</p>)", keys);
 }
 
 html code_block(const html& heading, std::string_view code) {
-  const html top = element("h3", {}, heading) + element("button", {{"type", "button"}, {"hidden", ""}}, "Copy");
-  return element("div", {{"class", "code"}}, element("header", {}, top) + element("pre", {}, code));
+  return html::format(R"(<div class="code"><header><h3>{}</h3><button type="button" hidden="">Copy</button></header>)"
+                      "<pre>{}</pre></div>",
+                      heading, code);
+}
+
+std::string across(double share) { return fixed(100 * std::max(share, 0.0), 3) + '%'; }
+
+html svg_box(const char* style, double left, double width, double top, double height, const std::string& tip) {
+  return html::format(R"(<rect class="{}" x="{}" width="{}" y="{:.1f}" height="{:.1f}">{}</rect>)", style, across(left),
+                      across(width), top, height, tip.empty() ? html{} : html::format("<title>{}</title>", tip));
+}
+
+html svg_text(const std::string& x, double y, const char* anchor, const html& text, const char* style) {
+  return html::format(R"(<text class="{}" x="{}" y="{:.1f}" text-anchor="{}">{}</text>)", style, x, y, anchor, text);
 }
 
 std::string html_page(std::string_view title, const html& subtitle, const html& body, std::string_view extra_style) {
-  const html top = element("h1", {}, title) + element("p", {{"class", "lead"}}, subtitle) + "\n";
-  const html footer = element("footer", {}, "Made by snugbatch " SNUGBATCH_VERSION ".");
-  return detail::concat(page_head, element("title", {}, title).markup(), "\n<style>", page_style, extra_style,
-                        "</style>\n</head>\n<body>\n", element("main", {}, top + body + footer).markup(), "\n<script>",
-                        page_script, "</script>\n</body>\n</html>\n");
+  return fmt::format(R"({0}<title>{1}</title>
+<style>{2}{3}</style>
+</head>
+<body>
+<main><h1>{1}</h1><p class="lead">{4}</p>
+{5}<footer>Made by snugbatch {6}.</footer></main>
+<script>{7}</script>
+</body>
+</html>
+)",
+                     page_head, html{title}.markup(), page_style, extra_style, subtitle.markup(), body.markup(),
+                     SNUGBATCH_VERSION, page_script);
 }
 
 bool starts_like_our_page(std::istream& file) {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <initializer_list>
-#include <istream>
+#include <fmt/format.h>
+
 #include <span>
 #include <string>
 #include <string_view>
-#include <utility>
+#include <type_traits>
 #include <vector>
 
 namespace snugbatch::cli {
@@ -18,29 +18,34 @@ class html {
   html(const std::string& text) : html{std::string_view{text}} {}
   html(const char* text) : html{std::string_view{text}} {}
 
-  /// Only for markup that is written in the program.
-  [[nodiscard]] static html raw(std::string markup);
+  /// Fills in a template of the program's own, in fmt's syntax. Any value that is text is escaped.
+  template <class... Values>
+  [[nodiscard]] static html format(
+      fmt::format_string<std::conditional_t<std::is_arithmetic_v<Values>, Values, std::string>...> pattern,
+      const Values&... values) {
+    html piece;
+    piece.markup_ = fmt::format(pattern, escaped(values)...);
+    return piece;
+  }
 
   html& operator+=(const html& more) {
     markup_ += more.markup_;
     return *this;
   }
-
-  friend html operator+(html first, const html& second) {
-    first += second;
-    return first;
-  }
+  friend html operator+(html first, const html& second) { return std::move(first += second); }
 
   [[nodiscard]] const std::string& markup() const noexcept { return markup_; }
 
  private:
+  static std::string escaped(const html& piece) { return piece.markup_; }
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  static Number escaped(Number number) {
+    return number;
+  }
+
   std::string markup_;
 };
-
-using html_attributes = std::initializer_list<std::pair<std::string_view, std::string>>;
-
-/// `<name key="value">content</name>`, for HTML and SVG alike. Values are escaped.
-[[nodiscard]] html element(std::string_view name, html_attributes attributes, const html& content = {});
 
 /// A card with a heading and a sentence that says how to read it.
 [[nodiscard]] html section(std::string_view id, const html& heading, const html& lead, const html& content);
@@ -65,11 +70,18 @@ struct bar_part {
 /// Text with a button that copies it.
 [[nodiscard]] html code_block(const html& heading, std::string_view code);
 
-/// A whole page that needs no other file and may load none.
+/// Charts that stretch with the page give x as a share of the width, so that their text keeps its size.
+[[nodiscard]] std::string across(double share);
+
+/// `left` and `width` are shares of the chart's width, and the others pixels.
+[[nodiscard]] html svg_box(const char* style, double left, double width, double top, double height,
+                           const std::string& tip = {});
+
+[[nodiscard]] html svg_text(const std::string& x, double y, const char* anchor, const html& text,
+                            const char* style = "tick");
+
+/// A page that needs no other file and may load none.
 [[nodiscard]] std::string html_page(std::string_view title, const html& subtitle, const html& body,
                                     std::string_view extra_style = {});
-
-/// Whether the file starts as those of `html_page` do.
-[[nodiscard]] bool starts_like_our_page(std::istream& file);
 
 }  // namespace snugbatch::cli

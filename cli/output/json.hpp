@@ -1,73 +1,35 @@
 #pragma once
 
-#include <concepts>
+#include <cmath>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
-#include <string_view>
+
+/// An empty optional is null.
+template <class Value>
+struct nlohmann::adl_serializer<std::optional<Value>> {
+  static void to_json(ordered_json& target, const std::optional<Value>& value) {
+    target = value ? ordered_json(*value) : ordered_json();
+  }
+};
 
 namespace snugbatch::cli {
 
-/// Writes one JSON object on one line: `json_object{}.add("steps", 3).add("edges", edges).text()`.
-/// A value is text, a bool, a number, an optional (null if empty), another object, or a range of any of these.
-class json_object {
- public:
-  template <class Value>
-  json_object& add(std::string_view key, const Value& value) {
-    text_ += text_.size() > 1 ? ", " : "";
-    write_text(key);
-    text_ += ": ";
-    write(value);
-    return *this;
+using json = nlohmann::ordered_json;
+
+/// Counts that are held as doubles should reach a script as 16, not 16.0.
+inline void write_integers_as_such(json& value) {
+  if (value.is_structured()) {
+    for (json& part : value) write_integers_as_such(part);
+  } else if (const double* number = value.get_ptr<const double*>()) {
+    if (*number == std::floor(*number) && std::abs(*number) < 1e15) value = static_cast<std::int64_t>(*number);
   }
+}
 
-  [[nodiscard]] std::string text() const { return text_ + '}'; }
-
- private:
-  template <class Value>
-  void write(const Value& value) {
-    if constexpr (std::same_as<Value, json_object>) {
-      text_ += value.text();
-    } else if constexpr (std::convertible_to<const Value&, std::string_view>) {
-      write_text(std::string_view{value});
-    } else if constexpr (std::same_as<Value, bool>) {
-      text_ += value ? "true" : "false";
-    } else if constexpr (std::integral<Value>) {
-      text_ += std::to_string(value);
-    } else if constexpr (std::floating_point<Value>) {
-      write_number(static_cast<double>(value));
-    } else {
-      write_list(value);
-    }
-  }
-
-  template <class Value>
-  void write(const std::optional<Value>& value) {
-    if (value) {
-      write(*value);
-    } else {
-      text_ += "null";
-    }
-  }
-
-  template <class Range>
-  void write_list(const Range& values) {
-    text_ += '[';
-    bool first = true;
-    for (const auto& value : values) {
-      text_ += first ? "" : ", ";
-      first = false;
-      write(value);
-    }
-    text_ += ']';
-  }
-
-  /// Bytes that are not UTF-8 become lone surrogates, as in Python's file names, so distinct texts stay distinct.
-  void write_text(std::string_view text);
-
-  /// JSON has no NaN or infinity: they become null.
-  void write_number(double number);
-
-  std::string text_ = "{";
-};
+/// One line of ASCII. NaN and infinity become null, and a byte that is not UTF-8 becomes U+FFFD.
+[[nodiscard]] inline std::string json_line(json value) {
+  write_integers_as_such(value);
+  return value.dump(-1, ' ', true, json::error_handler_t::replace) + '\n';
+}
 
 }  // namespace snugbatch::cli

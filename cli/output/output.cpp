@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
@@ -17,7 +16,6 @@
 
 #include <snugbatch/core/errors.hpp>
 
-#include "cli/output/html.hpp"
 #include "cli/output/plan_file.hpp"
 
 namespace snugbatch::cli {
@@ -26,9 +24,7 @@ namespace {
 using file_status = struct stat;
 
 [[noreturn]] void fail_to_write(std::string_view path, int error) {
-  if (error == EPIPE) {
-    throw reader_gone{};
-  }
+  if (error == EPIPE) throw reader_gone{};
   throw std::runtime_error{detail::concat("cannot write ", path, ": ", std::generic_category().message(error),
                                           error == ENOENT ? "; create its folder first" : "")};
 }
@@ -66,9 +62,7 @@ std::filesystem::path follow_links(const std::string& start) {
   std::filesystem::path path = start;
   std::error_code ignored;
   for (int hops = 0; std::filesystem::is_symlink(path, ignored); ++hops) {
-    if (hops == 40) {
-      fail_to_write(start, ELOOP);
-    }
+    if (hops == 40) fail_to_write(start, ELOOP);
     path = path.parent_path() / std::filesystem::read_symlink(path);
   }
   return path;
@@ -90,9 +84,7 @@ std::atomic<const char*>& open_draft_path() noexcept {
 }
 
 extern "C" void snugbatch_remove_draft_and_stop(int signal) {
-  if (const char* path = open_draft_path().load()) {
-    ::unlink(path);
-  }
+  if (const char* path = open_draft_path().load()) ::unlink(path);
   static_cast<void>(std::signal(signal, SIG_DFL));
   static_cast<void>(std::raise(signal));
 }
@@ -132,9 +124,7 @@ void secure_standard_streams() {
 }
 
 void print(std::string_view text) {
-  if (const int error = write_all(STDOUT_FILENO, text)) {
-    fail_to_write("standard output", error);
-  }
+  if (const int error = write_all(STDOUT_FILENO, text)) fail_to_write("standard output", error);
 }
 
 void print_to_stderr(std::string_view text) noexcept { write_all(STDERR_FILENO, text); }
@@ -158,12 +148,8 @@ output_file::output_file(std::string path, std::span<const std::string> inputs, 
     if (status && status->st_size > 0) check_replaceable(path_, earlier);
     open_draft();
   }
-  if (descriptor_ < 0) {
-    fail_to_write(path_, errno);
-  }
-  if (regular && !draft_.empty()) {
-    ::fchmod(descriptor_, status->st_mode & 0777U);
-  }
+  if (descriptor_ < 0) fail_to_write(path_, errno);
+  if (regular && !draft_.empty()) ::fchmod(descriptor_, status->st_mode & 0777U);
 }
 
 void output_file::open_draft() {
@@ -182,9 +168,7 @@ void output_file::open_draft() {
 }
 
 output_file::~output_file() {
-  if (descriptor_ >= 0) {
-    ::close(descriptor_);
-  }
+  if (descriptor_ >= 0) ::close(descriptor_);
   if (!draft_.empty()) {
     ::unlink(draft_.c_str());
     remove_on_signal(nullptr);
@@ -193,8 +177,15 @@ output_file::~output_file() {
 
 void output_file::write(std::string_view text) {
   buffer_ += text;
-  if (buffer_.size() >= 1U << 16U) {
-    flush();
+  if (buffer_.size() >= 1U << 16U) flush();
+}
+
+void output_file::write_rows(std::span<const double> numbers, int columns) {
+  int column = 0;
+  for (const double number : numbers) {
+    detail::append(buffer_, number);
+    column = (column + 1) % columns;
+    write(column == 0 ? "\n" : "\t");
   }
 }
 
@@ -207,20 +198,16 @@ void output_file::flush() {
 
 void output_file::commit() {
   flush();
-  if (draft_.empty()) {
-    return;
-  }
+  if (draft_.empty()) return;
   const bool stored = (::fsync(descriptor_) == 0 || errno == EINVAL) && ::close(std::exchange(descriptor_, -1)) == 0;
-  if (!stored || std::rename(draft_.c_str(), target_.c_str()) != 0) {
-    fail_to_write(path_, errno);
-  }
+  if (!stored || std::rename(draft_.c_str(), target_.c_str()) != 0) fail_to_write(path_, errno);
   remove_on_signal(nullptr);
   draft_.clear();
 }
 
 bool output_file::is_terminal() const noexcept { return ::isatty(descriptor_) == 1; }
 
-void finish(std::string_view report, std::optional<output_file>& file) {
+void finish(std::string_view report, output_file* file) {
   // In this order, a full disk shows no report, and a report that cannot be shown replaces no file.
   if (file) file->flush();
   try {
@@ -231,12 +218,13 @@ void finish(std::string_view report, std::optional<output_file>& file) {
   if (file) file->commit();
 }
 
-void open_page(std::optional<output_file>& page, const std::string& path, const std::vector<std::string>& inputs,
-               bool json, bool force) {
-  if (!path.empty()) page.emplace(path, inputs, force ? replaces::anything : replaces::a_page);
-  if (page && page->is_stdout() && json) {
+std::unique_ptr<output_file> output_flags::open(const std::vector<std::string>& inputs, replaces kind) const {
+  if (path.empty()) return nullptr;
+  auto file = std::make_unique<output_file>(path, inputs, force ? replaces::anything : kind);
+  if (kind == replaces::a_page && file->is_stdout() && json) {
     detail::throw_invalid_argument("--html and --json cannot share standard output; give --html a file");
   }
+  return file;
 }
 
 }  // namespace snugbatch::cli

@@ -2,7 +2,8 @@
 
 #include <cstdint>
 #include <exception>
-#include <optional>
+#include <iosfwd>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -22,6 +23,9 @@ void print(std::string_view text);
 
 void print_to_stderr(std::string_view text) noexcept;
 
+/// Whether the file starts as those of `html_page` do.
+[[nodiscard]] bool starts_like_our_page(std::istream& file);
+
 /// What an output file may take the place of, besides an empty file.
 enum class replaces : std::uint8_t { a_plan, a_page, anything };
 
@@ -33,12 +37,12 @@ class output_file {
   /// Refuses a path that is the same file as one of `inputs`, or that holds something other than `earlier`.
   output_file(std::string path, std::span<const std::string> inputs, replaces earlier);
   output_file(const output_file&) = delete;
-  output_file(output_file&&) = delete;
   output_file& operator=(const output_file&) = delete;
-  output_file& operator=(output_file&&) = delete;
   ~output_file();
 
   void write(std::string_view text);
+  /// Numbers in full precision, so many a line, with tabs between them.
+  void write_rows(std::span<const double> numbers, int columns);
   void flush();
   void commit();
 
@@ -58,10 +62,16 @@ class output_file {
 
 /// Prints `report` and commits `file`, if there is one. Where the file is standard output, the report goes to
 /// standard error instead.
-void finish(std::string_view report, std::optional<output_file>& file);
+void finish(std::string_view report, output_file* file);
 
-/// Opens the file of --html, if a `path` was given. It may not be standard output if the report goes there as `json`.
-void open_page(std::optional<output_file>& page, const std::string& path, const std::vector<std::string>& inputs,
-               bool json, bool force);
+/// --output or --html, with --force and --json.
+struct output_flags {
+  std::string path{};
+  bool force = false;
+  bool json = false;
+
+  /// Null if no file was named. A page may not be standard output if the report goes there as JSON.
+  [[nodiscard]] std::unique_ptr<output_file> open(const std::vector<std::string>& inputs, replaces kind) const;
+};
 
 }  // namespace snugbatch::cli

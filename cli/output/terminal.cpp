@@ -1,5 +1,6 @@
 #include "cli/output/terminal.hpp"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,7 +8,7 @@
 
 #include <snugbatch/core/errors.hpp>
 
-#include "cli/flags/flags.hpp"
+#include "cli/flags/settings.hpp"
 #include "cli/output/output.hpp"
 #include "cli/output/text.hpp"
 
@@ -37,14 +38,11 @@ std::string text_table(std::span<const std::vector<std::string>> rows, std::stri
   for (const auto& row : rows) {
     std::string line;
     for (std::size_t column = 0; column < row.size(); ++column) {
-      const std::string& cell = row[column];
-      const std::string gap(runs_on(row, column) ? 0 : widths[column] - characters_in(cell), ' ');
-      line += !gap.empty() && alignment[column] == 'r' ? gap + cell : cell + gap;
-      line += "  ";
+      const std::size_t width = runs_on(row, column) ? 0 : widths[column];
+      line += fmt::format(fmt::runtime(width > 0 && alignment[column] == 'r' ? "{:>{}}  " : "{:<{}}  "), row[column],
+                          width);
     }
-    line.erase(line.find_last_not_of(' ') + 1);
-    text += line;
-    text += '\n';
+    text += line.erase(line.find_last_not_of(' ') + 1) + '\n';
   }
   return text;
 }
@@ -61,17 +59,14 @@ progress_line::progress_line()
     : next_{std::chrono::steady_clock::now() + redraw_interval}, on_terminal_{::isatty(STDERR_FILENO) == 1} {}
 
 void progress_line::show(std::string_view text) {
-  if (due()) {
-    print_to_stderr(detail::concat('\r', text, "\x1b[K"));
-    drawn_ = true;
-    next_ = std::chrono::steady_clock::now() + redraw_interval;
-  }
+  if (!on_terminal_ || std::chrono::steady_clock::now() < next_) return;
+  print_to_stderr(detail::concat('\r', text, "\x1b[K"));
+  drawn_ = true;
+  next_ = std::chrono::steady_clock::now() + redraw_interval;
 }
 
 void progress_line::clear() noexcept {
-  if (std::exchange(drawn_, false)) {
-    print_to_stderr("\r\x1b[K");
-  }
+  if (std::exchange(drawn_, false)) print_to_stderr("\r\x1b[K");
 }
 
 }  // namespace snugbatch::cli

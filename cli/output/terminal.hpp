@@ -21,13 +21,8 @@ class progress_line {
  public:
   progress_line();
   progress_line(const progress_line&) = delete;
-  progress_line(progress_line&&) = delete;
   progress_line& operator=(const progress_line&) = delete;
-  progress_line& operator=(progress_line&&) = delete;
   ~progress_line() { clear(); }
-
-  /// Whether `show` would draw now, so that the caller can save building the text.
-  [[nodiscard]] bool due() const noexcept { return on_terminal_ && std::chrono::steady_clock::now() >= next_; }
 
   void show(std::string_view text);
   void clear() noexcept;

@@ -19,8 +19,8 @@ namespace snugbatch::cli {
 /// 28539 is "28,539".
 [[nodiscard]] std::string with_commas(std::int64_t count);
 
-/// "1 step", "1,200 steps". `plural` defaults to the noun with an s.
-[[nodiscard]] std::string counted(std::int64_t count, std::string_view noun, std::string_view plural = {});
+/// "1 step", "1,200 steps", "2 batches".
+[[nodiscard]] std::string counted(std::int64_t count, std::string_view noun);
 
 [[nodiscard]] std::string join(std::span<const std::string> parts, std::string_view separator);
 

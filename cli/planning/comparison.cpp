@@ -8,7 +8,6 @@
 #include "cli/output/terminal.hpp"
 #include "cli/output/text.hpp"
 #include "cli/planning/planner.hpp"
-#include "cli/reports/histogram.hpp"
 #include "cli/reports/plan_report.hpp"
 
 #include <snugbatch/analysis/variants.hpp>
@@ -34,48 +33,28 @@ std::vector<drawn_step> draw_first_steps(const plan& steps) {
 /// A baseline's steps are taken `accumulate` at a time too, as a training loop would.
 void try_known_lengths(io::manifest& source, variant& tried, std::int64_t accumulate) {
   const plan_settings& settings = tried.settings;
-  const sampler planner = make_sampler(*settings.kind, source, settings.limits, settings.options);
-  tried.result = measure_epoch(planner, settings.epoch, accumulate);
+  const sampler planner = make_sampler(source, settings);
+  tried.result = detail::measure_in_updates(planner, settings.epoch, accumulate);
   const auto& edges = planner.bucket_edges();
   tried.bucket_edges.assign(edges.begin(), edges.end());
-  if (tried.drawn) tried.first_steps = draw_first_steps(plan_epoch(planner, settings.epoch));
-}
-
-sample_lengths sample_at(const io::manifest& source, std::size_t index) {
-  const auto axes = static_cast<std::size_t>(source.axes);
-  const sample_lengths lengths{std::span{source.values}.subspan(index * axes, axes)};
-  return source.weights.empty() ? lengths : lengths.with_weight(source.weights[index]);
+  if (tried.drawn) tried.first_steps = draw_first_steps(planner.epoch(settings.epoch));
 }
 
 void try_stream(const io::manifest& source, variant& tried) {
-  std::size_t next = 0;
-  sampler_options options = tried.settings.options;
-  const sample_labels labels = std::exchange(options.partition, {});
-  const sample_feed feed = [&]() -> std::optional<stream_sample> {
-    if (next == source.size()) return std::nullopt;
-    const sample_lengths lengths = sample_at(source, next++);
-    return stream_sample{labels ? lengths.in_partition(column_of(labels).names[column_of(labels).codes[next - 1]])
-                                : lengths};
-  };
-  tried.result = measure_stream(feed, tried.settings.limits, options, tried.settings.epoch, nullptr);
-}
-
-double first_axis_total(const io::manifest& source) {
-  double total = 0;
-  for (std::size_t i = 0; i < source.size(); ++i) total += sample_at(source, i)[0];
-  return total;
+  plan_settings settings = tried.settings;
+  const sample_feed feed = feed_of(source, std::exchange(settings.options.partition, {}));
+  tried.result = measure_stream(feed, settings, nullptr);
 }
 
 /// The best edges for the first axis alone, at batch sizes like those of `joint`, which bucketed on all axes.
-bucket_policy first_axis_edges(const io::manifest& source, const variant& joint) {
+bucket_policy first_axis_edges(const io::manifest& source, double total, const variant& joint) {
   std::vector<double> values(source.size());
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] = sample_at(source, i)[0];
-  const double total = first_axis_total(source);
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = source.values[i * static_cast<std::size_t>(source.axes)];
   io::manifest first_axis{.values = std::move(values), .lines = source.lines};
   const runtime_limits limits{
       .max_padded = total > 0 ? total / static_cast<double>(std::max<std::int64_t>(joint.result->batches, 1)) : 1};
   const sampler_options options{.max_repeat = joint.settings.options.max_repeat, .oversize = oversize_policy::alone};
-  const sampler planner = make_sampler(sampler_kind::bucketing, first_axis, limits, options, true);
+  const sampler planner = make_sampler(first_axis, {.limits = limits, .options = options}, true);
   const auto& edges = planner.bucket_edges();
   return edges.empty() ? buckets::equal_count(1) : buckets::edges({edges.begin(), edges.end()});
 }
@@ -93,7 +72,7 @@ variant variant_from(const detail::sampler_variant& shared, const plan_settings&
           .drawn = !shared.streams && shared.kind != sampler_kind::sequential};
 }
 
-void add_bucket_policies(const io::manifest& source, std::vector<variant>& variants) {
+void add_bucket_policies(const io::manifest& source, const length_histogram& lengths, std::vector<variant>& variants) {
   const plan_settings given = variants.front().settings;
   const auto add = [&](const bucket_policy& policy, std::string name = {}) {
     if (policy == given.options.buckets) return;
@@ -104,23 +83,19 @@ void add_bucket_policies(const io::manifest& source, std::vector<variant>& varia
         {.name = name.empty() ? "bucketing " + policy.to_string() : std::move(name), .settings = settings});
   };
   add(buckets::optimised());
-  if (source.axes > 1) add(first_axis_edges(source, variants.front()), "bucketing on one axis");
-  const double mean = first_axis_total(source) / static_cast<double>(std::max<std::size_t>(source.size(), 1));
-  const double width = mean > 1e-9 ? round_step(mean / detail::usual_buckets) : 1;
+  if (source.axes > 1) add(first_axis_edges(source, lengths.total(), variants.front()), "bucketing on one axis");
+  const double width = lengths.mean() > 1e-9 ? round_step(lengths.mean() / detail::usual_buckets) : 1;
   for (const bucket_policy& policy : detail::usual_bucket_policies(width)) add(policy);
 }
 
 /// What a plain data loader does: random batches of the one size that is safe for the longest sample.
 /// The last of `variants` must be the random one.
-void add_fixed_size(const io::manifest& source, std::vector<variant>& variants) {
+void add_fixed_size(const input_summary& input, std::vector<variant>& variants) {
   const plan_settings given = variants.front().settings;
-  const auto samples = static_cast<std::int64_t>(source.size());
-  sample_lengths longest = sample_at(source, 0);
-  for (std::size_t i = 1; i < source.size(); ++i) longest = detail::longer_of(longest, sample_at(source, i));
   const detail::limit_set limits = detail::limit_set_of(given.limits);
-  const sample_lengths padded = detail::round_up(longest, given.options.length_multiple.value_or(0));
-  const std::int64_t size = limits.capacity(padded, samples);
-  if (!limits.fits(1, padded) || size >= samples || size == given.limits.max_count) return;
+  const sample_lengths padded = detail::round_up(input.longest(), given.options.length_multiple.value_or(0));
+  const std::int64_t size = limits.capacity(padded, input.samples());
+  if (!limits.fits(1, padded) || size >= input.samples() || size == given.limits.max_count) return;
   variant fixed_size = variants.back();
   fixed_size.name += ", fixed size";
   fixed_size.note = concat("with --max-count ", size, fixed_size.note.empty() ? "" : ", ", fixed_size.note);
@@ -129,16 +104,16 @@ void add_fixed_size(const io::manifest& source, std::vector<variant>& variants) 
   variants.push_back(fixed_size);
 }
 
-void add_alternatives(const io::manifest& source, std::vector<variant>& variants) {
+void add_alternatives(const io::manifest& source, const input_summary& input, std::vector<variant>& variants) {
   const plan_settings given = variants.front().settings;
-  if (!given.options.update_samples) add_bucket_policies(source, variants);
+  if (!given.options.update_samples) add_bucket_policies(source, input.axes.front(), variants);
   for (const detail::sampler_variant& shared : detail::sampler_variants(given.limits, given.options)) {
     if (shared.streams || shared.kind != given.kind) variants.push_back(variant_from(shared, given));
   }
   // What most people do today comes last, just above the verdict on it.
   std::ranges::stable_partition(variants,
                                 [](const variant& each) { return each.settings.kind != sampler_kind::random; });
-  if (source.size() > 0) add_fixed_size(source, variants);
+  if (source.size() > 0) add_fixed_size(input, variants);
 }
 
 }  // namespace
@@ -160,13 +135,13 @@ void draw_step(std::span<const batch> batches, std::vector<drawn_step>& drawn) {
   }
 }
 
-std::vector<variant> compare_samplers(io::manifest& source, const plan_settings& settings) {
+std::vector<variant> compare_samplers(io::manifest& source, const input_summary& input, const plan_settings& settings) {
   const std::string policy = settings.options.buckets.to_string();
   std::vector<variant> variants{
       {.name = "bucketing " + (policy.size() > 20 ? "at your edges" : policy), .settings = settings, .drawn = true}};
   progress_line progress;
   try_known_lengths(source, variants.front(), settings.options.accumulate);
-  add_alternatives(source, variants);
+  add_alternatives(source, input, variants);
   for (std::size_t i = 1; i < variants.size(); ++i) {
     variant& tried = variants[i];
     progress.show(concat("planning ", i + 1, " of ", variants.size(), ": ", tried.name));

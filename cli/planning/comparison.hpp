@@ -6,7 +6,6 @@
 #include <vector>
 
 #include <snugbatch/analysis/figures.hpp>
-#include <snugbatch/io/manifest.hpp>
 
 #include "cli/flags/settings.hpp"
 
@@ -48,7 +47,8 @@ void draw_step(std::span<const batch> batches, std::vector<drawn_step>& drawn);
 
 /// Plans the lengths in every way that makes sense. The first variant is bucketing with `settings` as they are;
 /// if that is refused, it throws.
-[[nodiscard]] std::vector<variant> compare_samplers(io::manifest& source, const plan_settings& settings);
+[[nodiscard]] std::vector<variant> compare_samplers(io::manifest& source, const input_summary& input,
+                                                    const plan_settings& settings);
 
 /// The GPU time that `other` takes for the same real work, as a multiple of that of `base`.
 [[nodiscard]] double relative_time(const figures& other, const figures& base);

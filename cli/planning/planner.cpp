@@ -1,81 +1,57 @@
 #include "cli/planning/planner.hpp"
 
 #include <iterator>
+#include <ranges>
 #include <utility>
 #include <vector>
 
 #include <snugbatch/samplers/streaming_sampler.hpp>
 
+#include "cli/output/plan_file.hpp"
+
 namespace snugbatch::cli {
 namespace {
 
-/// A feed as a range that can be walked once.
-class feed_range {
- public:
-  class iterator {
-   public:
-    using value_type = stream_sample;
-    using difference_type = std::ptrdiff_t;
+struct feed_iterator {
+  using value_type = stream_sample;
+  using difference_type = std::ptrdiff_t;
 
-    iterator() = default;
-    explicit iterator(feed_range& range) : range_{&range} { ++*this; }
+  const stream_sample& operator*() const { return *current; }
+  feed_iterator& operator++() {
+    current = (*feed)();
+    return *this;
+  }
+  void operator++(int) { ++*this; }
+  bool operator==(std::default_sentinel_t /*end*/) const { return !current; }
 
-    stream_sample& operator*() const { return *range_->current_; }
-    iterator& operator++() {
-      range_->current_ = (*range_->feed_)();
-      return *this;
-    }
-    void operator++(int) { ++*this; }
-    bool operator==(std::default_sentinel_t /*end*/) const { return !range_->current_; }
-
-   private:
-    feed_range* range_ = nullptr;
-  };
-
-  explicit feed_range(const sample_feed& feed) : feed_{&feed} {}
-
-  [[nodiscard]] iterator begin() { return iterator{*this}; }
-  [[nodiscard]] static std::default_sentinel_t end() { return {}; }
-
- private:
-  const sample_feed* feed_;
-  std::optional<stream_sample> current_;
+  const sample_feed* feed = nullptr;
+  std::optional<stream_sample> current{};
 };
 
 }  // namespace
 
-void throw_located(const sample_error& error, const std::string& where) {
-  detail::throw_invalid_argument(where, ": ", error.what());
-}
-
-sampler make_sampler(sampler_kind kind, io::manifest& source, const runtime_limits& limits,
-                     const sampler_options& options, bool take) {
+sampler make_sampler(io::manifest& source, const plan_settings& settings, bool take) {
   try {
     length_table table = take ? length_table{std::move(source.values), source.axes, std::move(source.weights)}
                               : length_table{source.values, source.axes, source.weights};
-    return sampler{kind, std::move(table), limits, options};
+    return sampler{*settings.kind, std::move(table), settings.limits, settings.options};
   } catch (const sample_error& error) {
-    throw_located(error, source.where(error.index()));
+    detail::throw_invalid_argument(source.where(error.index()), ": ", error.what());
   }
 }
 
-plan plan_epoch(const sampler& planner, std::int64_t epoch) { return static_cast<const plan&>(planner.epoch(epoch)); }
-
-figures measure_epoch(const sampler& planner, std::int64_t epoch, std::int64_t accumulate) {
-  return detail::measure_in_updates(planner, epoch, accumulate);
-}
-
-figures measure_stream(const sample_feed& feed, const runtime_limits& limits, const sampler_options& options,
-                       std::int64_t epoch, const batch_handler& on_batch) {
-  feed_range source{feed};
-  streaming_sampler stream{source, &stream_sample::lengths, limits, options};
+figures measure_stream(const sample_feed& feed, const plan_settings& settings, output_file* file) {
+  std::ranges::subrange source{feed_iterator{&feed, feed()}, std::default_sentinel};
+  streaming_sampler stream{source, &stream_sample::lengths, settings.limits, settings.options};
   std::vector<std::string_view> ids;
-  return measure(stream, epoch, [&](const auto& batches) {
-    if (!on_batch) return;
+  return measure(stream, settings.epoch, [&](const auto& batches) {
+    if (file == nullptr) return;
     for (const auto& each : batches) {
       ids.clear();
-      for (const stream_sample& sample : each) ids.emplace_back(sample.id);
-      on_batch(each, each.indices(), ids);
+      for (const stream_sample& sample : each) {
+        if (!sample.id.empty()) ids.emplace_back(sample.id);
+      }
+      file->write(plan_line(each, each.indices(), ids, settings.options));
     }
   });
 }

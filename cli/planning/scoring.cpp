@@ -4,8 +4,7 @@
 #include <memory>
 
 #include <snugbatch/analysis/score.hpp>
-
-#include "cli/input/plan_reader.hpp"
+#include <snugbatch/io/detail/plan_file.hpp>
 
 namespace snugbatch::cli {
 
@@ -23,8 +22,13 @@ std::vector<std::string> files_read(const input_flags& input, const std::vector<
 
 variant score_files(const io::manifest& source, const plan_files& files, const plan_settings& settings,
                     std::optional<std::int64_t> world_size) {
-  const detail::given_plan given = read_plan_file(files.plan, source.size());
-  const auto next = files.next.empty() ? std::nullopt : std::optional{read_plan_file(files.next, source.size())};
+  const auto read_plan = [&source](const std::string& path) {
+    detail::given_plan read{source.size()};
+    io::detail::read_plan_file(path, [&read](auto... parts) { read.add(parts...); });
+    return read;
+  };
+  const detail::given_plan given = read_plan(files.plan);
+  const auto next = files.next.empty() ? std::nullopt : std::optional{read_plan(files.next)};
   variant row{
       .name = files.plan == "-" ? "standard input" : files.plan, .note = "given", .settings = settings, .given = true};
   row.settings.options.world_size = world_size.value_or(given.ranks());

@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "cli/input/input.hpp"
 #include "cli/planning/comparison.hpp"
 
 namespace snugbatch::cli {

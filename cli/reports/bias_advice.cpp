@@ -1,9 +1,7 @@
-#include "cli/reports/bias_advice.hpp"
-
 #include <optional>
-#include <vector>
 
 #include "cli/flags/snippets.hpp"
+#include "cli/reports/plan_report.hpp"
 
 namespace snugbatch::cli {
 namespace {
@@ -26,11 +24,7 @@ runtime_limits shared_among_steps(const runtime_limits& limits) {
 
 bool holds_the_longest(const runtime_limits& limits, const sampler_options& options, const input_summary& input) {
   if (limits.max_count && *limits.max_count < options.size_multiple) return false;
-  std::vector<double> longest;
-  for (const length_histogram& axis : input.axes) longest.push_back(axis.longest());
-  const sample_lengths padded =
-      detail::round_up(sample_lengths{std::span<const double>{longest}}, options.length_multiple.value_or(0));
-  return detail::limit_set_of(limits).fits(1, padded);
+  return detail::limit_set_of(limits).fits(1, detail::round_up(input.longest(), options.length_multiple.value_or(0)));
 }
 
 }  // namespace

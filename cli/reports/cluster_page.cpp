@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cli/flags/flags.hpp"
+#include "cli/flags/settings.hpp"
 #include "cli/output/html.hpp"
 #include "cli/output/text.hpp"
 #include "cli/reports/cluster_report.hpp"
@@ -32,7 +32,7 @@ b { color: var(--mark); }
 )";
 
 html captioned(const std::string& heading, const std::string& lead, const html& content) {
-  return element("h3", {}, heading) + element("p", {{"class", "lead"}}, lead) + content;
+  return html::format(R"(<h3>{}</h3><p class="lead">{}</p>{})", heading, lead, content);
 }
 
 std::vector<bar_part> step_parts(double work, double bubble, double communication) {
@@ -53,7 +53,7 @@ html step_table(const cluster::sweep_point& point) {
       continue;
     }
     const double busy_ms = *row.compute_ms * row.utilization.value_or(1);
-    rows.push_back({i == point.winner && point.rows.size() > 1 ? element("b", {}, label) : label,
+    rows.push_back({i == point.winner && point.rows.size() > 1 ? html::format("<b>{}</b>", label) : label,
                     rounded(*row.step_ms, 4), percent(*row.efficiency),
                     stacked_bar(step_parts(busy_ms / longest_ms, (*row.compute_ms - busy_ms) / longest_ms,
                                            *row.exposed_allreduce_ms / longest_ms))});
@@ -127,7 +127,7 @@ timeline simulate(std::string title, const cluster::configuration& config, std::
   loads.resize(std::min(loads.size(), most_drawn_micro_batches));
   auto stages = cluster::stage_work_of(config, loads);
   for (std::size_t s = 0; s < std::min(stages.size(), slowdowns.size()); ++s) stages[s].slowdown = slowdowns[s];
-  timeline drawn{std::move(title), counted(std::ssize(loads), "micro-batch", "micro-batches"),
+  timeline drawn{std::move(title), counted(std::ssize(loads), "micro-batch"),
                  cluster::simulate_pipeline(stages, schedule), cluster::allreduce_of(config).total_ms};
   if (count != static_cast<double>(loads.size())) drawn.caption += concat(" (in place of ", rounded(count, 5), ')');
   drawn.caption += concat(
@@ -136,26 +136,17 @@ timeline simulate(std::string title, const cluster::configuration& config, std::
   return drawn;
 }
 
-/// Positions are in per cent and heights in pixels, so that the text keeps its size on any screen.
 html draw(const timeline& drawn, double full_ms) {
   const std::size_t stages = drawn.run.peak_in_flight.size();
-  const std::size_t pitch = stages <= 8 ? 24 : 14;
-  const auto across = [&](double ms) { return fixed(100 * ratio(ms, full_ms), 3) + '%'; };
+  const double pitch = stages <= 8 ? 24 : 14;
+  const auto top_of = [pitch](std::size_t stage) { return pitch * static_cast<double>(stage); };
   const auto box = [&](const char* colour, std::size_t stage, double start_ms, double end_ms, const std::string& name) {
-    return element("rect",
-                   {{"class", colour},
-                    {"x", across(start_ms)},
-                    {"width", across(end_ms - start_ms)},
-                    {"y", concat(stage * pitch)},
-                    {"height", concat(pitch - 2)}},
-                   element("title", {}, concat(name, ": ", rounded(start_ms, 4), " to ", rounded(end_ms, 4), " ms")));
-  };
-  const auto label = [](std::string x, std::size_t y, const char* anchor, const std::string& text) {
-    return element("text", {{"x", std::move(x)}, {"y", concat(y)}, {"text-anchor", anchor}}, text);
+    return svg_box(colour, ratio(start_ms, full_ms), ratio(end_ms - start_ms, full_ms), top_of(stage), pitch - 2,
+                   concat(name, ": ", rounded(start_ms, 4), " to ", rounded(end_ms, 4), " ms"));
   };
   html shapes;
   for (std::size_t s = 0; s < stages; ++s) {
-    shapes += label("-5", s * pitch + pitch / 2 + 3, "end", concat("stage ", s));
+    shapes += svg_text("-5", top_of(s) + pitch / 2 + 3, "end", concat("stage ", s));
     shapes += box("gap", s, 0, drawn.run.compute_ms, "the pipeline");
     shapes += box("communication", s, drawn.run.compute_ms, drawn.end_ms(), "all-reduce");
   }
@@ -163,12 +154,11 @@ html draw(const timeline& drawn, double full_ms) {
     const char* pass = task.backward ? "backward" : "forward";
     shapes += box(pass, task.stage, task.start_ms, task.end_ms, concat(pass, ' ', task.micro_batch));
   }
-  const std::size_t axis = stages * pitch + 13;
-  shapes += label("0", axis, "start", "0") + label("50%", axis, "middle", rounded(full_ms / 2, 4)) +
-            label("100%", axis, "end", rounded(full_ms, 4) + " ms");
-  return element("svg",
-                 {{"class", "timeline"}, {"height", concat(axis + 4)}, {"role", "img"}, {"aria-label", drawn.caption}},
-                 shapes);
+  const double axis = top_of(stages) + 13;
+  shapes += svg_text("0", axis, "start", "0") + svg_text("50%", axis, "middle", rounded(full_ms / 2, 4)) +
+            svg_text("100%", axis, "end", rounded(full_ms, 4) + " ms");
+  return html::format(R"(<svg class="timeline" height="{}" role="img" aria-label="{}">{}</svg>)", axis + 4,
+                      drawn.caption, shapes);
 }
 
 bool can_draw(const cluster::configuration& config) {
@@ -235,8 +225,7 @@ html timeline_section(const cluster_report& report) {
 
 std::string cluster_page(const cluster_report& report) {
   html body;
-  for (const auto& warning : cluster_warnings(report))
-    body += element("p", {}, element("b", {}, "Warning: ") + warning + ".");
+  for (const auto& warning : cluster_warnings(report)) body += html::format("<p><b>Warning: </b>{}.</p>", warning);
   if (!report.epochs.empty()) body += cluster_html::epoch_section(report);
   if (!report.points.empty()) body += cluster_html::steps_section(report);
   body += cluster_html::timeline_section(report);

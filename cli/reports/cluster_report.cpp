@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cli/flags/flags.hpp"
+#include "cli/flags/settings.hpp"
 #include "cli/output/terminal.hpp"
 #include "cli/output/text.hpp"
 
@@ -111,9 +111,9 @@ std::string epoch_introduction(const cluster_report& report) {
 std::string epoch_conditions(const cluster::sampler_comparison& comparison) {
   if (comparison.reason) return detail::concat(to_string(comparison.status), ": ", *comparison.reason);
   std::string text = counted(comparison.samplers.front().epoch->replicas, "replica") + ", ";
-  text += comparison.schedule ? detail::concat(counted(*comparison.accumulate, "micro-batch", "micro-batches"),
-                                               " an update under ", to_string(*comparison.schedule))
-                              : counted(*comparison.accumulate, "batch", "batches") + " an update";
+  text += comparison.schedule ? detail::concat(counted(*comparison.accumulate, "micro-batch"), " an update under ",
+                                               to_string(*comparison.schedule))
+                              : counted(*comparison.accumulate, "batch") + " an update";
   if (comparison.max_padded) text += detail::concat(", --max-padded ", rounded(*comparison.max_padded, 4));
   if (comparison.global_batch) text += detail::concat(", aiming at a global batch of ", *comparison.global_batch);
   return text;
@@ -142,9 +142,9 @@ std::string epoch_verdict(const cluster_report& report) {
 }
 
 std::string hours_text(double hours, const cluster::sampler_comparison& comparison) {
-  const double whole = comparison.samplers.front().epoch->hours;
-  if (whole == 0 || whole > 1e9) return rounded(hours);
-  return fixed(hours, static_cast<int>(std::clamp(2 - std::floor(std::log10(whole)), 0.0, 15.0)));
+  const double total = comparison.samplers.front().epoch->hours;
+  if (total == 0 || total > 1e9) return rounded(hours);
+  return fixed(hours, static_cast<int>(std::clamp(2 - std::floor(std::log10(total)), 0.0, 15.0)));
 }
 
 std::string samples_an_update(const cluster::epoch_prediction& epoch) {

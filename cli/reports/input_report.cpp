@@ -1,7 +1,6 @@
 #include "cli/reports/input_report.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "cli/output/terminal.hpp"
 #include "cli/output/text.hpp"
@@ -29,13 +28,6 @@ std::string histogram_text(const length_histogram& lengths) {
 
 }  // namespace
 
-input_summary summarise(std::string name, const io::manifest& read) {
-  input_summary summary{std::move(name), read.format, read.fields,
-                        std::vector<length_histogram>(static_cast<std::size_t>(read.axes))};
-  add_lengths(summary.axes, read.values);
-  return summary;
-}
-
 std::string describe_input(const input_summary& input) {
   return detail::concat(counted(input.samples(), "sample"), ", read as ", input.format,
                         input.fields.empty() ? "" : " (" + join(input.fields, ", ") + ')');
@@ -54,10 +46,6 @@ std::string input_text(const input_summary& input) {
         detail::concat('\n', name, ": ", describe_lengths(input.axes[axis]), '\n', histogram_text(input.axes[axis]));
   }
   return text;
-}
-
-void add_input(json_object& json, const input_summary& input) {
-  json.add("format", input.format).add("fields", input.fields);
 }
 
 }  // namespace snugbatch::cli

@@ -5,7 +5,6 @@
 #include <span>
 #include <vector>
 
-#include "cli/flags/flags.hpp"
 #include "cli/output/terminal.hpp"
 #include "cli/output/text.hpp"
 
@@ -44,12 +43,12 @@ std::string sources_text(const figures& result) {
   return '\n' + text_table(rows, "lrrrr") + (more > 0 ? detail::concat("and ", more, " more; --json lists all\n") : "");
 }
 
-std::string plan_report_text(const figures& result, const std::string& advice) {
+std::string plan_report_text(const figures& result, const plan_settings& settings, const input_summary& input) {
   using detail::concat;
+  const std::string advice = bias_advice(result, settings, input);
   const std::vector<std::vector<std::string>> rows{
       {"steps", with_commas(result.steps),
-       concat("no plan has fewer than ", with_commas(result.fewest_steps), "; ",
-              counted(result.batches, "batch", "batches"),
+       concat("no plan has fewer than ", with_commas(result.fewest_steps), "; ", counted(result.batches, "batch"),
               result.updates < result.steps ? ", " + counted(result.updates, "update") : "")},
       {"waste", percent(result.waste), "of GPU time goes to padding and waiting"},
       {"  time model", "", result.time_model},
@@ -71,16 +70,14 @@ std::string plan_report_text(const figures& result, const std::string& advice) {
          (advice.empty() ? "" : '\n' + advice + '\n');
 }
 
-void add_figures(json_object& json, const figures& result) {
-  figures respelt = result;
-  std::ranges::transform(result.warnings, respelt.warnings.begin(), with_flag_names);
-  detail::for_each_figure(respelt, [&](const char* name, const auto& value) { json.add(name, value); });
-  std::vector<json_object> sources;
+void add_figures(json& report, const figures& result) {
+  detail::for_each_figure(result, [&](const char* name, const auto& value) { report[name] = value; });
+  for (json& warning : report["warnings"]) warning = with_flag_names(warning.get<std::string>());
+  json& sources = report["sources"] = json::array();
   for (const source_figures& source : result.sources) {
-    json_object& row = sources.emplace_back();
-    detail::for_each_figure(source, [&](const char* name, const auto& value) { row.add(name, value); });
+    json& row = sources.emplace_back();
+    detail::for_each_figure(source, [&](const char* name, const auto& value) { row[name] = value; });
   }
-  json.add("sources", sources);
 }
 
 }  // namespace snugbatch::cli

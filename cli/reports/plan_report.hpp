@@ -5,6 +5,7 @@
 
 #include <snugbatch/analysis/figures.hpp>
 
+#include "cli/flags/settings.hpp"
 #include "cli/output/json.hpp"
 
 namespace snugbatch::cli {
@@ -17,11 +18,15 @@ namespace snugbatch::cli {
 /// "?" for a given plan without the next epoch's.
 [[nodiscard]] std::string repeat_text(const figures& result);
 
-/// The figures, a line each, and then any warnings and `advice`.
-[[nodiscard]] std::string plan_report_text(const figures& result, const std::string& advice);
+/// What to do about a high `length_bias`, with flags that work on these lengths; empty if it is low.
+[[nodiscard]] std::string bias_advice(const figures& result, const plan_settings& settings, const input_summary& input);
+
+/// The figures, a line each, and then any warnings and advice.
+[[nodiscard]] std::string plan_report_text(const figures& result, const plan_settings& settings,
+                                           const input_summary& input);
 
 /// Adds each figure under its own name.
-void add_figures(json_object& json, const figures& result);
+void add_figures(json& report, const figures& result);
 
 /// "0 fillers, 2 skipped, 0 dropped, 0 alone".
 [[nodiscard]] std::string describe_policies(const figures& result);

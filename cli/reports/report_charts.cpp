@@ -16,26 +16,12 @@ using detail::concat;
 
 std::string pixels(double position) { return fixed(position, 1); }
 
-/// Charts that stretch with the page give x as a share of the width, so that their text keeps its size.
-std::string across(double share) { return fixed(100 * std::max(share, 0.0), 3) + '%'; }
-
-html svg_box(const char* style, double left, double width, double top, double height, const html& tip = {}) {
-  return element(
-      "rect",
-      {{"class", style}, {"x", across(left)}, {"width", across(width)}, {"y", pixels(top)}, {"height", pixels(height)}},
-      tip.markup().empty() ? tip : element("title", {}, tip));
-}
-
 html svg_line(const char* style, const std::string& x1, double y1, const std::string& x2, double y2) {
-  return element("line", {{"class", style}, {"x1", x1}, {"y1", pixels(y1)}, {"x2", x2}, {"y2", pixels(y2)}});
-}
-
-html svg_text(const std::string& x, double y, const char* anchor, const html& text, const char* style = "tick") {
-  return element("text", {{"class", style}, {"x", x}, {"y", pixels(y)}, {"text-anchor", anchor}}, text);
+  return html::format(R"(<line class="{}" x1="{}" y1="{:.1f}" x2="{}" y2="{:.1f}"></line>)", style, x1, y1, x2, y2);
 }
 
 html stretching_svg(double height, const std::string& description, const html& content) {
-  return element("svg", {{"height", pixels(height)}, {"role", "img"}, {"aria-label", description}}, content);
+  return html::format(R"(<svg height="{:.1f}" role="img" aria-label="{}">{}</svg>)", height, description, content);
 }
 
 html batch_row(const drawn_batch& batch, double left, double scale, double top, double height) {
@@ -169,13 +155,11 @@ html steps_chart(const variant& drawn, double full_time) {
     for (std::size_t rank = 0; rank < rows; ++rank) {
       const drawn_batch batch = rank < step.batches.size() ? step.batches[rank] : drawn_batch{};
       const double top = margin + pitch * static_cast<double>(rank);
-      const html tip = element(
-          "title", {},
-          concat("GPU ", rank, ", step ", number, ": real ", rounded(batch.real, 4), ", padding ",
-                 rounded(std::max(batch.cost - batch.real, 0.0), 4), ", idle ", rounded(step.time - batch.cost, 4)));
-      chart += element("g", {},
-                       tip + svg_box("idle", left, step.time * scale, top, pitch - 2) +
-                           batch_row(batch, left, scale, top, pitch - 2));
+      chart +=
+          html::format("<g><title>GPU {}, step {}: real {}, padding {}, idle {}</title>{}{}</g>", rank, number,
+                       rounded(batch.real, 4), rounded(std::max(batch.cost - batch.real, 0.0), 4),
+                       rounded(step.time - batch.cost, 4), svg_box("idle", left, step.time * scale, top, pitch - 2),
+                       batch_row(batch, left, scale, top, pitch - 2));
     }
     left += step.time * scale + gap;
     ++number;
@@ -211,19 +195,15 @@ html trade_off_chart(std::span<const variant> variants, double width) {
     const double near_x = on_left ? area.right : area.left;
     const double middle = (area.top + area.bottom) / 2;
     if (std::hypot(near_x - x, middle - y) > 10) leaders += svg_line("leader", pixels(x), y, pixels(near_x), middle);
-    const html tip =
-        concat(each.name, ": waste ", percent(each.result->waste), ", repeat ", percent(each.result->repeat));
-    points = element("circle",
-                     {{"class", first ? "point chosen" : "point"}, {"cx", pixels(x)}, {"cy", pixels(y)}, {"r", "4.5"}},
-                     element("title", {}, tip)) +
-             points;
-    labels += svg_text(pixels(near_x), middle + 4, on_left ? "end" : "start", name, first ? "name chosen" : "name");
+    points = html::format(
+        R"(<circle class="{}" cx="{:.1f}" cy="{:.1f}" r="4.5"><title>{}: waste {}, repeat {}</title></circle>{})",
+        first ? "point marked" : "point", x, y, each.name, percent(each.result->waste), percent(each.result->repeat),
+        points);
+    labels += svg_text(pixels(near_x), middle + 4, on_left ? "end" : "start", name, first ? "name marked" : "name");
   }
-  return element("svg",
-                 {{"viewBox", concat("0 0 ", width, ' ', height)},
-                  {"role", "img"},
-                  {"aria-label", "Waste against repeat for each sampler"}},
-                 axes.grid() + leaders + labels + points);
+  return html::format(
+      R"(<svg viewBox="0 0 {} {}" role="img" aria-label="Waste against repeat for each sampler">{}</svg>)", width,
+      height, axes.grid() + leaders + labels + points);
 }
 
 }  // namespace snugbatch::cli

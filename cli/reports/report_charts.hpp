@@ -2,9 +2,9 @@
 
 #include <span>
 
+#include "cli/input/histogram.hpp"
 #include "cli/output/html.hpp"
 #include "cli/planning/comparison.hpp"
-#include "cli/reports/histogram.hpp"
 
 namespace snugbatch::cli {
 

@@ -1,5 +1,4 @@
 #include "cli/reports/report_page.hpp"
-#include "cli/reports/plan_report.hpp"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +6,7 @@
 #include "cli/flags/snippets.hpp"
 #include "cli/output/html.hpp"
 #include "cli/output/text.hpp"
-#include "cli/reports/bias_advice.hpp"
+#include "cli/reports/plan_report.hpp"
 #include "cli/reports/report_charts.hpp"
 
 namespace snugbatch::cli {
@@ -31,7 +30,7 @@ line.leader { stroke: var(--muted); stroke-width: .7; }
 .legend i.edge { width: 2px; background: var(--mark); }
 .point { fill: var(--real); stroke: var(--card); }
 svg text.name { fill: var(--ink); paint-order: stroke; stroke: var(--card); stroke-width: 3px; }
-svg .point.chosen, svg text.chosen { fill: var(--mark); font-weight: 700; }
+svg .point.marked, svg text.marked { fill: var(--mark); font-weight: 700; }
 .narrow { display: none; }
 @media (max-width: 800px) {
   .wide, #time tr > :is(:nth-child(4), :nth-child(5), :nth-child(7)), #time th small { display: none; }
@@ -58,7 +57,7 @@ html time_section(const std::vector<variant>& variants) {
   std::vector<std::vector<html>> rows;
   html warnings;
   for (const variant& each : variants) {
-    const html name = each.note.empty() ? html{each.name} : each.name + element("small", {}, each.note);
+    const html name = each.note.empty() ? html{each.name} : html::format("{}<small>{}</small>", each.name, each.note);
     if (!each.result) {
       rows.push_back({name, "Refused: " + each.refusal});
       continue;
@@ -67,14 +66,15 @@ html time_section(const std::vector<variant>& variants) {
     rows.push_back({name, stacked_bar(time_parts(result)), percent(result.waste),
                     percent(std::max(result.waste - result.idle, 0.0)), percent(result.idle), repeat_text(result),
                     with_commas(result.steps), fixed(relative_time(result, base), 2) + "\u00d7"});
-    for (const std::string& warning : notices_of(each, variants.front())) warnings += element("li", {}, warning);
+    for (const std::string& warning : notices_of(each, variants.front()))
+      warnings += html::format("<li>{}</li>", warning);
   }
   return section(
       "time", "Where the GPU time goes",
       "Padding and idle are shares of the GPUs' time, and waste is their sum. Time is against the first row. " +
           time_models_text(variants),
       legend(time_parts(base)) + html_table(headings, rows) +
-          (warnings.markup().empty() ? warnings : element("ul", {{"class", "warnings"}}, warnings)));
+          (warnings.markup().empty() ? warnings : html::format(R"(<ul class="warnings">{}</ul>)", warnings)));
 }
 
 html realism_section(const input_summary& input, const std::vector<variant>& variants) {
@@ -91,7 +91,7 @@ html realism_section(const input_summary& input, const std::vector<variant>& var
       "realism", "Other models of time, and fair updates",
       "With attention, long rows take extra time; with an overhead, every row does. Length bias is 0 if each "
       "update is a fair sample of the lengths, and 1 if each holds one length.",
-      html_table(headings, rows) + (advice.empty() ? html{} : element("p", {}, advice)));
+      html_table(headings, rows) + (advice.empty() ? html{} : html::format("<p>{}</p>", advice)));
 }
 
 html sources_section(const figures& result) {
@@ -106,12 +106,16 @@ html sources_section(const figures& result) {
                  html_table(headings, rows));
 }
 
+html captioned_chart(const std::string& name, const html& remark, const html& chart) {
+  return html::format("<figure><figcaption><b>{}</b> {}</figcaption>{}</figure>", name, remark, chart);
+}
+
 html lengths_section(const input_summary& input, const variant& first) {
   html charts;
   for (std::size_t axis = 0; axis < input.axes.size(); ++axis) {
-    const html caption = element("b", {}, input.fields.at(axis)) + " " + describe_lengths(input.axes[axis]);
     const auto edges = axis == 0 ? std::span{first.bucket_edges} : std::span<const double>{};
-    charts += element("figure", {}, element("figcaption", {}, caption) + histogram_chart(input.axes[axis], edges));
+    charts += captioned_chart(input.fields.at(axis), describe_lengths(input.axes[axis]),
+                              histogram_chart(input.axes[axis], edges));
   }
   const std::array<bar_part, 2> keys{{{"real", "samples"}, {"edge", "bucket edge"}}};
   return section("lengths", "Lengths and buckets",
@@ -132,9 +136,8 @@ html steps_section(const std::vector<variant>& variants) {
   }
   html panels;
   for (const variant* each : drawn) {
-    const html caption = element("b", {}, each->name) + " " +
-                         element("small", {}, percent(each->result->waste) + " waste over the epoch");
-    panels += element("figure", {}, element("figcaption", {}, caption) + steps_chart(*each, full_time));
+    const html waste = html::format("<small>{} waste over the epoch</small>", percent(each->result->waste));
+    panels += captioned_chart(each->name, waste, steps_chart(*each, full_time));
   }
   const std::int64_t ranks = variants.front().settings.options.world_size;
   const std::int64_t shown = drawn.empty() ? ranks : std::ssize(drawn.front()->first_steps.front().batches);
@@ -142,15 +145,15 @@ html steps_section(const std::vector<variant>& variants) {
       "steps", "The first steps, GPU by GPU",
       concat("A row is one GPU", shown < ranks ? concat(" (the first ", shown, " of ", with_commas(ranks), ')') : "",
              " and a block one sample, or a whole large batch. A step lasts as long as its slowest GPU."),
-      legend(time_parts({})) + element("div", {{"class", "panels"}}, panels));
+      legend(time_parts({})) + html::format(R"(<div class="panels">{}</div>)", panels));
 }
 
 html trade_off_section(const std::vector<variant>& variants) {
   return section("trade-off", "Waste against repeat",
                  "Lower left is better. Sorting pads least, but trains on the same batches in every epoch. Both axes "
                  "are stretched near zero.",
-                 element("div", {{"class", "wide"}}, trade_off_chart(variants, 900)) +
-                     element("div", {{"class", "narrow"}}, trade_off_chart(variants, 340)));
+                 html::format(R"(<div class="wide">{}</div><div class="narrow">{}</div>)",
+                              trade_off_chart(variants, 900), trade_off_chart(variants, 340)));
 }
 
 html settings_section(const input_flags& source, const variant& first) {
@@ -165,18 +168,15 @@ html settings_section(const input_flags& source, const variant& first) {
 
 std::string report_page(const input_flags& source, const input_summary& input, const std::vector<variant>& variants) {
   const variant& first = variants.front();
-  html body;
-  if (const std::string sentence = verdict(variants); !sentence.empty()) {
-    body += element("p", {{"class", "verdict"}}, sentence);
-  }
-  if (input.samples() == 0) {
-    body += element("p", {{"class", "verdict"}}, "There are no samples, so there is nothing to compare.");
-  } else {
+  const std::string sentence =
+      input.samples() > 0 ? verdict(variants) : "There are no samples, so there is nothing to compare.";
+  html body = sentence.empty() ? html{} : html::format(R"(<p class="verdict">{}</p>)", sentence);
+  if (input.samples() > 0) {
     body += time_section(variants) + realism_section(input, variants) + sources_section(*first.result) +
             lengths_section(input, first) + steps_section(variants) + trade_off_section(variants);
   }
   return html_page("Batching " + input.name.substr(input.name.rfind('/') + 1),
-                   html{describe_input(input) + ", with "} + element("code", {}, flags_of(first.settings)),
+                   html::format("{}, with <code>{}</code>", describe_input(input), flags_of(first.settings)),
                    body + settings_section(source, first), report_style);
 }
 

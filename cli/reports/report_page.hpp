@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "cli/input/input.hpp"
 #include "cli/planning/comparison.hpp"
 #include "cli/reports/input_report.hpp"
 

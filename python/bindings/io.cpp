@@ -1,10 +1,9 @@
 // The manifest readers. File names and messages cross as bytes, since a file name need not be UTF-8.
+#include <snugbatch/io/detail/paths.hpp>
 #include <snugbatch/io/read_lengths.hpp>
 
 #include "interruptible.hpp"
 #include "io_columns.hpp"
-
-#include "cli/input/host_reader.hpp"
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
@@ -14,7 +13,6 @@
 #include <nanobind/stl/vector.h>
 
 #include <cstddef>
-#include <cstdint>
 #include <exception>
 #include <memory>
 #include <optional>
@@ -64,57 +62,6 @@ io::manifest read_until_interrupted(std::vector<std::string> paths, io::read_opt
       [files = std::move(paths), settings = std::move(options)] { return io::read_lengths(files, settings); });
 }
 
-nb::list bytes_of_paths(const std::vector<std::string>& paths) {
-  nb::list all;
-  for (const std::string& path : paths) all.append(nb::bytes{path.data(), path.size()});
-  return all;
-}
-
-std::string text_of(nb::handle bytes) {
-  const auto text = nb::cast<nb::bytes>(bytes);
-  return {text.c_str(), text.size()};
-}
-
-/// `read` is a `ParquetInput` of snugbatch/_command_input.py.
-io::manifest as_manifest(nb::handle read) {
-  const auto numbers = [&](const char* name) {
-    const auto array = nb::cast<nb::ndarray<const double, nb::ndim<1>, nb::c_contig>>(read.attr(name));
-    return std::vector<double>(array.data(), array.data() + array.size());
-  };
-  using texts = std::vector<std::string>;
-  io::manifest made{.values = numbers("values"),
-                    .weights = numbers("weights"),
-                    .ids = nb::cast<texts>(read.attr("ids")),
-                    .format = "Parquet",
-                    .fields = nb::cast<texts>(read.attr("fields"))};
-  made.axes = static_cast<int>(made.fields.size());
-  for (const nb::handle warning : read.attr("warnings")) made.warnings.push_back(text_of(warning));
-  for (const nb::handle column : read.attr("labels")) made.labels.emplace_back(nb::cast<texts>(column));
-  for (const nb::handle file : read.attr("files")) {
-    const std::string name = text_of(file[0]);
-    const auto rows = nb::cast<std::int64_t>(file[1]);
-    for (std::int64_t row = 1; row <= rows; ++row) made.lines.add(name, row);
-  }
-  return made;
-}
-
-/// Lets the package's `snugbatch` command read Parquet, through pyarrow.
-std::optional<io::manifest> read_parquet_for_command(const std::vector<std::string>& paths,
-                                                     const io::read_options& options) {
-  const std::vector<std::string> files = io::detail::expand_paths(paths);
-  const bool for_text = options.format != io::file_format::automatic || options.decimal != io::decimal_mark::automatic;
-  const nb::gil_scoped_acquire held;
-  try {
-    const nb::object read =
-        nb::module_::import_("snugbatch._command_input")
-            .attr("read_parquet")(bytes_of_paths(files), options.fields, for_text, options.weight_field,
-                                  options.keep_ids, options.id_field, options.label_fields);
-    return read.is_none() ? std::nullopt : std::optional{as_manifest(read)};
-  } catch (const nb::python_error& error) {
-    throw std::runtime_error{text_of(nb::str{error.value()}.attr("encode")("utf-8", "surrogateescape"))};
-  }
-}
-
 }  // namespace
 }  // namespace snugbatch::python
 
@@ -148,8 +95,10 @@ void bind_io(nb::module_& module) {
   });
 
   module.def("expand_paths", [](const std::vector<nb::bytes>& paths) {
-    return bytes_of_paths(io::detail::expand_paths(paths_of_bytes(paths)));
+    nb::list files;
+    for (const std::string& file : io::detail::expand_paths(paths_of_bytes(paths)))
+      files.append(nb::bytes{file.data(), file.size()});
+    return files;
   });
   columns::bind_rules(module);
-  snugbatch::cli::reader_of_host() = read_parquet_for_command;
 }

@@ -42,7 +42,7 @@ using row_message = std::pair<std::size_t, std::string>;
 using findings = std::pair<std::vector<row_message>, std::optional<row_message>>;
 using position = std::optional<std::size_t>;
 
-/// `Cells` of snugbatch/_table.py.
+/// `Cells` of snugbatch/_manifest/table.py.
 class cells {
  public:
   /// A list in one row, as io/detail/list_rules.hpp needs it.
@@ -106,7 +106,7 @@ findings measure_rows(const lengths_out& lengths, io::detail::doubt_log& doubts,
     } catch (const io::detail::bad_input& problem) {
       return {found, row_message{row, problem.what()}};
     }
-    if (!doubts.waits()) continue;
+    if (!doubts.has_new()) continue;
     for (std::string& doubt : doubts.take()) found.emplace_back(row, std::move(doubt));
   }
   return {found, std::nullopt};
@@ -159,7 +159,7 @@ class token_column {
   io::detail::doubt_log doubts_;
 };
 
-/// `columns` has the `Lists` of snugbatch/_table.py, or None, for each of `loss_columns`.
+/// `columns` has the `Lists` of snugbatch/_manifest/table.py, or None, for each of `loss_columns`.
 inline findings count_loss_tokens(std::string_view field, const nb::list& columns, const lengths_out& counts) {
   using namespace io::detail;
   struct column {
@@ -202,11 +202,8 @@ inline std::tuple<std::size_t, position, position> choose_length(const std::vect
                                                                  const nb::callable& holds_times) {
   using namespace io::detail;
   const std::size_t found =
-      find_whole_length(names, "column", [&](std::size_t column) { return nb::cast<bool>(holds_several(column)); });
-  if (found != none) {
-    const bool is_ids = rank_of(names[found]) == name_rank::token_list;
-    return {found, std::nullopt, position_or_none(is_ids ? found : find_counted_ids(names, found))};
-  }
+      find_sample_length(names, "column", [&](std::size_t column) { return nb::cast<bool>(holds_several(column)); });
+  if (found != none) return {found, std::nullopt, position_or_none(find_token_ids(names, found))};
   const span_fields span =
       choose_span(names, "column", [&](std::size_t column) { return nb::cast<bool>(holds_times(column)); });
   return {span.end, span.start, std::nullopt};

@@ -33,6 +33,10 @@ class StepTest(CommandTest):
         got = self.report(BERT + " --strategy data_parallel --global-batch 32 --overlap 0")
         self.assertEqual((got["step_ms"], got["overlap"], got["plan"], got["utilization"]), (1056, 0, None, None))
 
+    def test_json_writes_a_whole_number_without_a_fraction(self):
+        got = self.report(BERT + " --strategy data_parallel --global-batch 32")
+        self.assertEqual([repr(got[name]) for name in ["replicas", "replica_batch", "step_ms"]], ["16", "2", "927"])
+
     def test_what_cannot_run_is_an_answer_not_an_error(self):
         command = BERT + " --strategy pipeline --global-batch 31"
         self.assertIn("at least 32", self.output(command))

@@ -201,6 +201,14 @@ class Samples(CommandTest):
             for batch in batches:
                 self.assertEqual(batch["ids"], [ids[i] * times for i in batch["indices"]])
 
+    def test_the_plan_file_is_spelt_the_same_in_every_release(self):
+        self.write("a.jsonl", json.dumps({"id": 'é"\\\n\x7f\u2028', "duration": 2.5}))
+        self.assertEqual(
+            self.output("plan a.jsonl --max-total 9 --sampler packing --ids --output -"),
+            r'{"step": 0, "rank": 0, "indices": [0], "ids": ["é\"\\\u000a\u007f\u2028"], "offsets": [0, 2.5], '
+            '"share": 1, "loss_scale": 1}\n',
+        )
+
     def test_ids_that_a_file_lacks_are_refused(self):
         self.write("a.txt", [1, 2])
         for sampler in ["bucketing", "streaming"]:

@@ -53,7 +53,7 @@ TEST_CASE("every format reads the same however it was saved") {
 }
 
 TEST_CASE("a file that is cut anywhere gives an error or the samples before the cut") {
-  const numbers whole{1250, 7, 300};
+  const numbers uncut{1250, 7, 300};
   for (const example& file : examples()) {
     const bool json = file.text.front() == '{' || file.text.front() == '[';
     for (std::size_t size = json ? 1 : file.text.rfind('\n', file.text.size() - 2); size < file.text.size(); ++size) {
@@ -63,7 +63,7 @@ TEST_CASE("a file that is cut anywhere gives an error or the samples before the 
       const numbers read = values_in(cut);
       REQUIRE(!read.empty());
       // Nothing shows that a table's last cell was longer.
-      CHECK(std::equal(read.begin(), read.end() - (json ? 0 : 1), whole.begin()));
+      CHECK(std::equal(read.begin(), read.end() - (json ? 0 : 1), uncut.begin()));
       if (json) CHECK((cut.ends_with('\n') || file.text[size] == '\n'));
     }
   }
@@ -72,7 +72,11 @@ TEST_CASE("a file that is cut anywhere gives an error or the samples before the 
 TEST_CASE("ids are valid UTF-8 in any script") {
   const io::read_options options{.keep_ids = true};
   CHECK(read_text(encoded(std::u16string{u"\uFEFFid,duration\n語😀é,1\n"}), options).ids == names{"語😀é"});
+  CHECK(read_text(encoded(std::u32string{U"\uFEFFid,duration\n語😀é,1\n"}, true), options).ids == names{"語😀é"});
+  const std::u16string half_a_pair = u"\uFEFFid,duration\na" + std::u16string(1, 0xD83D) + u"b,1\n";
+  CHECK(read_text(encoded(half_a_pair), options).ids == names{"a\uFFFDb"});
   CHECK(read_text("id,duration\ncaf\xE9,1\n", options).ids == names{"café"});
+  CHECK(read_text("id,duration\n語\xE9\xB5,1\n", options).ids == names{"語éµ"});
   CHECK(read_text("{\"id\": \"caf\xE9\", \"duration\": 1}", options).ids == names{"café"});
   CHECK(read_text(R"({"id": "\ud83d\ude00\ud83d", "duration": 1})", options).ids == names{"😀\uFFFD"});
   CHECK(read_text("id,duration\n\"say \"\"hi\"\"\",1\nx\"\"y,2", options).ids == names{"say \"hi\"", "x\"\"y"});

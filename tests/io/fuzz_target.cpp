@@ -6,6 +6,8 @@
 
 #include <snugbatch/io/read_lengths.hpp>
 
+#include <simdjson.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -34,8 +36,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       {.fields = {"3 - 2", "2.0", "2.length"}},
       {.weight_field = "predicted_tokens"},
   }};
-  const bool chosen = size > 0 && data[size - 1] < choices.size();
-  io::read_options options = chosen ? choices[data[--size]] : io::read_options{};
+  const bool picks_options = size > 0 && data[size - 1] < choices.size();
+  io::read_options options = picks_options ? choices[data[--size]] : io::read_options{};
   options.keep_ids = true;
 
   const std::string text(data, data + size);

@@ -1,5 +1,7 @@
 #include "reading.hpp"
 
+#include <snugbatch/io/detail/paths.hpp>
+
 #include <doctest/doctest.h>
 
 #include <algorithm>

@@ -162,10 +162,10 @@ TEST_CASE("the header that pandas gives to unnamed columns is not a sample") {
 
   CHECK_REFUSED(refusal(",0\n0,\n1,\n"), 1, "no column is known");
 
-  const char* whole = "0\n512\n300\n";
-  CHECK(values_in(whole) == numbers{0, 512, 300});
-  CHECK(has(warnings_in(whole), "set `format` to table"));
-  CHECK(values_in(whole, {.format = io::file_format::table}) == numbers{512, 300});
+  const char* integers = "0\n512\n300\n";
+  CHECK(values_in(integers) == numbers{0, 512, 300});
+  CHECK(has(warnings_in(integers), "set `format` to table"));
+  CHECK(values_in(integers, {.format = io::file_format::table}) == numbers{512, 300});
   CHECK(warnings_in("0\n1\n2\n").empty());
   CHECK(warnings_in("0\n7\n0\n").empty());
 }

@@ -7,7 +7,6 @@
 #include <snugbatch/io/read_error.hpp>
 #include <snugbatch/io/read_options.hpp>
 
-#include <cstddef>
 #include <initializer_list>
 #include <istream>
 #include <string>
@@ -17,29 +16,7 @@
 namespace snugbatch::io {
 namespace detail {
 
-[[nodiscard]] inline manifest read_all(length_reader reader, const read_options& options) {
-  const bool keep_ids = options.keep_ids || !options.id_field.empty();
-  manifest all;
-  bool has_ids = false;
-  std::vector<snugbatch::detail::label_collector<std::string>> labels(options.label_fields.size());
-  for (std::size_t count = 0; reader.next(); ++count) {
-    for (const double length : reader.lengths()) all.values.push_back(length);
-    if (!options.weight_field.empty()) all.weights.push_back(reader.weight());
-    has_ids = has_ids || (keep_ids && !reader.id().empty());
-    if (has_ids) {
-      all.ids.resize(count);
-      all.ids.emplace_back(reader.id());
-    }
-    for (std::size_t field = 0; field < labels.size(); ++field) labels[field].add(reader.labels()[field]);
-    all.lines.add(reader.file(), reader.line());
-  }
-  for (auto& column : labels) all.labels.emplace_back(column.take());
-  all.axes = reader.axes();
-  all.format = reader.format();
-  all.fields = reader.fields();
-  all.warnings = reader.warnings();
-  return all;
-}
+[[nodiscard]] manifest read_all(length_reader reader, const read_options& options);
 
 }  // namespace detail
 
@@ -66,5 +43,9 @@ namespace detail {
 }
 
 }  // namespace snugbatch::io
+
+#ifndef SNUGBATCH_COMPILED
+#include <snugbatch/io/read_lengths_impl.hpp>
+#endif
 
 #include <snugbatch/core/restore_macros.inc>

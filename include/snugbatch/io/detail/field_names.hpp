@@ -36,8 +36,8 @@ namespace snugbatch::io::detail {
 enum class name_rank : int { duration, seconds, frames, count, token_list, unknown };
 
 [[nodiscard]] inline name_rank rank_of(std::string_view name) {
-  const std::string whole = folded(name);
-  const std::string_view stem = without_unit(whole);
+  const std::string plain = folded(name);
+  const std::string_view stem = without_unit(plain);
   if (stem == "duration") return name_rank::duration;
   if (is_one_of(stem, {"durations", "dur", "seconds", "durationsec", "durationsecs", "durationseconds", "durationms",
                        "audioduration"})) {
@@ -51,7 +51,7 @@ enum class name_rank : int { duration, seconds, frames, count, token_list, unkno
   return is_one_of(stem, {"inputids", "tokenids", "tokens"}) ? name_rank::token_list : name_rank::unknown;
 }
 
-/// Whether the name promises whole numbers, in which 1.234 is more likely a thousand than a fraction.
+/// Whether the name promises plain numbers, in which 1.234 is more likely a thousand than a fraction.
 [[nodiscard]] inline bool names_a_count(std::string_view name) {
   const std::string plain = folded(name);
   return contains(plain, "frames") || contains(plain, "samples") || contains(plain, "token") || plain.ends_with("ms") ||
@@ -61,8 +61,8 @@ enum class name_rank : int { duration, seconds, frames, count, token_list, unkno
 /// Whether the name, or the last step of a path, promises one number, so that [3] under it is 3 and not a list of one.
 [[nodiscard]] inline bool names_a_number(std::string_view name) {
   name = name.substr(name.rfind('.') + 1);
-  const std::string whole = folded(name);
-  const std::string_view stem = without_unit(whole);
+  const std::string plain = folded(name);
+  const std::string_view stem = without_unit(plain);
   const auto ends_with = [stem](std::string_view word) { return stem.ends_with(word); };
   constexpr std::array<std::string_view, 7> endings{"length", "lengths", "len", "lens", "duration", "seconds", "count"};
   return rank_of(name) <= name_rank::count || std::ranges::any_of(endings, ends_with) || name.starts_with("num_") ||
@@ -92,8 +92,9 @@ enum class name_rank : int { duration, seconds, frames, count, token_list, unkno
   return find_one_of(names, {"attentionmask", "attnmask"});
 }
 
-/// The token ids that `names[length]` is a stored count of, or `none`. Beside audio, "length" is that of the audio.
-[[nodiscard]] inline std::size_t find_counted_ids(const std::vector<std::string_view>& names, std::size_t length) {
+/// The token ids that `names[length]` is, or is a stored count of, or `none`. Beside audio, "length" is the audio's.
+[[nodiscard]] inline std::size_t find_token_ids(const std::vector<std::string_view>& names, std::size_t length) {
+  if (rank_of(names[length]) == name_rank::token_list) return length;
   const std::string name = folded(names[length]);
   const bool audio = find_one_of(names, {"audio", "audiofilepath", "audiopath", "wav", "wavpath", "speech", "video",
                                          "inputvalues", "inputfeatures", "samplingrate", "samplerate"}) != none;
@@ -125,8 +126,8 @@ enum class name_rank : int { duration, seconds, frames, count, token_list, unkno
 /// Like `find_length`, but speech synthesis keeps a duration for each phoneme beside the length of the whole. So a
 /// duration for which `holds_several(position)` is true yields to any other known name.
 template <class Test>
-[[nodiscard]] std::size_t find_whole_length(const std::vector<std::string_view>& names, std::string_view kind,
-                                            Test holds_several) {
+[[nodiscard]] std::size_t find_sample_length(const std::vector<std::string_view>& names, std::string_view kind,
+                                             Test holds_several) {
   std::vector<std::string_view> others = names;
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (rank_of(names[i]) <= name_rank::seconds && holds_several(i)) others[i] = "";

@@ -52,7 +52,7 @@ class headless_layout {
       choose_plain();
     } else if (width == 2 && is_numeric(1) && !(outline_->delimiter == '|' && may_be_speakers(rows_, 1, '|'))) {
       choose_id_and_length(shapes);
-    } else if (ends_in_tags() && !all_whole(rows_, outline_->numeric.front())) {
+    } else if (ends_in_tags() && !all_integers(rows_, outline_->numeric.front())) {
       layout_.axes.push_back(numbered_field(outline_->numeric.front()));
     } else if (holds_segments()) {
       layout_.format = "Kaldi segments";
@@ -132,8 +132,8 @@ class headless_layout {
     const std::size_t width = outline_->width;
     if (!spaced() || width < 4 || width > 5 || !is_numeric(2) || !is_numeric(3)) return false;
     if (known_to_be_kaldi()) return true;
-    const bool whole_numbers = count_cells(2, is_digits) == rows_.size() && count_cells(3, is_digits) == rows_.size();
-    const bool names_recording = !is_numeric(1) || (count_cells(1, is_digits) == rows_.size() && !whole_numbers);
+    const bool integer_times = count_cells(2, is_digits) == rows_.size() && count_cells(3, is_digits) == rows_.size();
+    const bool names_recording = !is_numeric(1) || (count_cells(1, is_digits) == rows_.size() && !integer_times);
     if (!names_recording || (width == 5 && count_cells(4, [](auto cell) { return cell.size() > 1; }) > 0)) return false;
     const auto backwards = std::ranges::count_if(rows_, [](const table_row* row) {
       const double end = parse_decimal(row->cell(3), '.').value_or(-1);
@@ -169,11 +169,11 @@ class headless_layout {
       layout_.format = "fairseq audio list";
       layout_.counts = true;
     } else if (spaced()) {
-      const bool whole = count_cells(1, is_digits) == rows_.size();
+      const bool integers = count_cells(1, is_digits) == rows_.size();
       layout_.counts = contains(file_, "frames");
-      layout_.format = contains(file_, "2dur") || !whole ? "Kaldi utt2dur"
-                       : layout_.counts                  ? "Kaldi utt2num_frames"
-                                                         : "ids and lengths";
+      layout_.format = contains(file_, "2dur") || !integers ? "Kaldi utt2dur"
+                       : layout_.counts                     ? "Kaldi utt2num_frames"
+                                                            : "ids and lengths";
     }
   }
 

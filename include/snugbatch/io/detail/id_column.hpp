@@ -19,7 +19,7 @@ namespace snugbatch::io::detail {
 
 using row_pointers = std::span<const table_row* const>;
 
-[[nodiscard]] inline bool all_whole(row_pointers rows, std::size_t column) {
+[[nodiscard]] inline bool all_integers(row_pointers rows, std::size_t column) {
   return std::ranges::all_of(rows, [column](const table_row* row) { return is_digits(row->cell(column)); });
 }
 
@@ -52,12 +52,12 @@ using row_pointers = std::span<const table_row* const>;
 /// Whether the first column of a file of numbers may be ids. Those are whole and never repeat. Among a few small
 /// numbers that proves little, so it takes more rows, large numbers, a rising order, or seconds beside them.
 [[nodiscard]] inline bool may_be_ids(row_pointers rows, std::size_t last, char delimiter) {
-  if (rows.size() < 2 || !all_whole(rows, 0) || count_distinct(rows, 0) < rows.size()) return false;
+  if (rows.size() < 2 || !all_integers(rows, 0) || count_distinct(rows, 0) < rows.size()) return false;
   const auto as_text = [](const table_row* row) { return row->cell(0); };
   const auto as_number = [](const table_row* row) { return std::pair{row->cell(0).size(), row->cell(0)}; };
   const bool sorted = std::ranges::is_sorted(rows, {}, as_number) || std::ranges::is_sorted(rows, {}, as_text);
   const bool large = std::ranges::all_of(rows, [](const table_row* row) { return row->cell(0).size() >= 4; });
-  const bool fractions = !all_whole(rows, last);
+  const bool fractions = !all_integers(rows, last);
   if (rows.size() == 2) return large && (fractions || delimiter == row_splitter::spaces);
   if (sorted && rows.size() >= 5) return true;
   return (large || fractions || rows.size() >= 12) && !grow_together(rows, last);
@@ -69,7 +69,7 @@ using row_pointers = std::span<const table_row* const>;
   const bool audio = is_one_of(file.substr(file.rfind('.') + 1), {"wav", "flac", "mp3", "ogg", "opus", "m4a", "WAV"});
   const bool repeats = 2 * count_distinct(rows, column) <= rows.size();
   const bool bars = delimiter == '|' && !rows.empty();
-  return all_whole(rows, column) && ((bars && rows.front()->filled() > 2) || (audio && repeats));
+  return all_integers(rows, column) && ((bars && rows.front()->filled() > 2) || (audio && repeats));
 }
 
 }  // namespace snugbatch::io::detail

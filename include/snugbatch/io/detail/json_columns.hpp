@@ -34,7 +34,9 @@ class json_columns final : public sample_source {
       : input_{&input}, cursor_{input}, options_{std::move(options)}, named_{named_fields(options_)} {
     cursor_.for_each_item('}', [&] { split ? load_split_member() : load_column(); });
     if (cursor_.peek()) cursor_.fail_expecting("to end");
-    if (split) name_split_columns();
+    if (split && names_ != columns_.size()) {
+      input.fail(1, "there are ", names_, " names for the ", columns_.size(), " columns in 'data'; fix them");
+    }
     resolve_fields();
     count_rows();
   }
@@ -45,8 +47,8 @@ class json_columns final : public sample_source {
     try {
       const json_value record = make_record();
       if (!fields_) {
-        description_ = fields_.emplace(record, false, options_, input_->doubts()).description();
-        description_.format = "JSON columns";
+        description = fields_.emplace(record, false, options_, input_->doubts()).description();
+        description.format = "JSON columns";
       }
       if (options_.keep_ids && row_ < index_.size()) sample.id = index_[row_];
       fields_->read(record, sample);
@@ -56,8 +58,6 @@ class json_columns final : public sample_source {
     ++row_;
     return true;
   }
-
-  [[nodiscard]] const source_description& description() const override { return description_; }
 
  private:
   struct column {
@@ -75,11 +75,6 @@ class json_columns final : public sample_source {
       return std::string_view{text}.substr(0, ends[row]).substr(row == 0 ? 0 : ends[row - 1]);
     }
   };
-
-  static std::string text_of(json_value value) {
-    std::string_view text;
-    return value.get(text) == simdjson::SUCCESS ? std::string{text} : simdjson::minify(value);
-  }
 
   [[nodiscard]] bool may_need(std::string_view name, std::size_t position) const {
     const auto names_it = [&](std::string_view field) {
@@ -176,11 +171,6 @@ class json_columns final : public sample_source {
     }
   }
 
-  void name_split_columns() const {
-    if (names_ == columns_.size()) return;
-    input_->fail(1, "there are ", names_, " names for the ", columns_.size(), " columns in 'data'; fix them");
-  }
-
   /// A field may be a column's number. Finds the column that the others must match.
   void resolve_fields() {
     std::vector<std::string_view> names;
@@ -260,7 +250,6 @@ class json_columns final : public sample_source {
   std::size_t row_ = 0;
   std::string record_;
   std::optional<json_fields> fields_;
-  source_description description_;
 };
 
 }  // namespace snugbatch::io::detail

@@ -105,7 +105,7 @@ class json_cursor {
     if (extent.fault == json_fault::too_long) input_->fail_too_long(input_->line(), "record");
     if (extent.fault == json_fault::too_deep) fail_too_deep();
     const std::string_view text = input_->window().substr(0, extent.end);
-    if (extent.fault != json_fault::sound || text.empty()) fail_malformed(text.empty() ? input_->window() : text);
+    if (extent.fault != json_fault::no_fault || text.empty()) fail_malformed(text.empty() ? input_->window() : text);
     return text;
   }
 

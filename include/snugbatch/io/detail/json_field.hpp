@@ -104,9 +104,9 @@ class json_field {
   /// A cut's features and recording are those of the whole audio file, of which the cut may be a small part.
   double within_cut(json_value cut, double stored, number_reader& numbers, doubt_log& doubts) const {
     const std::size_t dot = plain_.find('.');
-    const std::optional<json_value> whole = member_of(cut, std::string_view{plain_}.substr(0, dot));
+    const std::optional<json_value> audio_file = member_of(cut, std::string_view{plain_}.substr(0, dot));
     double seconds = 0;
-    if (whole && member_of(*whole, "duration").value_or(cut).get(seconds) == simdjson::SUCCESS &&
+    if (audio_file && member_of(*audio_file, "duration").value_or(cut).get(seconds) == simdjson::SUCCESS &&
         seconds == cut_duration(cut, numbers)) {
       return stored;
     }

@@ -66,11 +66,7 @@ class json_fields {
     if (!id_) return;
     const std::optional<json_value> id = id_->find(record);
     if (!id && named_id_) id_->throw_missing(record, "id_field");
-    if (std::string_view text; id && id->get(text) == simdjson::SUCCESS) {
-      sample.id = text;
-    } else {
-      sample.id = id ? simdjson::minify(*id) : std::string{};
-    }
+    sample.id = id ? text_of(*id) : "";
   }
 
   /// Refuses what only the whole file shows to be open.
@@ -118,7 +114,7 @@ class json_fields {
       const std::optional<json_list> list = json_list::of(member_of(record, keys[key]));
       return list && list->size() > 1;
     };
-    if (const std::size_t found = find_whole_length(keys, "key", holds_several); found != none) {
+    if (const std::size_t found = find_sample_length(keys, "key", holds_several); found != none) {
       return choose_key(record, keys, found);
     }
     if (constexpr std::string_view espnet = "input.0.shape.0"; json_path{espnet}.find(record))
@@ -130,7 +126,7 @@ class json_fields {
   }
 
   void choose_key(json_value record, const std::vector<std::string_view>& keys, std::size_t length) {
-    std::size_t ids = rank_of(keys[length]) == name_rank::token_list ? length : find_counted_ids(keys, length);
+    std::size_t ids = find_token_ids(keys, length);
     if (ids != none && ids != length) {
       double count = 0;
       const bool fraction = member_of(record, keys[length]).value_or(record).get(count) == simdjson::SUCCESS &&

@@ -284,7 +284,7 @@ class object_classifier {
   if (byte_at(input, 0) != '[') return {};
   if (byte_at(input, skip_space(input, 1)) != '{') {
     const json_extent first = scan_value(input, 0);
-    if (first.fault == json_fault::sound && input.reach(skip_space(input, first.end))) return {};
+    if (first.fault == json_fault::no_fault && input.reach(skip_space(input, first.end))) return {};
   }
   return {json_container::array, 1};
 }

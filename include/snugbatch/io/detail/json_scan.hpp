@@ -35,7 +35,7 @@ inline std::size_t skip_space(text_input& input, std::size_t offset) {
   return offset;
 }
 
-enum class json_fault : std::uint8_t { sound, cut_off, too_deep, too_long };
+enum class json_fault : std::uint8_t { no_fault, cut_off, too_deep, too_long };
 
 struct json_extent {
   std::size_t end;  ///< Just past the value, or where the fault is.
@@ -58,19 +58,19 @@ inline json_extent scan_value(text_input& input, std::size_t start) {
         if (c == '\\') ++at;
         if (c == '\n') return {at, json_fault::cut_off};
         in_string = c != '"';
-        if (!in_string && depth == 0) return {at + 1, json_fault::sound};
+        if (!in_string && depth == 0) return {at + 1, json_fault::no_fault};
       } else if (bare) {
-        if (is_space(c) || c == ',' || c == ']' || c == '}') return {at, json_fault::sound};
+        if (is_space(c) || c == ',' || c == ']' || c == '}') return {at, json_fault::no_fault};
       } else if (c == '"') {
         in_string = true;
       } else if (c == '{' || c == '[') {
         if (++depth > max_nesting) return {at, json_fault::too_deep};
       } else if ((c == '}' || c == ']') && --depth == 0) {
-        return {at + 1, json_fault::sound};
+        return {at + 1, json_fault::no_fault};
       }
     }
   }
-  return {input.window().size(), bare && at > start ? json_fault::sound : json_fault::cut_off};
+  return {input.window().size(), bare && at > start ? json_fault::no_fault : json_fault::cut_off};
 }
 
 struct json_member {
@@ -101,7 +101,7 @@ struct object_outline {
   while (byte_at(input, at) == '"' && outline.members.size() < most_members) {
     const json_extent key = scan_value(input, at);
     const std::size_t colon = skip_space(input, key.end);
-    if (key.fault != json_fault::sound || byte_at(input, colon) != ':') return outline;
+    if (key.fault != json_fault::no_fault || byte_at(input, colon) != ':') return outline;
     json_member member{std::string{input.window().substr(at + 1, key.end - at - 2)}, skip_space(input, colon + 1), 0};
     member.opening = byte_at(input, member.start);
     if (member.opening == '[') {
@@ -112,7 +112,7 @@ struct object_outline {
     outline.members.push_back(member);
     const json_extent value = scan_value(input, member.start);
     outline.too_long = value.fault == json_fault::too_long;
-    if (value.fault != json_fault::sound) return outline;
+    if (value.fault != json_fault::no_fault) return outline;
     at = skip_space(input, value.end);
     if (byte_at(input, at) != ',') break;
     at = skip_space(input, at + 1);

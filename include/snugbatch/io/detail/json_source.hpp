@@ -43,16 +43,14 @@ class json_source final : public sample_source {
     return true;
   }
 
-  [[nodiscard]] const source_description& description() const override { return description_; }
-
  private:
   void choose_fields(json_value first) {
-    description_ =
+    description =
         fields_.emplace(first, layout_.container == json_container::by_id, options_, input_->doubts()).description();
-    if (description_.format.empty()) {
-      description_.format = layout_.container == json_container::sequence ? "JSON Lines" : "JSON";
+    if (description.format.empty()) {
+      description.format = layout_.container == json_container::sequence ? "JSON Lines" : "JSON";
     }
-    if (!layout_.wrapper.empty()) description_.format += concat(" under ", quote(layout_.wrapper));
+    if (!layout_.wrapper.empty()) description.format += concat(" under ", quote(layout_.wrapper));
   }
 
   bool advance_to_record() {
@@ -102,7 +100,6 @@ class json_source final : public sample_source {
   json_cursor cursor_;
   json_layout layout_;
   std::optional<json_fields> fields_;
-  source_description description_;
   bool one_a_line_ = true;
   bool after_record_ = false;
   bool closed_ = false;

@@ -28,6 +28,12 @@ using json_value = simdjson::dom::element;
   return keys;
 }
 
+/// A string without its quotes, and anything else as JSON.
+[[nodiscard]] inline std::string text_of(json_value value) {
+  std::string_view text;
+  return value.get(text) == simdjson::SUCCESS ? std::string{text} : simdjson::minify(value);
+}
+
 /// Of a repeated key the last counts, as in Python.
 [[nodiscard]] inline std::optional<json_value> member_of(json_value value, std::string_view key) {
   std::optional<json_value> found;
@@ -111,9 +117,9 @@ class json_list {
   [[nodiscard]] std::size_t count_except(double uncounted) const {
     std::size_t count = 0;
     for (const json_value element : array_) {
-      const bool whole = element.type() == simdjson::dom::element_type::INT64;  // Nearly always, and quick.
-      if (whole ? static_cast<double>(element.get_int64().value_unsafe()) != uncounted
-                : number_in(element, true) != uncounted)
+      const bool integer = element.type() == simdjson::dom::element_type::INT64;  // Nearly always, and quick.
+      if (integer ? static_cast<double>(element.get_int64().value_unsafe()) != uncounted
+                  : number_in(element, true) != uncounted)
         ++count;
     }
     return count;

@@ -93,7 +93,7 @@ class list_meter {
   [[nodiscard]] List unwrapped(List list, nesting_history& history) const {
     std::size_t depth = 0;
     for (std::optional<List> inner = list.first_list(); inner; inner = list.first_list(), ++depth) {
-      if (list.size() > 1 || depth == history.most_wraps) {
+      if (list.size() > 1 || depth == history.most_wrappings) {
         check_matrix(list.size(), inner->size(), depth, history);
         break;
       }
@@ -112,7 +112,7 @@ class list_meter {
                     ".length if the length is the first dimension, or to ", path, ".0 if it is the second");
     };
     if (history.deepest > depth) throw bad_input{problem("here, but earlier samples held one list")};
-    history.most_wraps = depth;
+    history.most_wrappings = depth;
     if (history.rows == none) {
       history.rows = rows;
       history.width = width;

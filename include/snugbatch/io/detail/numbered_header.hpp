@@ -3,6 +3,7 @@
 // pandas heads columns that have no names with 0, 1, 2 and so on, which looks like a sample.
 
 #include <snugbatch/io/detail/numbers.hpp>
+#include <snugbatch/io/detail/paths.hpp>
 #include <snugbatch/io/detail/row_splitter.hpp>
 #include <snugbatch/io/detail/table_outline.hpp>
 #include <snugbatch/io/detail/text.hpp>
@@ -49,11 +50,10 @@ enum class numbered_header : std::uint8_t {
   }
   // pandas writes every value of a column of fractions with a point, even 0.0.
   if (fills_a_column([](std::string_view cell) { return !is_digits(cell); })) return numbered_header::undecided;
-  if (file.ends_with(".gz")) file.remove_suffix(3);
-  if (file.ends_with(".csv") || file.ends_with(".tsv")) return numbered_header::undecided;
+  if (without_gz(file).ends_with(".csv") || without_gz(file).ends_with(".tsv")) return numbered_header::undecided;
 
-  const auto is_whole = [](const table_row& row) { return std::ranges::all_of(row.cells, is_digits); };
-  if (width == 1 && !std::ranges::all_of(below, is_whole)) return numbered_header::sample;
+  const auto holds_integers = [](const table_row& row) { return std::ranges::all_of(row.cells, is_digits); };
+  if (width == 1 && !std::ranges::all_of(below, holds_integers)) return numbered_header::sample;
 
   // That the only 0 among many lengths should come first is unlikely, unless they are sorted.
   const auto value = [](const table_row& row) { return parse_decimal(row.cell(0), '.').value_or(0); };

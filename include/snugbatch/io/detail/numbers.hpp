@@ -35,7 +35,7 @@ using snugbatch::detail::parse_decimal;
   if (const auto value = parse_decimal(text, mark)) return value;
   const std::size_t first = text.find_first_not_of("0123456789");
   if (first == 0 || first > 3 || text.front() == '0') return std::nullopt;
-  const std::string_view separator = text.substr(first, std::max<std::size_t>(utf8_size(text.substr(first)), 1));
+  const std::string_view separator = text.substr(first, text.find_first_of("0123456789", first) - first);
   if (!is_one_of(separator, {mark == '.' ? "," : ".", " ", "'", "\xA0", "\xE2\x80\x99"}) &&
       std::ranges::find(wide_spaces, separator) == wide_spaces.end()) {
     return std::nullopt;
@@ -92,18 +92,18 @@ inline double checked_length(double value, std::string_view field) {
 class number_reader {
  public:
   /// What to do while no number has shown which mark the file uses.
-  struct habits {
+  struct assumptions {
     bool trust_point = true;          ///< 1.234 is a fraction.
     bool trust_comma = false;         ///< 1,234 is a fraction.
     bool comma_may_separate = false;  ///< 3,5 could be two columns.
   };
 
   number_reader() = default;
-  number_reader(decimal_mark mark, habits assumed)
+  number_reader(decimal_mark mark, assumptions assumed)
       : mark_{mark == decimal_mark::automatic ? unknown
               : mark == decimal_mark::point   ? '.'
                                               : ','},
-        habits_{assumed} {}
+        assumed_{assumed} {}
 
   /// Looks at a number ahead of reading, in case it shows the mark.
   void observe(std::string_view text) {
@@ -111,7 +111,7 @@ class number_reader {
     const bool point = parse_grouped(text, '.').has_value();
     const bool comma = parse_grouped(text, ',').has_value();
     if (point && !comma) mark_ = '.';
-    if (comma && !point && !habits_.comma_may_separate) mark_ = ',';
+    if (comma && !point && !assumed_.comma_may_separate) mark_ = ',';
   }
 
   /// A number with no groups and no doubt about its mark.
@@ -144,8 +144,8 @@ class number_reader {
     if (point == comma) return *point;
     observe(text);
     if (mark_ == unknown && point && comma) {
-      if (contains(text, ".") && habits_.trust_point) mark_ = '.';
-      if (contains(text, ",") && habits_.trust_comma) mark_ = ',';
+      if (contains(text, ".") && assumed_.trust_point) mark_ = '.';
+      if (contains(text, ",") && assumed_.trust_comma) mark_ = ',';
     }
     if (mark_ == unknown && point && comma) {
       throw_bad_input(field, " is ", quote(text), ", which could be ", *point, " or ", *comma,
@@ -158,7 +158,7 @@ class number_reader {
   }
 
   char mark_ = unknown;
-  habits habits_;
+  assumptions assumed_;
 };
 
 }  // namespace snugbatch::io::detail

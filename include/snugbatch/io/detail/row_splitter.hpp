@@ -12,13 +12,13 @@
 
 namespace snugbatch::io::detail {
 
-enum class row_state : std::uint8_t { whole, needs_more, open_quote, too_wide };
+enum class row_state : std::uint8_t { finished, needs_more, open_quote, too_wide };
 
 struct table_row {
   std::vector<std::string_view> cells;  ///< Trimmed, and without their enclosing quotes.
   std::string_view text;                ///< With its line break.
   bool several_lines = false;
-  row_state state = row_state::whole;
+  row_state state = row_state::finished;
 
   /// The cells up to the last one that is not empty.
   [[nodiscard]] std::size_t filled() const {
@@ -64,10 +64,10 @@ class row_splitter {
     const std::string_view line = text.substr(0, line_size);
     if (!split_literally(line, row) || delimiter_ == spaces) return;
     const bool quotes_may_be_text = delimiter_ == '\t' || delimiter_ == '|';
-    if (quotes_may_be_text && row.cells.size() == width_ && !std::ranges::any_of(row.cells, opens_quote)) return;
+    if (quotes_may_be_text && row.cells.size() == width_ && !std::ranges::any_of(row.cells, leaves_quote_open)) return;
     split_quoted(text, complete, row);
     if (!quotes_may_be_text || row.state == row_state::needs_more) return;
-    if (row.state != row_state::whole || (width_ != 0 && row.cells.size() != width_)) split_literally(line, row);
+    if (row.state != row_state::finished || (width_ != 0 && row.cells.size() != width_)) split_literally(line, row);
   }
 
   /// Takes every delimiter as one. Returns whether a cell starts with a quote.
@@ -75,9 +75,9 @@ class row_splitter {
     row.cells.clear();
     row.text = line;
     row.several_lines = false;
-    row.state = row_state::whole;
+    row.state = row_state::finished;
     bool quoted = false;
-    for (std::size_t start = 0; start <= line.size() && row.state == row_state::whole;) {
+    for (std::size_t start = 0; start <= line.size() && row.state == row_state::finished;) {
       std::size_t end = start;
       if (delimiter_ == spaces) {
         while (end < line.size() && !is_space(line[end])) ++end;
@@ -89,7 +89,7 @@ class row_splitter {
       if (delimiter_ == spaces && cell.empty()) continue;
       if (cell.starts_with('"')) {
         quoted = true;
-        if (cell.ends_with('"') && !opens_quote(cell)) cell = trim(cell.substr(1, cell.size() - 2));
+        if (cell.ends_with('"') && !leaves_quote_open(cell)) cell = trim(cell.substr(1, cell.size() - 2));
       }
       add(cell, row);
     }
@@ -97,7 +97,7 @@ class row_splitter {
   }
 
  private:
-  static bool opens_quote(std::string_view cell) {
+  static bool leaves_quote_open(std::string_view cell) {
     return cell.starts_with('"') && std::ranges::count(cell, '"') % 2 == 1;
   }
 
@@ -111,19 +111,19 @@ class row_splitter {
 
   void split_quoted(std::string_view text, bool complete, table_row& row) const {
     row.cells.clear();
-    row.state = row_state::whole;
-    for (std::size_t start = 0; row.state == row_state::whole;) {
+    row.state = row_state::finished;
+    for (std::size_t start = 0; row.state == row_state::finished;) {
       std::size_t open = start;
       while (open < text.size() && text[open] == ' ') ++open;
       if (text.substr(open).starts_with(byte_order_mark)) open += byte_order_mark.size();
       const std::size_t close = text.substr(open).starts_with('"') ? closing_quote(text, open, complete, row) : none;
       std::size_t end = close == none ? start : close;
       while (end < text.size() && text[end] != delimiter_ && text[end] != '\n') ++end;
-      if (row.state == row_state::whole && end == text.size()) row.state = row_state::needs_more;
+      if (row.state == row_state::finished && end == text.size()) row.state = row_state::needs_more;
       if (row.state == row_state::needs_more && complete) {
-        row.state = close == none && text.substr(open).starts_with('"') ? row_state::open_quote : row_state::whole;
+        row.state = close == none && text.substr(open).starts_with('"') ? row_state::open_quote : row_state::finished;
       }
-      if (row.state != row_state::whole) return;
+      if (row.state != row_state::finished) return;
 
       const bool enclosed = close != none && trim(text.substr(close + 1, end - close - 1)).empty();
       const bool several_lines = close != none && contains(text.substr(open, close - open), "\n");

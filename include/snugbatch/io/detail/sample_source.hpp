@@ -33,8 +33,7 @@ class sample_source {
   /// False at the end of the file.
   virtual bool next(sample_record& sample) = 0;
 
-  /// Complete once `next` has given a sample.
-  [[nodiscard]] virtual const source_description& description() const = 0;
+  source_description description;  ///< Complete once `next` has given a sample.
 };
 
 }  // namespace snugbatch::io::detail

@@ -73,6 +73,10 @@ struct table_layout {
   return {.column = column, .name = name, .label = name};
 }
 
+[[nodiscard]] inline table_field headed_field(const std::vector<std::string_view>& names, std::size_t column) {
+  return {.column = column, .name = printable(names[column]), .label = quote(names[column])};
+}
+
 /// The field that `setting` names. Without a header, `names` is empty.
 [[nodiscard]] inline table_field find_field(const std::vector<std::string_view>& names, std::size_t width,
                                             std::string_view wanted, std::string_view setting) {
@@ -91,8 +95,7 @@ struct table_layout {
   if (found.empty()) {
     throw_bad_input("there is no column ", quote(wanted), "; set `", setting, "` to one of ", quote_all(names));
   }
-  if (names.empty() || names[found[0]].empty()) return numbered_field(found[0]);
-  return {.column = found[0], .name = printable(names[found[0]]), .label = quote(names[found[0]])};
+  return names.empty() || names[found[0]].empty() ? numbered_field(found[0]) : headed_field(names, found[0]);
 }
 
 [[nodiscard]] inline table_field span_field(const table_field& end, const table_field& start) {
@@ -184,10 +187,6 @@ inline void add_named_fields(table_layout& layout, const std::vector<std::string
   return repeated == short_sizes.end() ? width : *repeated;
 }
 
-[[nodiscard]] inline table_field headed_field(const std::vector<std::string_view>& names, std::size_t column) {
-  return {.column = column, .name = printable(names[column]), .label = quote(names[column])};
-}
-
 /// Lets rows end in any number of tags, where those cannot be mistaken for a sign that the cells have shifted.
 /// `first_tag` is the first column that may hold one, and `announced` says that the header calls it so.
 inline void allow_tags(table_layout& layout, const table_outline& outline, std::size_t first_tag, bool announced) {
@@ -207,7 +206,7 @@ inline void allow_tags(table_layout& layout, const table_outline& outline, std::
 /// Takes the column `length`, unless it only counts the token ids in another.
 inline void choose_column(table_layout& layout, const table_outline& outline,
                           const std::vector<std::string_view>& names, std::size_t length) {
-  std::size_t ids = rank_of(names[length]) == name_rank::token_list ? length : find_counted_ids(names, length);
+  std::size_t ids = find_token_ids(names, length);
   if (ids != none && ids != length) {
     const std::string_view count = outline.rows.empty() ? "" : outline.rows.front().cell(length);
     const double value = parse_decimal(count, '.').value_or(0);
@@ -237,7 +236,7 @@ inline void choose_headed_axis(table_layout& layout, const table_outline& outlin
   const std::vector<std::string_view>& names = header.cells;
   const std::size_t frames = find_one_of(names, {"id"}) == none ? none : find_one_of(names, {"nframes", "srcnframes"});
   const auto holds_several = [&](std::size_t at) { return holds_phoneme_durations(outline, at, frames != none); };
-  if (const std::size_t column = find_whole_length(names, "column", holds_several); column != none) {
+  if (const std::size_t column = find_sample_length(names, "column", holds_several); column != none) {
     choose_column(layout, outline, names, column);
     if (layout.format == "fairseq TSV" && column != frames && frames != none) {
       throw_bad_input(quote(names[column]), " could be the length, or ", quote(names[frames]),

@@ -78,7 +78,7 @@ struct table_outline {
   for (table_row row; !text.empty() && rows.size() < most; text.remove_prefix(row.text.size())) {
     const std::string_view line = text.substr(0, first_line(text).size() + 1);
     splitter.split(text, line.size(), true, row);
-    if (row.state != row_state::whole) splitter.split_literally(line, row);
+    if (row.state != row_state::finished) splitter.split_literally(line, row);
     if (!row.blank()) rows.push_back(row);
   }
   return rows;

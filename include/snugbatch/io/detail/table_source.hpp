@@ -20,7 +20,6 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -41,9 +40,9 @@ class table_source final : public sample_source {
         trusts_quotes_{options.format == file_format::table} {
     if (!dialect_) return;
     const table_layout& layout = dialect_->layout;
-    description_.format = layout.format;
+    description.format = layout.format;
     for (const table_field& axis : layout.axes) {
-      description_.fields.push_back(axis.name);
+      description.fields.push_back(axis.name);
       meters_.emplace_back(axis.spelling(), "field");
     }
     if (layout.weight) meters_.emplace_back(layout.weight->spelling(), "weight_field");
@@ -68,8 +67,6 @@ class table_source final : public sample_source {
     }
     return false;
   }
-
-  [[nodiscard]] const source_description& description() const override { return description_; }
 
  private:
   /// A short cut for a plain file's usual line, which leaves anything else to the full rules.
@@ -258,12 +255,12 @@ class table_source final : public sample_source {
   double look_up(std::string_view file, std::string_view id, std::string_view reason) {
     const std::string path = beside(input_->name(), file);
     if (!neighbour_) {
-      std::unique_ptr<byte_source> bytes;
+      byte_source bytes;
       try {
-        if (input_->name().starts_with('<')) throw_bad_input("a stream has no folder");
-        bytes = std::make_unique<file_source>(path);
-      } catch (const bad_input& fault) {
-        throw_bad_input(reason, " in ", file, ", in the same folder (", fault.what(),
+        if (input_->name().starts_with('<')) throw read_error{input_->name(), 0, "a stream has no folder"};
+        bytes = file_bytes(path);
+      } catch (const read_error& fault) {
+        throw_bad_input(reason, " in ", file, ", in the same folder (", fault.what() + fault.file().size() + 2,
                         "); put it there, or read a file that holds the lengths");
       }
       text_input input{path, std::move(bytes)};
@@ -318,7 +315,6 @@ class table_source final : public sample_source {
   std::optional<table_dialect> dialect_;
   bool keep_ids_;
   bool trusts_quotes_;
-  source_description description_;
   table_row row_;
   std::vector<list_meter> meters_;  ///< For each axis, and then for the weight.
   std::optional<token_meter> tokens_;

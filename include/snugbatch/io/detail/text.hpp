@@ -3,6 +3,7 @@
 // Text helpers that ignore the locale.
 
 #include <snugbatch/core/errors.hpp>
+#include <snugbatch/core/linkage.hpp>
 #include <snugbatch/core/parse.hpp>
 
 #include <algorithm>
@@ -70,60 +71,14 @@ inline constexpr std::array<std::string_view, 6> wide_spaces{"\xC2\xA0",     "\x
 
 [[nodiscard]] inline std::string_view first_line(std::string_view text) { return text.substr(0, text.find('\n')); }
 
-inline void append_utf8(std::string& text, char32_t code) {
-  const auto put = [&text](char32_t byte) { text += static_cast<char>(byte); };
-  if (code < 0x80) return put(code);
-  const unsigned tail = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  put(((0xFF80U >> tail) & 0xFFU) | (code >> (6 * tail)));
-  for (unsigned i = tail; i-- > 0;) put(0x80U | ((code >> (6 * i)) & 0x3FU));
-}
-
 /// The bytes in the UTF-8 character that starts `text`, or 0 if it is not one.
-[[nodiscard]] inline std::size_t utf8_size(std::string_view text) {
-  const auto byte = [text](std::size_t i) { return static_cast<unsigned char>(text[i]); };
-  if (byte(0) < 0x80) return 1;
-  const std::size_t size = byte(0) < 0xE0 ? 2 : byte(0) < 0xF0 ? 3 : 4;
-  if (byte(0) < 0xC2 || byte(0) > 0xF4 || text.size() < size) return 0;
-  char32_t code = byte(0) & (0x7FU >> size);
-  for (std::size_t i = 1; i < size; ++i) {
-    if ((byte(i) & 0xC0U) != 0x80) return 0;
-    code = (code << 6U) | (byte(i) & 0x3FU);
-  }
-  const bool overlong = (size == 3 && code < 0x800) || (size == 4 && code < 0x10000);
-  return overlong || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000) ? 0 : size;
-}
+[[nodiscard]] std::size_t utf8_size(std::string_view text);
 
 /// Takes each byte that is not UTF-8 as Latin-1.
-[[nodiscard]] inline std::string valid_utf8(std::string_view text) {
-  std::string valid;
-  valid.reserve(text.size());
-  while (!text.empty()) {
-    const std::size_t size = utf8_size(text);
-    if (size == 0) append_utf8(valid, static_cast<unsigned char>(text.front()));
-    valid += text.substr(0, size);
-    text.remove_prefix(std::max<std::size_t>(size, 1));
-  }
-  return valid;
-}
+[[nodiscard]] std::string valid_utf8(std::string_view text);
 
 /// A user's text made fit for a one-line message: short, valid UTF-8, and with nothing that a terminal would obey.
-[[nodiscard]] inline std::string printable(std::string_view text) {
-  constexpr std::size_t longest = 60;
-  std::size_t size = std::min(text.size(), longest);
-  while (size < text.size() && size < longest + 3 && (static_cast<unsigned char>(text[size]) & 0xC0U) == 0x80) ++size;
-  std::string shown;
-  for (const char c : valid_utf8(text.substr(0, size))) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (byte < 0xA0 && shown.ends_with('\xC2')) {
-      shown.back() = '?';
-    } else if (byte < 0x20 || byte == 0x7F) {
-      shown += is_space(c) ? ' ' : '?';
-    } else {
-      shown += c == '`' ? '\'' : c;  // Backticks mark settings.
-    }
-  }
-  return size < text.size() ? shown + "..." : shown;
-}
+[[nodiscard]] std::string printable(std::string_view text);
 
 [[nodiscard]] inline std::string quote(std::string_view text) { return concat('\'', printable(text), '\''); }
 
@@ -137,3 +92,7 @@ template <class Text>
 }
 
 }  // namespace snugbatch::io::detail
+
+#ifndef SNUGBATCH_COMPILED
+#include <snugbatch/io/detail/text_impl.hpp>
+#endif

@@ -11,7 +11,6 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
-#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -26,8 +25,8 @@ class text_input {
   /// Readable bytes after the window, as simdjson needs.
   static constexpr std::size_t padding = 64;
 
-  /// `on_progress` gets the stored bytes read so far.
-  text_input(std::string name, std::unique_ptr<byte_source> source, std::function<void(std::int64_t)> on_progress = {})
+  /// `on_progress` is called after about every megabyte of text.
+  text_input(std::string name, byte_source source, std::function<void()> on_progress = {})
       : name_{std::move(name)}, on_progress_{std::move(on_progress)} {
     try {
       source_ = decoded(std::move(source));
@@ -41,7 +40,6 @@ class text_input {
   }
 
   [[nodiscard]] const std::string& name() const { return name_; }
-  [[nodiscard]] std::int64_t stored_bytes() const { return source_->stored_bytes(); }
 
   /// The text that is read but not consumed. Reading more invalidates it; consuming does not.
   [[nodiscard]] std::string_view window() const { return {buffer_.data() + begin_, end_ - begin_}; }
@@ -100,6 +98,8 @@ class text_input {
   [[nodiscard]] doubt_log& doubts() { return doubts_; }
 
  private:
+  static constexpr std::size_t chunk_bytes = std::size_t{128} << 10U;
+
   static bool ends_lines_with_carriage_returns(std::string_view text) {
     std::ptrdiff_t alone = 0;
     for (std::size_t at = text.find('\r'); at != none; at = text.find('\r', at + 1)) {
@@ -128,7 +128,7 @@ class text_input {
     make_room();
     std::size_t size = 0;
     try {
-      size = source_->read({buffer_.data() + end_, read_size_});
+      size = source_({buffer_.data() + end_, read_size_});
     } catch (const bad_input& fault) {
       fail(line_at(none), fault.what());
     }
@@ -138,13 +138,13 @@ class text_input {
     unreported_ += size;
     if (unreported_ >= progress_bytes && on_progress_) {
       unreported_ = 0;
-      on_progress_(stored_bytes());
+      on_progress_();
     }
   }
 
   std::string name_;
-  std::function<void(std::int64_t)> on_progress_;
-  std::unique_ptr<byte_source> source_;
+  std::function<void()> on_progress_;
+  byte_source source_;
   std::vector<char> buffer_;
   std::size_t begin_ = 0;
   std::size_t end_ = 0;

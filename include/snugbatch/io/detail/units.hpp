@@ -16,15 +16,15 @@ namespace snugbatch::io::detail {
 /// The unit that a field's name states or implies, or nothing.
 [[nodiscard]] inline std::string unit_of(std::string_view name) {
   name = name.substr(0, name.find(" - "));
-  const std::string whole = folded(name);
-  const std::size_t stem = without_unit(whole).size();
-  const bool bracketed = stem < whole.size();
+  const std::string plain = folded(name);
+  const std::size_t stem = without_unit(plain).size();
+  const bool bracketed = stem < plain.size();
   const std::string word =
-      bracketed ? whole.substr(stem + 1, whole.size() - stem - 2) : folded(name.substr(name.find_last_of("_- .") + 1));
+      bracketed ? plain.substr(stem + 1, plain.size() - stem - 2) : folded(name.substr(name.find_last_of("_- .") + 1));
   if (is_one_of(word, {"ms", "msec", "millis", "milliseconds", "durationms"})) return "milliseconds";
   if (is_one_of(word, {"s", "sec", "secs", "second", "seconds"})) return "seconds";
   if (is_one_of(word, {"min", "mins", "minutes"})) return "minutes";
-  const std::string_view stated = bracketed ? word : whole;
+  const std::string_view stated = bracketed ? word : plain;
   if (contains(stated, "frame")) return "frames";
   if (contains(stated, "sample")) return "samples";
   if (contains(stated, "token") || stated == "inputids") return "tokens";
@@ -79,20 +79,20 @@ class length_scale {
   void add(double length) {
     ++count_;
     total_ += length;
-    whole_ = whole_ && length == std::floor(length);
+    only_integers_ = only_integers_ && length == std::floor(length);
   }
 
   [[nodiscard]] bool known() const { return count_ >= 2; }
   [[nodiscard]] double mean() const { return total_ / count_; }
 
-  [[nodiscard]] bool dwarfs(const length_scale& other) const {
-    return known() && other.known() && whole_ && !other.whole_ && mean() > 50 * other.mean();
+  [[nodiscard]] bool has_smaller_unit_than(const length_scale& other) const {
+    return known() && other.known() && only_integers_ && !other.only_integers_ && mean() > 50 * other.mean();
   }
 
  private:
   double count_ = 0;
   double total_ = 0;
-  bool whole_ = true;
+  bool only_integers_ = true;
 };
 
 }  // namespace snugbatch::io::detail

@@ -1,4 +1,4 @@
-#include "cli/reports/histogram.hpp"
+#include "cli/input/histogram.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -42,7 +42,7 @@ void length_histogram::add(double length) {
   shortest_ = std::min(shortest_, length);
   longest_ = std::max(longest_, length);
   total_ += length;
-  whole_ = whole_ && length == std::floor(length);
+  only_integers_ = only_integers_ && length == std::floor(length);
 }
 
 length_bins length_histogram::bins(int most) const {
@@ -54,7 +54,7 @@ length_bins length_histogram::bins(int most) const {
   for (std::int64_t below = cells_[first]; below < count_ - count_ / 200;) below += cells_[++bulk_end];
   if (2 * (last - first) > 3 * (bulk_end - first) && bulk_end > first) last = bulk_end;
 
-  const double least = std::max({static_cast<double>(last - first) / most, whole_ ? cells_per_unit_ : 0, 1.0});
+  const double least = std::max({static_cast<double>(last - first) / most, only_integers_ ? cells_per_unit_ : 0, 1.0});
   const auto span = static_cast<std::size_t>(std::llround(round_step(least)));
   const std::size_t start = first - first % span;
   length_bins result{.start = static_cast<double>(start) / cells_per_unit_,
@@ -65,12 +65,6 @@ length_bins length_histogram::bins(int most) const {
     (bin < result.counts.size() ? result.counts[bin] : result.beyond) += cells_[cell];
   }
   return result;
-}
-
-void add_lengths(std::span<length_histogram> axes, std::span<const double> values) {
-  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
-    for (std::size_t at = axis; at < values.size(); at += axes.size()) axes[axis].add(values[at]);
-  }
 }
 
 }  // namespace snugbatch::cli

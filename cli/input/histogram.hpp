@@ -29,6 +29,7 @@ class length_histogram {
   [[nodiscard]] std::int64_t count() const noexcept { return count_; }
   [[nodiscard]] double shortest() const noexcept { return shortest_; }
   [[nodiscard]] double longest() const noexcept { return longest_; }
+  [[nodiscard]] double total() const noexcept { return total_; }
   [[nodiscard]] double mean() const noexcept { return count_ > 0 ? total_ / static_cast<double>(count_) : 0; }
 
   /// At most about `most` bins; none without lengths.
@@ -45,10 +46,7 @@ class length_histogram {
   double shortest_ = 0;
   double longest_ = 0;
   double total_ = 0;
-  bool whole_ = true;
+  bool only_integers_ = true;
 };
-
-/// Adds row-major `values` to one histogram an axis.
-void add_lengths(std::span<length_histogram> axes, std::span<const double> values);
 
 }  // namespace snugbatch::cli
