@@ -4,6 +4,8 @@
 #include <snugbatch/analysis/score_impl.hpp>
 #include <snugbatch/checkpoint/checkpoint_impl.hpp>
 #include <snugbatch/constraints/check_impl.hpp>
+#include <snugbatch/constraints/limit_set_impl.hpp>
+#include <snugbatch/core/plan_data_impl.hpp>
 #include <snugbatch/planning/settings_impl.hpp>
 #include <snugbatch/samplers/epoch_view_impl.hpp>
 #include <snugbatch/samplers/sampler_impl.hpp>

@@ -1,4 +1,4 @@
-# Each folder of sources is one doctest program, test_FOLDER. A folder with a CMakeLists.txt builds itself.
+# Each folder of sources, with those below it, is one doctest program, test_FOLDER. A folder with a CMakeLists.txt builds itself.
 snugbatch_require(doctest)
 
 add_library(snugbatch_test_main OBJECT support/main.cpp)
@@ -20,7 +20,7 @@ if(NOT TARGET snugbatch_cli)
   list(REMOVE_ITEM folders cli)
 endif()
 foreach(folder IN LISTS folders)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   elseif(sources)

@@ -69,16 +69,20 @@ double mean_over_ranks(const sb::running_mean<double>& own, int world_size) {
   return all.mean();
 }
 
-/// How far `trained` lies from one process that takes each step's samples as a single batch, with no loss weights.
+/// How far `trained` lies from one process that takes each step's samples as a single batch, and divides their summed
+/// loss by the words of the mean step.
 double distance_from_one_process(const bigram_model& trained, const text::corpus& data, const sb::sampler& training) {
   bigram_model alone{data.vocabulary};
+  const double mean_words = training.lengths().total()[0] / static_cast<double>(training.steps());
   for (int epoch = 0; epoch < epochs; ++epoch) {
     for (const sb::step& step : training.epoch(epoch)) {
       std::vector<std::uint32_t> samples;
       for (const sb::batch& batch : step) {
         if (!batch.filler()) samples.insert(samples.end(), batch.begin(), batch.end());
       }
-      alone.backward(data.train, samples, 1);
+      double words = 0;
+      for (const std::uint32_t sample : samples) words += training.lengths().length(sample);
+      alone.backward(data.train, samples, words / mean_words);
       alone.descend();
     }
   }
@@ -91,7 +95,8 @@ double distance_from_one_process(const bigram_model& trained, const text::corpus
 
 bool train(const text::corpus& data, int rank, int world_size) {
   const auto limit = sb::max_padded(120);
-  const sb::bucketing_sampler training{data.train, text::word_count, limit, {.world_size = world_size, .seed = 1}};
+  const sb::bucketing_sampler training{
+      data.train, text::word_count, limit, {.world_size = world_size, .seed = 1, .scale_by = sb::loss_scaling::epoch}};
   const sb::bucketing_sampler validation{
       data.held_out, text::word_count, limit, {.world_size = world_size, .tail = sb::tail_policy::uneven}};
   bigram_model model{data.vocabulary};
@@ -106,7 +111,7 @@ bool train(const text::corpus& data, int rank, int world_size) {
     if (epoch == epochs) break;
 
     for (const sb::batch& batch : training.epoch(epoch) | sb::views::for_rank(rank)) {
-      // Batches hold unequal numbers of words. The scale makes the ranks' average the true mean over all of them.
+      // Batches hold unequal numbers of words. The scale makes every word count the same in the ranks' average.
       model.backward(data.train, batch.indices(), batch.loss_scale());
       average_over_ranks(model.gradient, world_size);
       model.descend();

@@ -2,7 +2,7 @@
 #include <range/v3/range/conversion.hpp>
 #include <range/v3/view/take.hpp>
 
-#include "scenario.hpp"
+#include "sampling/scenario.hpp"
 
 TEST_CASE("what a temporary batch or epoch gives outlives it") {
   const sb::bucketing_sampler sampler{between(300, 1, 9), sb::max_padded(60)};

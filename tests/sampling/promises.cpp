@@ -2,7 +2,7 @@
 #include <map>
 #include <set>
 
-#include "scenario.hpp"
+#include "sampling/scenario.hpp"
 
 namespace {
 

@@ -342,3 +342,26 @@ struct scenario {
 
 /// A state as it comes back from a file.
 inline sb::checkpoint reloaded(const sb::checkpoint& state) { return sb::checkpoint::parse(state.to_string()); }
+
+inline double worst_waste(const sb::figures& found) {
+  return std::max({found.waste, found.waste_attention, found.waste_overhead});
+}
+
+inline sb::sampler_options under_planner_1(sb::sampler_options options) {
+  options.planner = 1;
+  return options;
+}
+
+// Runs `check` on a sampler of each kind, streams included.
+template <class Check>
+void for_each_sampler(const std::vector<double>& lengths, double budget, const sb::sampler_options& options,
+                      const Check& check) {
+  using enum sb::sampler_kind;
+  for (const sb::sampler_kind kind : {bucketing, packing, sorted, random, sequential}) {
+    CAPTURE(sb::to_string(kind));
+    const sb::runtime_limits limits =
+        kind == packing ? sb::runtime_limits{.max_total = budget} : sb::runtime_limits{.max_padded = budget};
+    check([&] { return sb::sampler{kind, sb::length_table{lengths}, limits, options}.epoch(0); });
+  }
+  check([&] { return sb::streaming_sampler{lengths, sb::max_padded(budget), options}.epoch(0); });
+}

@@ -164,27 +164,4 @@ class epoch_meter {
   double bubble_ms_ = 0;
 };
 
-/// Walks the plan's own arrays. Lengths lie in random order, so it asks for those of later batches early.
-inline void add_plan(const plan& steps, epoch_meter& meter) {
-  using snugbatch::detail::prefetch;
-  constexpr std::size_t ahead = 8;
-  const auto& data = data_of(steps);
-  const auto ranks = static_cast<std::size_t>(data.world_size);
-  const auto axes = static_cast<std::size_t>(data.lengths->axes());
-  const double* lengths = data.lengths->values().data();
-  const std::size_t batches = data.batches.size();
-  for (std::int64_t step = steps.first_step() - data.first_step; step < data.steps(); ++step) {
-    meter.begin_step(data.world_size);
-    const std::size_t first = static_cast<std::size_t>(step) * ranks;
-    for (std::size_t at = first; at < std::min(first + ranks, batches); ++at) {
-      if (at + 2 * ahead < batches) {
-        prefetch(data.batches[at + 2 * ahead].of(data.order).data());
-        for (const std::uint32_t sample : data.batches[at + ahead].of(data.order)) prefetch(lengths + sample * axes);
-      }
-      meter.add(at - first, data, data.batches[at].of(data.order), data.is_filler(data.batches[at]));
-    }
-    meter.end_step(data.ends_update(step));
-  }
-}
-
 }  // namespace snugbatch::cluster::detail

@@ -11,8 +11,6 @@
 #include <snugbatch/core/batch_shape.hpp>
 #include <snugbatch/core/indices.hpp>
 #include <snugbatch/core/lengths.hpp>
-#include <snugbatch/core/random.hpp>
-#include <snugbatch/core/weight_by_tenth.hpp>
 
 namespace snugbatch {
 
@@ -154,15 +152,7 @@ class plan_data {
   }
 
   /// Which samples each batch holds, in one number. Checkpoints store it, so the formula may never change.
-  [[nodiscard]] std::uint64_t digest() const {
-    std::call_once(digested_, [&] {
-      for (std::size_t at = 0; at < batches.size(); ++at) {
-        const std::uint64_t place = mix(0, at);
-        for (const std::uint32_t sample : batches[at].of(order)) digest_ += scramble(place + sample);
-      }
-    });
-    return digest_;
-  }
+  [[nodiscard]] std::uint64_t digest() const;
 
  private:
   struct update_totals {
@@ -176,44 +166,10 @@ class plan_data {
   }
 
   /// It takes a pass over the samples, so it is worked out on first use.
-  [[nodiscard]] bool is_uneven() const {
-    if (!scales_if_uneven) return false;
-    std::call_once(compared_, [&] {
-      for (int axis = 0; axis < lengths->axes() && !uneven_; ++axis) {
-        weight_by_tenth counted{*lengths, order, axis};
-        for (std::size_t at = 0; at < batches.size(); ++at) {
-          if (is_filler(batches[at])) continue;
-          const double factor = ratio(1, update_weight(at));
-          for (const std::uint32_t sample : batches[at].of(order))
-            counted.add(lengths->length(sample, axis), weight_of(sample), factor);
-        }
-        uneven_ = !counted.is_even();
-      }
-    });
-    return uneven_;
-  }
+  [[nodiscard]] bool is_uneven() const;
 
   /// Summed on first use and for the whole plan, so that a batch's share takes no longer on more ranks.
-  [[nodiscard]] const update_totals& update_of(std::size_t position) const {
-    const auto number_of = [&](std::size_t at) {
-      return static_cast<std::size_t>(update_at(static_cast<std::int64_t>(at) / world_size));
-    };
-    std::call_once(summed_, [&] {
-      updates_.resize(number_of(batches.size()) + 1);
-      for (std::size_t at = 0; at < batches.size(); ++at) {
-        if (is_filler(batches[at])) continue;
-        updates_[number_of(at)].weight.add(weight(batches[at]));
-        updates_[number_of(at)].samples += batches[at].size;
-      }
-      exact_sum all;
-      for (const update_totals& update : updates_) all.merge(update.weight);
-      const double updates = update_ends.empty()
-                                 ? static_cast<double>(batches.size()) / static_cast<double>(world_size * accumulate)
-                                 : static_cast<double>(update_ends.size());
-      mean_update_ = usual_update.value_or(ratio(all.value(), updates));
-    });
-    return updates_[number_of(position)];
-  }
+  [[nodiscard]] const update_totals& update_of(std::size_t position) const;
 
   mutable std::once_flag digested_;
   mutable std::uint64_t digest_ = 0;
@@ -226,3 +182,7 @@ class plan_data {
 
 }  // namespace detail
 }  // namespace snugbatch
+
+#ifndef SNUGBATCH_COMPILED
+#include <snugbatch/core/plan_data_impl.hpp>
+#endif

@@ -1,24 +1,20 @@
 #pragma once
 
-#include <algorithm>
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <ranges>
-#include <stdexcept>
-#include <vector>
 
 #include <snugbatch/core/errors.hpp>
 #include <snugbatch/dispatch/context.hpp>
 #include <snugbatch/dispatch/feed.hpp>
-#include <snugbatch/dispatch/job_scheduler.hpp>
-#include <snugbatch/dispatch/worker.hpp>
 
 namespace snugbatch {
+namespace detail {
+struct crew;
+}  // namespace detail
 
 /// The settings of a `dispatcher`.
 struct dispatcher_options {
@@ -47,27 +43,7 @@ struct dispatcher_options {
 class dispatcher {
  public:
   /// Starts the threads for this many devices, from 1 to 4,096, and runs `options.setup` on each.
-  explicit dispatcher(std::int64_t devices, const dispatcher_options& options = {})
-      : slice_{options.first_rank, devices}, prefetch_{options.prefetch}, read_ahead_{options.read_ahead} {
-    if (devices < 1 || devices > most_devices) {
-      detail::throw_invalid_argument("dispatcher: `devices` must be from 1 to ", most_devices, ", got ", devices,
-                                     "; give the number of GPUs in this process");
-    }
-    if (prefetch_ < 0) {
-      detail::throw_invalid_argument("dispatcher: `prefetch` must be at least 0, got ", prefetch_,
-                                     "; 0 loads each batch only when its turn comes");
-    }
-    if (slice_.first.value_or(0) < 0) {
-      detail::throw_invalid_argument("dispatcher: `first_rank` counts from 0, got ", *slice_.first);
-    }
-    if (options.loaders < 1 || options.loaders > most_devices / devices) {
-      detail::throw_invalid_argument("dispatcher: `loaders` must be from 1 to ", most_devices / devices, ", got ",
-                                     options.loaders, "; give the threads that are to load for each device");
-    }
-    if (options.loaders > 1) prefetch_ = std::max(prefetch_, options.loaders);
-    crew_ = std::make_unique<crew>(static_cast<std::size_t>(devices), static_cast<std::size_t>(options.loaders));
-    if (options.setup) for_each_device(options.setup);
-  }
+  explicit dispatcher(std::int64_t devices, const dispatcher_options& options = {});
 
   /// The number of devices.
   [[nodiscard]] std::int64_t devices() const noexcept { return slice_.devices; }
@@ -91,92 +67,40 @@ class dispatcher {
   }
 
   /// Calls `task(device)` on every device's thread at once, and waits. Throws what the lowest failing device threw.
-  void for_each_device(const std::function<void(std::int64_t device)>& task) {
-    shift busy{*crew_, nullptr};
-    for (std::size_t device = 0; device < crew_->trainers.size(); ++device) {
-      crew_->trainers[device].start([&task, device] { task(static_cast<std::int64_t>(device)); });
-    }
-    if (const std::exception_ptr error = busy.end()) std::rethrow_exception(error);
-  }
+  void for_each_device(const std::function<void(std::int64_t device)>& task);
 
  private:
-  static constexpr std::int64_t most_devices = 4096;
-
-  struct crew {
-    crew(std::size_t devices, std::size_t loaders_each)
-        : trainers(devices), loaders(devices * loaders_each), readers(1) {}
-    std::vector<detail::worker> trainers;
-    std::vector<detail::worker> loaders;
-    std::vector<detail::worker> readers;
-    std::atomic<bool> busy{false};
-  };
-
-  /// Has the crew to itself, and waits for it on every way out.
-  class shift {
-   public:
-    shift(crew& workers, detail::job_scheduler* run) : crew_{workers}, run_{run} {
-      if (crew_.busy.exchange(true))
-        throw std::logic_error{"dispatcher: already running; it serves one call at a time"};
-    }
-    shift(const shift&) = delete;
-    shift& operator=(const shift&) = delete;
-    ~shift() {
-      end();
-      crew_.busy = false;
-    }
-
-    std::exception_ptr end() {
-      if (run_ != nullptr) run_->close();
-      std::exception_ptr first;
-      for (auto* workers : {&crew_.trainers, &crew_.loaders, &crew_.readers}) {
-        for (detail::worker& each : *workers) {
-          if (const std::exception_ptr error = each.finish(); !first) first = error;
-        }
-      }
-      return first;
-    }
-
-   private:
-    crew& crew_;
-    detail::job_scheduler* run_;
-  };
-
   template <class Steps, class Load, class Train, class AfterStep>
   dispatch_result dispatch(bool lockstep, Steps& steps, Load& load, Train& train, AfterStep& after_step) {
     if constexpr (detail::require_callbacks<Steps, Load, Train, AfterStep>()) {
-      const std::size_t devices = crew_->trainers.size();
-      detail::job_scheduler run{devices, prefetch_, lockstep};
-      std::vector<detail::feed> feeds;  // They outlive the shift, whose reader uses them.
-      shift busy{*crew_, &run};
+      const auto devices = static_cast<std::size_t>(slice_.devices);
       // Where the steps can be read more than once, each free-running device reads them at its own pace.
       const std::size_t group = !lockstep && std::ranges::forward_range<Steps> ? 1 : devices;
-      for (std::size_t first = 0; first < devices; first += group) {
-        feeds.push_back(detail::make_feed(steps, load, train, after_step, run, slice_, first, group));
-      }
-      for (std::size_t device = 0; device < devices; ++device) {
-        crew_->trainers[device].start([&run, device] { run.train_on(device); });
-      }
-      for (std::size_t started = 0; auto& loader : crew_->loaders) {
-        loader.start([&run, device = started++ % devices] { run.load_for(device); });
-      }
       constexpr bool is_stream = requires(detail::batch_reference<Steps> batch) {
         batch.samples();
         data_of(batch);
       };
-      const bool ahead = read_ahead_.value_or(is_stream);
-      if (ahead) crew_->readers.front().start([&] { run.read_ahead(feeds); });
-      run.direct(feeds, !ahead);
-      busy.end();
-      return run.result();
+      return run_feeds(lockstep, read_ahead_.value_or(is_stream), group,
+                       [&](detail::stoppable& run, std::size_t first) {
+                         return detail::make_feed(steps, load, train, after_step, run, slice_, first, group);
+                       });
     } else {
       return {};
     }
   }
 
+  /// Each `group` of devices has a feed, which `feed_from` makes for the first of them.
+  dispatch_result run_feeds(bool lockstep, bool ahead, std::size_t group,
+                            const std::function<detail::feed(detail::stoppable&, std::size_t)>& feed_from);
+
   detail::rank_slice slice_;
   std::int64_t prefetch_;
   std::optional<bool> read_ahead_;
-  std::unique_ptr<crew> crew_;
+  std::unique_ptr<detail::crew, void (*)(detail::crew*)> crew_{nullptr, nullptr};
 };
 
 }  // namespace snugbatch
+
+#ifndef SNUGBATCH_COMPILED
+#include <snugbatch/dispatch/dispatcher_impl.hpp>
+#endif

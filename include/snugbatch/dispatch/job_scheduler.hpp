@@ -15,42 +15,9 @@
 #include <utility>
 #include <vector>
 
-#include <snugbatch/dispatch/context.hpp>
+#include <snugbatch/dispatch/feed.hpp>
 
 namespace snugbatch::detail {
-
-/// One batch on its way to one device.
-class job {
- public:
-  explicit job(const dispatch_context& where) noexcept : where_{where} {}
-  job(const job&) = delete;
-  job& operator=(const job&) = delete;
-  virtual ~job() = default;
-
-  virtual void load() = 0;
-  virtual void train() = 0;
-  [[nodiscard]] const dispatch_context& where() const noexcept { return where_; }
-  [[nodiscard]] std::int64_t position() const noexcept { return position_of(where_); }
-
- private:
-  dispatch_context where_;
-};
-
-/// A step as read from the source: a job for each of the first devices of a feed.
-struct step_jobs {
-  std::int64_t number = 0;
-  std::vector<std::unique_ptr<job>> jobs;
-  /// Runs between this step and the next, if it is set; false stops the run.
-  std::function<bool()> after;
-};
-
-/// One reading of the source, for a stretch of the devices. `next(position)` gives nothing at the end.
-struct feed {
-  std::size_t first_device = 0;
-  std::size_t devices = 0;
-  std::function<std::optional<step_jobs>(std::int64_t)> next;
-  std::int64_t position = 0;
-};
 
 /// Moves the jobs of one run from the reader through each device's loaders to its trainer. One mutex guards
 /// everything, and no callback runs under it.

@@ -7,7 +7,8 @@
 #include <vector>
 
 #include <snugbatch/tuning/fit.hpp>
-#include <snugbatch/tuning/trials.hpp>
+#include <snugbatch/tuning/regression.hpp>
+#include <snugbatch/tuning/trial_runner.hpp>
 
 // Probing with a function that reports bytes: fit what is known, aim the next batch with the fit, and repeat.
 namespace snugbatch::detail {

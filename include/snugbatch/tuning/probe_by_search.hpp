@@ -9,7 +9,7 @@
 
 #include <snugbatch/tuning/cover.hpp>
 #include <snugbatch/tuning/regression.hpp>
-#include <snugbatch/tuning/trials.hpp>
+#include <snugbatch/tuning/trial_runner.hpp>
 #include <snugbatch/tuning/tuned_limits.hpp>
 
 // Probing with fits-or-not answers. At a few lengths it finds a batch that only just fits. All of those take the same

@@ -3,8 +3,8 @@
 
 #include <snugbatch/planning/form/batch_target.hpp>
 
-#include "pins/frozen.hpp"
-#include "scenario.hpp"
+#include "sampling/pins/frozen.hpp"
+#include "sampling/scenario.hpp"
 
 namespace {
 

@@ -1,4 +1,4 @@
-#include "scenario.hpp"
+#include "sampling/scenario.hpp"
 
 namespace {
 

@@ -8,7 +8,7 @@
 #include <snugbatch/analysis/promises.hpp>
 #include <snugbatch/streams/interleave.hpp>
 
-#include "scenario.hpp"
+#include "sampling/scenario.hpp"
 
 namespace {
 

@@ -1,7 +1,7 @@
 // What must stay true however long a stream runs.
 #include <array>
 
-#include "scenario.hpp"
+#include "sampling/scenario.hpp"
 
 namespace {
 

@@ -1,7 +1,7 @@
 // Plans and figures count every axis.
 #include <snugbatch/analysis/score.hpp>
 
-#include "scenario.hpp"
+#include "sampling/scenario.hpp"
 
 namespace {
 

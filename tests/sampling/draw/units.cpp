@@ -2,7 +2,7 @@
 #include <chrono>
 #include <map>
 
-#include "scenario.hpp"
+#include "sampling/scenario.hpp"
 
 #include <snugbatch/analysis/promises.hpp>
 

@@ -1,7 +1,7 @@
 // What the releases stored and planned. Users hold such states, so nothing here may ever be edited: a planner that
 // plans differently needs a new version, with this one kept for replay.
-#include "pins/planner_2.hpp"
-#include "scenario.hpp"
+#include "sampling/pins/planner_2.hpp"
+#include "sampling/scenario.hpp"
 
 namespace {
 

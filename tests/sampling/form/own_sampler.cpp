@@ -5,7 +5,7 @@
 #include <snugbatch/analysis/printing.hpp>
 #include <snugbatch/analysis/score.hpp>
 
-#include "scenario.hpp"
+#include "sampling/scenario.hpp"
 
 namespace {
 

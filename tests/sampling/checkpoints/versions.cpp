@@ -1,5 +1,5 @@
 // An epoch is finished under the planner that began it; later epochs and elastic resumes use the sampler's own.
-#include "scenario.hpp"
+#include "sampling/scenario.hpp"
 
 namespace {
 

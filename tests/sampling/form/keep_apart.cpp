@@ -1,7 +1,7 @@
 // `keep_apart`, beyond what promises.cpp checks of every sampler.
 #include <set>
 
-#include "scenario.hpp"
+#include "sampling/scenario.hpp"
 
 namespace {
 

@@ -1,7 +1,8 @@
+#include <string>
 #include <string_view>
 
-#include "pins/samplers.hpp"
-#include "scenario.hpp"
+#include "sampling/pins/samplers.hpp"
+#include "sampling/scenario.hpp"
 
 namespace {
 
@@ -20,12 +21,16 @@ sb::sampler_options under_planner(std::int64_t version, sb::sampler_options opti
   return options;
 }
 
+void check_pinned(const std::string& name, std::uint64_t digest, std::uint64_t pinned) {
+  CHECK_MESSAGE(digest == pinned, "the pinned plan '", name, "' has changed");
+}
+
 }  // namespace
 
 TEST_CASE("planner 1 plans large inputs as release 0.1.0 did" * doctest::test_suite("large")) {
   for_each_of_release_1([](const frozen::pinned_plan& pinned, const auto& make) {
-    CAPTURE(std::string{pinned.name});
-    CHECK(frozen::digest{}.add(make(under_planner(1, pinned.options)).epoch(1)).value() == pinned.digest);
+    check_pinned(pinned.name, frozen::digest{}.add(make(under_planner(1, pinned.options)).epoch(1)).value(),
+                 pinned.digest);
   });
 }
 
@@ -34,10 +39,9 @@ TEST_CASE("release 0.1.0's states of large inputs are followed by the same batch
   for_each_of_release_1([&](const frozen::pinned_plan& pinned, const auto& make) {
     for (const frozen::pinned_state& state : frozen::format_1_states()) {
       if (std::string_view{state.name} != pinned.name) continue;
-      CAPTURE(std::string{pinned.name});
       const auto rest = make(pinned.options).resume(sb::checkpoint::parse(state.text));
-      CHECK(frozen::digest{}.add(rest).value() == state.digest);
-      CHECK_FALSE(rest.replanned());
+      check_pinned(pinned.name, frozen::digest{}.add(rest).value(), state.digest);
+      CHECK_MESSAGE(!rest.replanned(), std::string{pinned.name});
       ++resumed;
     }
   });
@@ -47,8 +51,7 @@ TEST_CASE("release 0.1.0's states of large inputs are followed by the same batch
 TEST_CASE("planner 2 plans large inputs as release 0.2.0 did" * doctest::test_suite("large")) {
   const auto digests = frozen::planner_2_on_planner_1_entries();
   const auto check = [](const frozen::pinned_plan& pinned, const auto& make, std::uint64_t digest) {
-    CAPTURE(std::string{pinned.name});
-    CHECK(frozen::digest_with_updates(make(under_planner(2, pinned.options)).epoch(1)) == digest);
+    check_pinned(pinned.name, frozen::digest_with_updates(make(under_planner(2, pinned.options)).epoch(1)), digest);
   };
   for_each_of_release_1([&](const auto& pinned, const auto& make) { check(pinned, make, digests.at(pinned.name)); });
   for_each_of_release_2([&](const auto& pinned, const auto& make) { check(pinned, make, pinned.digest); });
@@ -59,10 +62,9 @@ TEST_CASE("release 0.2.0's states of large inputs are followed by the same batch
   const auto check = [&](const frozen::pinned_plan& pinned, const auto& make) {
     for (const frozen::pinned_state& state : frozen::format_2_states()) {
       if (std::string_view{state.name} != pinned.name) continue;
-      CAPTURE(std::string{pinned.name});
       const auto rest = make(pinned.options).resume(sb::checkpoint::parse(state.text));
-      CHECK(frozen::digest_with_updates(rest) == state.digest);
-      CHECK_FALSE(rest.replanned());
+      check_pinned(pinned.name, frozen::digest_with_updates(rest), state.digest);
+      CHECK_MESSAGE(!rest.replanned(), std::string{pinned.name});
       ++resumed;
     }
   };
@@ -73,9 +75,8 @@ TEST_CASE("release 0.2.0's states of large inputs are followed by the same batch
 
 TEST_CASE("batches are split and streams interleaved as in release 0.2.0" * doctest::test_suite("large")) {
   for (const frozen::pinned_split& pinned : frozen::planner_2_splits()) {
-    CAPTURE(std::string{pinned.name});
     const sb::plan steps = sb::split_batch(pinned.input.table(), pinned.limits, pinned.options);
-    CHECK(frozen::digest_with_updates(steps) == pinned.digest);
+    check_pinned(pinned.name, frozen::digest_with_updates(steps), pinned.digest);
   }
   CHECK(frozen::digest_of_picks() == frozen::interleave_digest);
 }

@@ -4,7 +4,7 @@
 
 #include <range/v3/view/istream.hpp>
 
-#include "scenario.hpp"
+#include "sampling/scenario.hpp"
 
 namespace {
 

@@ -5,7 +5,7 @@
 
 #include <snugbatch/streams/interleave.hpp>
 
-#include "scenario.hpp"
+#include "sampling/scenario.hpp"
 
 namespace {
 

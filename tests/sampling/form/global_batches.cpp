@@ -5,7 +5,7 @@
 #include <snugbatch/analysis/promises.hpp>
 #include <snugbatch/samplers/split_batch.hpp>
 
-#include "scenario.hpp"
+#include "sampling/scenario.hpp"
 
 namespace {
 

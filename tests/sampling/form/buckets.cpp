@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "scenario.hpp"
+#include "sampling/scenario.hpp"
 
 namespace {
 
