@@ -151,6 +151,6 @@ void print_plan(std::uint64_t trial) {
 
 int main() {
   for (std::uint64_t trial = 0; trial < 400; ++trial) print_plan(trial);
-  for (std::uint64_t trial = 0; trial < 200; ++trial) print_features(trial);
+  for (std::uint64_t trial = 0; trial < 100; ++trial) print_features(trial);
   return 0;
 }

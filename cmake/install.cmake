@@ -10,6 +10,10 @@ if(TARGET snugbatch_io)
   install(TARGETS snugbatch_io EXPORT snugbatch-io-targets)
   install(EXPORT snugbatch-io-targets NAMESPACE snugbatch:: DESTINATION ${config_folder})
 endif()
+if(SNUGBATCH_BUILD_COMPILED)
+  install(TARGETS snugbatch_compiled EXPORT snugbatch-compiled-targets)
+  install(EXPORT snugbatch-compiled-targets NAMESPACE snugbatch:: DESTINATION ${config_folder})
+endif()
 
 write_basic_package_version_file(snugbatch-config-version.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(FILES cmake/snugbatch-config.cmake cmake/snugbatch-compilers.cmake

@@ -1,5 +1,6 @@
 # find_package(snugbatch) provides snugbatch::snugbatch.
 # find_package(snugbatch COMPONENTS io) adds snugbatch::io, which needs simdjson and zlib.
+# The component `compiled` adds snugbatch::compiled, which needs them too if it holds the readers.
 include(${CMAKE_CURRENT_LIST_DIR}/snugbatch-compilers.cmake)
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
@@ -9,21 +10,25 @@ list(APPEND CMAKE_SYSTEM_PREFIX_PATH "${snugbatch_prefix}")
 find_dependency(range-v3)
 include(${CMAKE_CURRENT_LIST_DIR}/snugbatch-targets.cmake)
 
-# Without components, snugbatch::io comes along where it can.
-if(NOT snugbatch_FIND_COMPONENTS OR "io" IN_LIST snugbatch_FIND_COMPONENTS)
+# Both come along where they can, asked for or not.
+if(EXISTS ${CMAKE_CURRENT_LIST_DIR}/snugbatch-io-targets.cmake)
   find_package(simdjson QUIET)
   find_package(ZLIB QUIET)
   find_package(Iconv QUIET)
   if(simdjson_FOUND AND ZLIB_FOUND AND Iconv_FOUND)
-    include(${CMAKE_CURRENT_LIST_DIR}/snugbatch-io-targets.cmake OPTIONAL RESULT_VARIABLE snugbatch_io_FOUND)
+    include(${CMAKE_CURRENT_LIST_DIR}/snugbatch-io-targets.cmake RESULT_VARIABLE snugbatch_io_FOUND)
   endif()
+endif()
+if(TARGET snugbatch::io OR NOT EXISTS ${CMAKE_CURRENT_LIST_DIR}/snugbatch-io-targets.cmake)
+  include(${CMAKE_CURRENT_LIST_DIR}/snugbatch-compiled-targets.cmake OPTIONAL RESULT_VARIABLE snugbatch_compiled_FOUND)
 endif()
 list(POP_BACK CMAKE_SYSTEM_PREFIX_PATH)
 
 foreach(snugbatch_component IN LISTS snugbatch_FIND_COMPONENTS)
   if(snugbatch_FIND_REQUIRED_${snugbatch_component} AND NOT snugbatch_${snugbatch_component}_FOUND)
     set(snugbatch_FOUND FALSE)
-    string(CONCAT snugbatch_NOT_FOUND_MESSAGE "The component '${snugbatch_component}' is not available. The only "
-           "component is 'io', which needs simdjson, zlib and a snugbatch built with SNUGBATCH_BUILD_IO=ON.")
+    string(CONCAT snugbatch_NOT_FOUND_MESSAGE "The component '${snugbatch_component}' is not available. 'io' needs "
+           "simdjson, zlib and a snugbatch built with SNUGBATCH_BUILD_IO=ON. 'compiled' needs one built with "
+           "SNUGBATCH_BUILD_COMPILED=ON, and those libraries too if it has 'io'.")
   endif()
 endforeach()

@@ -7,10 +7,10 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
-# The planner is header-only and so is compiled here: NOMINSIZE keeps it optimised for speed.
+# NOMINSIZE keeps the loops over samples optimised for speed.
 nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_core PRIVATE snugbatch::compiled snugbatch_cli snugbatch_warnings)
-# One copy of the planner to compile, in place of one a file.
+# The files share most of their headers.
 set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 install(TARGETS _core LIBRARY DESTINATION snugbatch COMPONENT python)
 

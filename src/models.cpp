@@ -7,8 +7,8 @@
 #include <snugbatch/tuning/fit_impl.hpp>
 #include <snugbatch/tuning/probe_impl.hpp>
 
-namespace snugbatch::cluster {
+namespace snugbatch::cluster::detail {
 
-template sampler_comparison compare_samplers(const configuration&, const length_table&, comparison_settings);
+template sampler_comparison compare_on(const configuration&, const length_table&, comparison_settings);
 
-}  // namespace snugbatch::cluster
+}  // namespace snugbatch::cluster::detail

@@ -1,9 +1,12 @@
+// The second file of a program. Both include everything, so a definition that is not inline fails to link.
 #include <sstream>
 #include <vector>
 
 #include <snugbatch/io/read_lengths.hpp>
+#include <snugbatch/snugbatch.hpp>
 
-int main() {
-  std::istringstream manifest{"{\"duration\": 1.5}\n{\"duration\": 2}\n"};
-  return snugbatch::io::read_lengths(manifest).values == std::vector{1.5, 2.0} ? 0 : 1;
+std::vector<double> read_seconds() {
+  std::stringstream manifest;
+  for (int line = 0; line < 10; ++line) manifest << "{\"duration\": 5}\n";
+  return snugbatch::io::read_lengths(manifest).values;
 }

@@ -45,7 +45,7 @@ static nb::tuple run_probe(const nb::callable& run, const length_array& lengths,
                            double headroom, std::int64_t max_count) {
   const length_profile profile = profile_of(lengths);
   const auto as_length = [&](double length) {
-    return profile.is_integral() ? nb::object{nb::int_{nb::float_{length}}} : nb::float_{length};
+    return profile.whole() ? nb::object{nb::int_{nb::float_{length}}} : nb::float_{length};
   };
   const auto ask = [&](std::int64_t count, double longest) -> detail::trial_answer {
     const auto [answer, seconds] =

@@ -2,6 +2,9 @@
 #include <cmath>
 
 #include <snugbatch/cluster/compare_samplers.hpp>
+#include <snugbatch/cluster/predict_epoch.hpp>
+#include <snugbatch/samplers/sampler.hpp>
+#include <snugbatch/samplers/streaming_sampler.hpp>
 
 #include "bench/distributions.hpp"
 #include "helpers.hpp"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <ranges>
@@ -17,9 +16,7 @@
 #include <snugbatch/samplers/sampler.hpp>
 #include <snugbatch/samplers/streaming_sampler.hpp>
 
-namespace snugbatch::cluster {
-
-namespace detail {
+namespace snugbatch::cluster::detail {
 
 /// On huge pages: plans read lengths in random order, and with small ones each read of a large table misses the TLB.
 [[nodiscard]] inline length_table copy_to_plan(const length_table& lengths) {
@@ -72,35 +69,33 @@ template <class Table>
   return predict_epoch(config, stream.epoch(settings.epoch), settings.timing);
 }
 
-}  // namespace detail
-
-template <std::same_as<length_table> Table>
-sampler_comparison compare_samplers(const configuration& config, const Table& lengths, comparison_settings settings) {
-  const detail::layout placed = detail::lay_out(config);
+template <class Table>
+sampler_comparison compare_on(const configuration& config, const Table& lengths, comparison_settings settings) {
+  const layout placed = lay_out(config);
   epoch_options& timing = settings.timing;
   if (!timing.accumulate && settings.options.accumulate != 1) timing.accumulate = settings.options.accumulate;
-  if (!timing.sample_length) timing.sample_length = detail::mean_length(lengths);
-  detail::validate(length_scale{*timing.sample_length, timing.quadratic_share});
-  if (settings.global_batch) detail::check_count("", "`global_batch`", *settings.global_batch);
+  if (!timing.sample_length) timing.sample_length = mean_length(lengths);
+  validate(length_scale{*timing.sample_length, timing.quadratic_share});
+  if (settings.global_batch) check_count("", "`global_batch`", *settings.global_batch);
   if (settings.global_batch && timing.accumulate) {
-    detail::throw_invalid_argument("`global_batch` and `accumulate` both set the size of an update; give only one");
+    throw_invalid_argument("`global_batch` and `accumulate` both set the size of an update; give only one");
   }
 
   sampler_comparison result{.strategy = config.strategy, .global_batch = settings.global_batch};
   if (config.strategy == strategy_kind::pipeline) {
-    result.plan = detail::plan_of(config).name;
+    result.plan = plan_of(config).name;
     result.schedule = timing.schedule;
   }
   if (placed.replicas == 0) {
     result.status = step_status::too_few_gpus;
-    result.reason = detail::too_few_gpus_reason(placed);
+    result.reason = too_few_gpus_reason(placed);
     return result;
   }
-  result.warning = detail::mismatch_warning(config);
-  if (!detail::has_limits(settings.limits)) {
-    result.max_padded = settings.limits.max_padded = detail::default_budget(config, placed, lengths, settings);
+  result.warning = mismatch_warning(config);
+  if (!has_limits(settings.limits)) {
+    result.max_padded = settings.limits.max_padded = default_budget(config, placed, lengths, settings);
   }
-  if (!timing.accumulate) timing.accumulate = detail::default_accumulate(config, placed, lengths, settings);
+  if (!timing.accumulate) timing.accumulate = default_accumulate(config, placed, lengths, settings);
   result.accumulate = settings.options.accumulate = *timing.accumulate;
   settings.options.world_size = placed.replicas;
 
@@ -109,7 +104,7 @@ sampler_comparison compare_samplers(const configuration& config, const Table& le
     if (variant.options.packing) continue;  // One row for each name that `--sampler` takes.
     sampler_prediction& entry = result.samplers.emplace_back(sampler_prediction{variant.name});
     try {
-      entry.epoch = detail::predict_with(variant, config, lengths, settings);
+      entry.epoch = predict_with(variant, config, lengths, settings);
     } catch (const std::invalid_argument& refusal) {
       if (result.samplers.size() == 1) throw;
       entry.refusal = refusal.what();
@@ -118,4 +113,4 @@ sampler_comparison compare_samplers(const configuration& config, const Table& le
   return result;
 }
 
-}  // namespace snugbatch::cluster
+}  // namespace snugbatch::cluster::detail

@@ -74,7 +74,7 @@ class length_profile {
   [[nodiscard]] double mean_square() const noexcept { return mean_square_; }
 
   /// Whether every length is an integer. Probing then tries only such lengths.
-  [[nodiscard]] bool is_integral() const noexcept { return is_integral_; }
+  [[nodiscard]] bool whole() const noexcept { return is_integral_; }
 
  private:
   void take_in(double length) noexcept {

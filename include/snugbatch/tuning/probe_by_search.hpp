@@ -25,7 +25,7 @@ inline constexpr double search_precision = 1.015;
   std::optional<double> found;
   while (trials.left() > spare && high > low * search_precision) {
     const double middle =
-        std::max(trials.askable(std::sqrt(low * high)), trials.lengths().is_integral() ? std::floor(low) + 1 : 0);
+        std::max(trials.askable(std::sqrt(low * high)), trials.lengths().whole() ? std::floor(low) + 1 : 0);
     if (middle >= high) {
       break;
     }

@@ -45,7 +45,7 @@ class trial_runner {
 
   /// The nearest length, no longer than `length`, that the function can be asked about.
   [[nodiscard]] double askable(double length) const noexcept {
-    return std::max(lengths_.is_integral() ? std::floor(length) : length, shortest());
+    return std::max(lengths_.whole() ? std::floor(length) : length, shortest());
   }
 
   [[nodiscard]] std::int64_t askable_count(double count) const noexcept {

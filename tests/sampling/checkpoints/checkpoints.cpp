@@ -1,3 +1,5 @@
+#include <snugbatch/checkpoint/sections.hpp>
+
 #include "sampling/scenario.hpp"
 
 namespace {

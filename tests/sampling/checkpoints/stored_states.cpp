@@ -1,5 +1,8 @@
 // What the releases stored and planned. Users hold such states, so nothing here may ever be edited: a planner that
 // plans differently needs a new version, with this one kept for replay.
+#include <snugbatch/checkpoint/stored_options.hpp>
+#include <snugbatch/planning/option_table.hpp>
+
 #include "sampling/pins/planner_2.hpp"
 #include "sampling/scenario.hpp"
 
