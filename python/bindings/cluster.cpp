@@ -2,6 +2,8 @@
 #include <nanobind/ndarray.h>
 
 #include <snugbatch/cluster/compare_samplers.hpp>
+#include <snugbatch/cluster/predict_epoch.hpp>
+#include <snugbatch/samplers/sampler.hpp>
 #include <snugbatch/cluster/sweep.hpp>
 #include <snugbatch/io/detail/cluster_profile.hpp>
 
