@@ -29,7 +29,8 @@ def main() -> int:
     parser.add_argument("--check", action="store_true", help="write nothing, and fail on what is missing or stale")
     check = parser.parse_args().check
 
-    cpp, python = cpp_names.page(), python_names.page()
+    cpp = cpp_names.page()
+    python = python_names.page(cpp)
     faults = [*missing_comments(cpp), *missing_comments(python), *option_table.faults(cpp, python)]
     for page in (cpp, python):
         path, text = ROOT / page.file, render(page)

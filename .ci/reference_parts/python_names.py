@@ -2,7 +2,7 @@
 
 Public is what the `__all__` of each module without an underscore lists, with the members of those classes, inherited
 ones too. Each needs a docstring. An attribute needs a `#:` comment above it, or its ``name`` in its class's docstring;
-one that only keeps an argument of the constructor needs neither.
+one that only keeps an argument of the constructor needs neither. A class in `MIRRORS` may leave that to its C++ struct.
 """
 
 import re
@@ -18,7 +18,7 @@ TOPICS = {
     "Batches and collators": ["_batches/", "_collators/", "_ranks/"],
     "Streams of samples": ["_streams/sampler.py", "_streams/"],
     "Reading manifests": ["_manifest/read.py", "_manifest/"],
-    "Judging a plan": ["_batches/figures.py", "_batches/score.py"],
+    "Judging a plan": ["_batches/score.py"],
     "Finding limits": ["_tuning/probe_torch.py", "_tuning/", "_core/tuning.pyi"],
     "Safe sums": ["_sums.py"],
     "Training frameworks": ["frameworks/", "lhotse/"],
@@ -29,6 +29,8 @@ TOPICS = {
 IMPORTED_ON_FIRST_USE = {"snugbatch": ["StreamingDataset"]}
 #: Users hold one of these, without naming it. Each has the public function that returns it.
 RETURNED = {"_streams.interleave.Interleaved": "interleave"}
+#: The files whose classes mirror C++ structs, and the namespace of those.
+MIRRORS = {"_cluster_data.py": "cluster::", "_batches/score.py": ""}
 INTRODUCTION = """\
 Every public name of the package `snugbatch`. Modules whose names start with an underscore are private. A bad argument
 raises `ValueError` or `TypeError`, and the message names the keyword. `Keywords` stands for the limits and options that
@@ -144,7 +146,14 @@ def exports_of(module: griffe.Module) -> list[str]:
     return [*map(str, module.exports), *IMPORTED_ON_FIRST_USE.get(module.path, [])]
 
 
-def page() -> Page:
+def borrow_comments(entry: Entry, cpp: Page) -> None:
+    struct = MIRRORS[entry.file.removeprefix(FOLDER)] + re.sub(r"\B(?=[A-Z])", "_", entry.name.split(".")[-1]).lower()
+    comments = {member.name: member.comment for member in cpp.entry(struct).members}
+    for member in entry.members:
+        member.comment = member.comment or comments.get(member.name, "")
+
+
+def page(cpp: Page) -> Page:
     package = load()
     entries: dict[str, Entry] = {}  # By where it is defined, so that a name in two modules is listed once.
     for module in public_modules(package):
@@ -156,5 +165,8 @@ def page() -> Page:
     for path, function in RETURNED.items():
         entry = entries[path] = with_members(package[path], package[path].name, f"snugbatch.{function}(...)")
         entry.signature = f"class {entry.name}"
+    for entry in entries.values():
+        if entry.members and entry.file.removeprefix(FOLDER) in MIRRORS:
+            borrow_comments(entry, cpp)
     title = "Python reference"
     return Page("docs/reference/python.md", title, "python", TOPICS, FOLDER, INTRODUCTION, list(entries.values()))

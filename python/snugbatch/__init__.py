@@ -5,10 +5,9 @@ import typing as _typing
 from snugbatch import cluster
 from snugbatch._batches.batch import Batch, PaddedShape
 from snugbatch._batches.dataset import BatchDataset
-from snugbatch._batches.figures import Figures
 from snugbatch._batches.input_order import in_input_order
 from snugbatch._batches.sampler import BatchSampler
-from snugbatch._batches.score import score
+from snugbatch._batches.score import Figures, score
 from snugbatch._batches.split_batch import split_batch
 from snugbatch._collators.collate import PackingCollator, PaddingCollator
 from snugbatch._collators.packing_verdict import check_packing

@@ -45,10 +45,10 @@ def read_parquet(
         raise ValueError("the files mix Parquet and text; convert them to one kind") from None
     if has_text_options:
         raise ValueError("`format` and `decimal` apply only to text files; leave them out")
-    from snugbatch._manifest import arrow as _arrow
+    from snugbatch._manifest import arrow
 
     reader = ColumnReader(Wanted(fields, weight_field, id_field, keep_ids or bool(id_field), label_fields))
-    _arrow.read_parquet(paths, reader)
+    arrow.read_parquet(paths, reader)
     read = reader.manifest("Parquet")
     return ParquetInput(
         read.lengths.ravel(),

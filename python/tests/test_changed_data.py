@@ -10,7 +10,7 @@ import pytest
 import torch
 from lhotse import CutSet
 from lhotse_cuts import cuts_of, every_id, lazily
-from torch.utils.data import DataLoader, Subset
+from torch.utils.data import DataLoader, Subset, get_worker_info
 
 from snugbatch import BatchDataset, BatchSampler, CheckpointError, in_input_order
 from snugbatch.lhotse import DynamicBucketingSampler
@@ -175,3 +175,14 @@ def test_equally_long_lazy_cuts_in_another_order_are_refused():
     assert len(every_id(same)) == 70
     with pytest.raises(CheckpointError):
         list(reordered)
+
+
+def open_in_worker(_):
+    get_worker_info().dataset.dataset.sample_of = SAMPLES["id"]
+
+
+def test_a_data_set_that_worker_init_fn_opens_is_marked_too():
+    sampler = BatchSampler([4] * COUNT, max_padded=40)
+    options = {"num_workers": 1, "worker_init_fn": open_in_worker, "collate_fn": len}
+    assert next(iter(DataLoader(BatchDataset(Made(None)), batch_sampler=sampler, **options))) == 10
+    assert "id" in sampler.state_dict()["samples"]

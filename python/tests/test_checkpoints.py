@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from snugbatch import BatchDataset, BatchSampler, CheckpointError, StreamingSampler
-from snugbatch._resuming.resumable import State
+from snugbatch._resuming.state import State
 
 pytestmark = pytest.mark.filterwarnings("error")
 

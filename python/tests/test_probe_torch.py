@@ -9,7 +9,7 @@ import torch
 
 import snugbatch
 from snugbatch._tuning.devices import _control_group_limits
-from snugbatch._tuning.probe_torch import _peak_of_cpu_allocations, _Trainer
+from snugbatch._tuning.probe_torch import _peak_of_cpu_allocations, _StepMeter
 
 MEMORY = 12e6
 
@@ -51,7 +51,7 @@ def test_a_real_transformer_stays_within_the_probed_memory_and_fills_it():
     limits, trials = snugbatch.probe_torch(step, lengths, model=model, optimizer=optimizer, memory=MEMORY)
     assert limits.quadratic < 1000, "attention with dropout keeps a matrix of length x length"
 
-    meter = _Trainer(step, model, optimizer)
+    meter = _StepMeter(step, model, optimizer)
     batches = snugbatch.BatchSampler(lengths, **limits, shuffle=False)
     with meter.left_as_found():
         use = np.array([meter.run(len(batch), int(lengths[batch].max())) for batch in batches]) / MEMORY

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numbers
 import operator
 import reprlib
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Set
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -15,13 +15,13 @@ def wrong_type(name: str, expected: str, value: object) -> TypeError:
     return TypeError(f"`{name}` must be {expected}, got {reprlib.repr(value)}")
 
 
-def _scalar(value: Any) -> Any:
+def scalar(value: Any) -> Any:
     """Unwraps NumPy scalars and tensors of no dimensions."""
     return value.item() if getattr(value, "shape", None) == () else value
 
 
 def integer(name: str, value: Any, lowest: int = -(2**63), highest: int = 2**63 - 1) -> int:
-    value = _scalar(value)
+    value = scalar(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise wrong_type(name, "an integer", value)
     result = operator.index(value)
@@ -33,7 +33,7 @@ def integer(name: str, value: Any, lowest: int = -(2**63), highest: int = 2**63 
 
 
 def number(name: str, value: Any) -> float:
-    value = _scalar(value)
+    value = scalar(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise wrong_type(name, "a number", value)
     try:
@@ -58,3 +58,8 @@ def function(name: str, value: Any) -> Callable[..., Any]:
     if not callable(value):
         raise wrong_type(name, "a function", value)
     return value  # type: ignore[no-any-return]
+
+
+def is_ordered(value: object) -> TypeGuard[Iterable[Any]]:
+    """Whether it can stand for a list. Text, mappings and sets can be iterated too, but are always a slip."""
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | Set)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -17,9 +16,7 @@ def label_text(name: str, label: Any) -> str:
     """An integer is the same label as its digits."""
     if isinstance(label, str):
         return _arguments.text(name, label)
-    if getattr(label, "ndim", None) == 0:
-        label = label.item()
-    if isinstance(label, numbers.Integral):
+    if isinstance(label := _arguments.scalar(label), numbers.Integral):
         return str(int(label))
     raise _arguments.wrong_type(name, "made of integers or strings", label)
 
@@ -34,7 +31,7 @@ class Labels:
         if isinstance(labels, Labels):
             self.codes, self.names = labels.codes, labels.names
             return
-        if isinstance(labels, str | bytes | Mapping | Set) or not isinstance(labels, Iterable):
+        if not _arguments.is_ordered(labels):
             raise _arguments.wrong_type(name, "a list with an integer or a string for each sample", labels)
         if hasattr(labels, "__array__"):
             labels = np.asarray(labels)

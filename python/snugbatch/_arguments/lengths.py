@@ -59,7 +59,7 @@ def _as_array(values: Any, name: str) -> NDArray[Any]:
         raise _first_misfit(values, name)
     # Columns of lists, fractions and huge integers all arrive as objects.
     rows = array.tolist()
-    if not all(_is_number(entry) for row in rows for entry in _entries(row)):
+    if not all(is_number(entry) for row in rows for entry in _entries(row)):
         raise _first_misfit(rows, name)
     try:
         return np.array(rows, dtype=np.float64)
@@ -84,8 +84,10 @@ def _refuse_too_many(values: Any, name: str) -> None:
         raise ValueError(f"`{name}` has more than {_MOST_SAMPLES} samples; use StreamingSampler")
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Number) and not isinstance(value, bool | complex | np.complexfloating)
+def is_number(value: Any) -> bool:
+    """True and False are not."""
+    is_other = isinstance(value, bool | complex | np.complexfloating | np.timedelta64)
+    return isinstance(value, numbers.Number) and not is_other
 
 
 def _entries(row: Any) -> list[Any]:
@@ -96,7 +98,7 @@ def _first_misfit(values: Iterable[Any], name: str) -> Exception:
     axes = None
     for index, row in enumerate(values):
         entries = _entries(row)
-        if not all(map(_is_number, entries)):
+        if not all(map(is_number, entries)):
             return TypeError(f"`{name}` must hold numbers, but sample {index} is {reprlib.repr(row)}")
         axes = len(entries) if axes is None else axes
         if len(entries) != axes:

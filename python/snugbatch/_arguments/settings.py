@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import math
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, TypedDict
 
@@ -70,7 +70,7 @@ def _time_model(name: str, value: Any) -> _CheckedModel | tuple[float | None, fl
         return _CheckedModel(name, value)
     if isinstance(value, str) and value == "linear":
         return None, 0.0
-    pair = list(value) if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | Set) else []
+    pair = list(value) if _arguments.is_ordered(value) else []
     if len(pair) != 2:
         raise _arguments.wrong_type(name, 'a function, "linear" or a pair (Q, X)', value)
     quadratic = math.inf if pair[0] is None else _arguments.number(name, pair[0])
@@ -124,6 +124,10 @@ _CHECK_NAMED: dict[str, Callable[[str, Any], Any]] = {
 _CHECKS = {name: _CHECK_NAMED[check] for name, check in keyword_checks().items() if name != "world_size"}
 _CHECKS |= {"weight": _weight, "time_model": _time_model}
 _CHECKS |= {"earlier_cost": _CheckedModel, "earlier_time_model": _CheckedModel}
+
+#: The keywords that limit a batch, and that price it under those limits.
+LIMITS = {"max_padded", "max_total", "max_padded_per_axis", "max_total_per_axis"}
+LIMITS |= {"max_count", "max_cost", "cost", "quadratic", "overhead"}
 
 _OWN_ARGUMENTS = ("rank", "world_size", "sampler", "weights", "order", "partition", "source_labels", "keep_apart")
 _KNOWN_ELSEWHERE_AS = {

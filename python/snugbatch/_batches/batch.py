@@ -58,7 +58,7 @@ class Batch(list[T]):
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         if hasattr(self, "_source") or hasattr(self, "_known"):
-            return _batch_of, (list(self), self._facts())
+            return batch_of, (list(self), self._facts())
         return Batch, (list(self),)
 
     @property
@@ -143,7 +143,7 @@ class Batch(list[T]):
         return without_failed_update(dict(state.as_dict() if isinstance(state, LazyState) else state))
 
 
-def _batch_of(items: Iterable[T], facts: dict[str, Any]) -> Batch[T]:
+def batch_of(items: Iterable[T], facts: dict[str, Any]) -> Batch[T]:
     batch = Batch(items)
     batch._known = facts
     return batch
@@ -155,7 +155,7 @@ def with_samples(like: Batch[Any], samples: list[T]) -> Batch[T]: ...
 def with_samples(like: Sequence[Any], samples: list[T]) -> Sequence[T]: ...
 def with_samples(like: Sequence[Any], samples: list[T]) -> Sequence[T]:
     """Other forms of the same samples, in the same place in the plan if ``like`` has one."""
-    return _batch_of(samples, like._facts()) if isinstance(like, Batch) else samples
+    return batch_of(samples, like._facts()) if isinstance(like, Batch) else samples
 
 
 def budgets_in(settings: Mapping[str, Any]) -> dict[str, float]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from snugbatch._batches.batch import Batch, LazyState, _batch_of
+from snugbatch._batches.batch import Batch, LazyState, batch_of
 from snugbatch._batches.dataset_order import Marks, check_order, check_size, read_marks
 
 
@@ -52,7 +52,7 @@ class BatchDataset:
         if not isinstance(samples, Sequence):
             # Some datasets return the batch already collated, which leaves nowhere to put the facts.
             samples = [self.dataset[index] for index in batch]
-        return _batch_of(samples, facts)
+        return batch_of(samples, facts)
 
     def _check(self, batch: Batch[Any]) -> None:
         walk, samples, saved = (batch._fact(name) for name in ("walk", "samples", "saved_marks"))

@@ -66,11 +66,13 @@ def read_marks(dataset: Any, samples: int) -> Marks:
 
 
 class _MarksOf:
+    """A ``worker_init_fn`` finds the data set here as it would in a `BatchDataset`."""
+
     def __init__(self, dataset: Any, samples: int) -> None:
-        self._dataset, self._samples = dataset, samples
+        self.dataset, self._samples = dataset, samples
 
     def __getitem__(self, _: int) -> Marks:
-        return read_marks(self._dataset, self._samples)
+        return read_marks(self.dataset, self._samples)
 
 
 def read_marks_in_worker(dataset: Any, samples: int, worker_options: Mapping[str, Any]) -> Marks:

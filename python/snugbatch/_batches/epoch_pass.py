@@ -22,7 +22,7 @@ from snugbatch._core import samplers as _samplers
 from snugbatch._private.loaders import LoaderIterator
 from snugbatch._ranks.check import digest_of
 from snugbatch._ranks.placement import Rank
-from snugbatch._resuming.resumable import State
+from snugbatch._resuming.state import State, check_consumed
 
 _BATCHES_COMPARED = 1000
 
@@ -84,11 +84,7 @@ class EpochPass:
             return self._state_after(self.plan.end_position if self.ended else self.yielded * self._positions_a_batch)
         lowest = self.plan.first_step * self._batches_a_step
         highest = -(-self.plan.end_position // self._positions_a_batch)
-        if not lowest <= consumed <= highest:
-            raise ValueError(
-                f"`consumed` counts batches from the start of the epoch, so it must be from {lowest} to {highest} "
-                f"here, got {consumed}"
-            )
+        check_consumed(consumed, lowest, highest)
         return self._state_after(consumed * self._positions_a_batch)
 
     def _state_after(self, positions: int) -> State:

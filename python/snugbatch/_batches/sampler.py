@@ -14,12 +14,13 @@ from snugbatch._arguments.lengths import as_table, as_weights
 from snugbatch._arguments.order import BoundOrder, Order
 from snugbatch._batches.batch import Batch
 from snugbatch._batches.epoch_pass import EpochPass
-from snugbatch._batches.figures import Figures
+from snugbatch._batches.score import Figures
 from snugbatch._core import samplers as _samplers
 from snugbatch._ranks.check import LENGTHS, PLANS, Identity, digest_of
 from snugbatch._ranks.placement import Placement, Rank
 from snugbatch._ranks.watch import DATA
-from snugbatch._resuming.resumable import Resumable, State
+from snugbatch._resuming.resumable import PlanningSampler
+from snugbatch._resuming.state import State
 from snugbatch._resuming.unwatched_lightning import nominal_batch_size
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class BatchSampler(Resumable[EpochPass]):
+class BatchSampler(PlanningSampler[EpochPass]):
     """Plans batches of sample indices from their lengths, for a DataLoader's ``batch_sampler``.
 
     No batch is over budget, each sample comes once an epoch, and all ranks take the same number of steps without
@@ -43,7 +44,8 @@ class BatchSampler(Resumable[EpochPass]):
     ``srun`` with no process group, unless ``world_size`` is given. In a process group, ranks that differ in their
     lengths, settings or position raise ValueError in the first steps of a pass.
 
-    A sampler pickles if its functions do. Planning releases the GIL, and Ctrl-C interrupts it.
+    Store a sampler through its ``state_dict``. It pickles, if its functions do, but only for workers: another release
+    may not read that. Planning releases the GIL, and Ctrl-C interrupts it.
 
     Args:
         lengths: A number for each sample, or a row of up to four, as a list, array or tensor. They are copied as
@@ -63,9 +65,6 @@ class BatchSampler(Resumable[EpochPass]):
             None leaves one at its default. ``time_model`` is "linear", a function of a `BatchShape`, or ``(Q, X)``
             for a row of length d that takes ``X + d + d**2 / Q``, where Q may be None.
     """
-
-    _order: Order | None = None  # Samplers that were pickled by release 0.1 have none.
-    _digests: dict[str, str] | None = None
 
     def __init__(
         self,
@@ -91,11 +90,13 @@ class BatchSampler(Resumable[EpochPass]):
         if order is not None:
             if self._kind not in ("bucketing", "custom"):
                 raise ValueError(f'`order` takes the place of `sampler` "{self._kind}"; give one or the other')
-            self._kind, self._order = "custom", _arguments.function("order", order)
+            self._kind = "custom"
+        self._order = None if order is None else _arguments.function("order", order)
+        self._digests: dict[str, str] | None = None
         draws = {"source_labels", "epoch_samples", "update_samples"} & self._settings.keys()
         is_fixed = self._kind in ("sorted", "sequential") and not draws and self._settings.get("tail") != "drop"
         epochs_differ = self._settings.get("shuffle", True) and not is_fixed
-        super().__init__(Placement(rank, world_size), epochs_differ)
+        self._prepare(Placement(rank, world_size), epochs_differ)
         table = as_table(lengths)
         #: The world size when ``len`` was last asked for, and the answer.
         self._told_length: tuple[int, int] | None = None
@@ -130,18 +131,13 @@ class BatchSampler(Resumable[EpochPass]):
             planner = self._planner()
             self._digests = {LENGTHS: digest_of(planner.lengths()), "their `weights`": digest_of(planner.weights())}
         shared = {**self._digests, "`sampler`": self._kind, **super()._shared_by_ranks()}
-        if not self._epochs_differ:  # If the seed matters all the same, the plans show it.
+        if not self._cursor.epochs_differ:  # If the seed matters all the same, the plans show it.
             shared.pop("`seed`", None)
         return shared
 
     def _identity(self) -> Identity:
         identity = super()._identity()
         return identity._replace(shared={**identity.shared, PLANS: self._open(*self._cursor.upcoming()).digest()})
-
-    @property
-    def sampler(self) -> BatchSampler:
-        """The sampler itself: Lightning and Accelerate call ``set_epoch`` on a batch sampler's ``sampler``."""
-        return self
 
     @property
     def batch_size(self) -> int:

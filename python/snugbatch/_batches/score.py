@@ -1,16 +1,16 @@
-"""The figures of batches that anyone has made."""
+"""How good a plan is, whoever has made it. `Figures` mirrors the C++ struct, whose comments describe its fields."""
 
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Set
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from snugbatch import _arguments
 from snugbatch._arguments import settings as _settings
 from snugbatch._arguments.lengths import as_table
 from snugbatch._batches.batch import Batch
-from snugbatch._batches.figures import Figures
 from snugbatch._core import samplers as _samplers
 
 if TYPE_CHECKING:
@@ -19,9 +19,45 @@ if TYPE_CHECKING:
 
     _Plan = Iterable[Iterable[Iterable[int] | None]]
 
-_PRICING = {"max_padded", "max_total", "max_count", "max_padded_per_axis", "quadratic", "overhead"}
-_PRICING |= {"cost", "max_cost", "max_total_per_axis", "time_model", "accumulate", "length_multiple"}
+_PRICING = {*_settings.LIMITS, "time_model", "accumulate", "length_multiple"}
 _LAYOUT = "plan[step][rank] lists a batch's indices; for one rank, pass [[batch] for batch in batches]"
+
+
+@dataclass(frozen=True)
+class Figures:
+    """How good one epoch is on all ranks, under the names of ``snugbatch plan --json``. Shares run from 0 to 1."""
+
+    samples: int
+    batches: int
+    steps: int
+    fewest_steps: int
+    padding: float
+    idle: float
+    waste: float
+    #: The share of its batch-mates that a sample meets again next epoch. NaN from `score` without a next plan.
+    repeat: float
+    drift: float
+    peak: float
+    over_budget: int
+    missing: int
+    duplicated: int
+    #: Steps in which some rank has no batch, unless ``tail="uneven"`` allows it.
+    ragged_steps: int
+    fillers: int
+    #: Samples left out by ``oversize="skip"``.
+    skipped: int
+    #: Samples left out by ``tail="drop"``.
+    dropped: int
+    #: Samples over budget that ``oversize="alone"`` let through.
+    alone: int
+    time_model: str
+    warnings: list[str]
+    waste_attention: float = 0.0
+    waste_overhead: float = 0.0
+    length_bias: float = 0.0
+    updates: int = 0
+    #: For each source of a mixture: its "name", "samples", "share", "length_share" and "passes" in this epoch.
+    sources: list[dict[str, Any]] = field(default_factory=list)
 
 
 def score(
@@ -72,12 +108,8 @@ def _read(name: str, plan: Any, samples: int) -> _samplers.GivenPlan:
     return given
 
 
-def _in_order(place: str, values: Any) -> Iterable[Any]:
-    if (
-        isinstance(values, str | bytes | Mapping | Set)
-        or not isinstance(values, Iterable)
-        or getattr(values, "ndim", 1) == 0
-    ):
+def _in_order(place: str, values: object) -> Iterable[Any]:
+    if not _arguments.is_ordered(values) or getattr(values, "ndim", 1) == 0:
         raise TypeError(f"`{place}` is {reprlib.repr(values)}, not a list; {_LAYOUT}")
     return values
 

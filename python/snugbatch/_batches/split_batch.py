@@ -3,35 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from snugbatch import _arguments
 from snugbatch._arguments import settings as _settings
 from snugbatch._arguments.labels import Labels
 from snugbatch._arguments.lengths import as_table, as_weights
-from snugbatch._batches.batch import Batch, budgets_in
+from snugbatch._batches.batch import Batch, batch_of, budgets_in
 from snugbatch._core import samplers as _samplers
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from typing_extensions import Unpack
 
-_LIMITS = ("max_padded", "max_total", "max_count", "max_padded_per_axis", "max_total_per_axis", "cost", "max_cost")
-_OPTIONS = ("quadratic", "overhead", "time_model", "oversize", "length_multiple", "weight", "weight_axis")
-
-
-@dataclass(frozen=True)
-class _Facts:
-    planned: _samplers.PlannedBatch
-    indices: list[int]
-    ranks: int
-    #: They keep the caller's functions alive.
-    settings: dict[str, Any]
-
-    def facts(self, position: int) -> dict[str, Any]:
-        own = {"indices": self.indices, "state": None, "ranks": self.ranks, "budgets": budgets_in(self.settings)}
-        return {**self.planned.facts(), **own}
+_KEYWORDS = {*_settings.LIMITS, "time_model", "oversize", "length_multiple", "weight", "weight_axis"}
 
 
 def split_batch(
@@ -63,7 +48,7 @@ def split_batch(
             ``weight_axis``.
     """
     checked = _settings.checked("split_batch", settings)
-    for name in checked.keys() - {*_LIMITS, *_OPTIONS}:
+    for name in checked.keys() - _KEYWORDS:
         raise TypeError(f"`{name}` is for planning an epoch, and split_batch splits one update; leave it out")
     if groups is not None:
         checked["groups"] = Labels("groups", groups)
@@ -75,10 +60,8 @@ def split_batch(
         _arguments.flag("equal_counts", equal_counts),
         _arguments.integer("step_multiple", step_multiple, 1),
     )
-
-    def batch_of(indices: list[int], planned: _samplers.PlannedBatch) -> Batch[int]:
-        batch = Batch(indices)
-        batch._source, batch._position = _Facts(planned, indices, world_size, checked), 0
-        return batch
-
-    return [[batch_of(*each) for each in step] for step in steps]
+    shared = {"state": None, "ranks": world_size, "budgets": budgets_in(checked)}
+    return [
+        [batch_of(indices, {**planned.facts(), **shared, "indices": indices}) for indices, planned in step]
+        for step in steps
+    ]

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from snugbatch import _arguments
-from snugbatch._batches.batch import Batch, _batch_of, with_samples
-from snugbatch._collators.label_weights import loss_scale_of
+from snugbatch._batches.batch import Batch, batch_of, with_samples
 from snugbatch._collators.packing_verdict import refuse_unchecked_row
+from snugbatch._collators.plan_checks import check_lengths, loss_scale_of
 from snugbatch._collators.token_samples import Array, TokenSamples, joined
 
 #: What tells a Transformers model where a packed row's samples end, besides the position ids.
@@ -23,23 +23,23 @@ def checked_by_trainer(samples: Sequence[Any]) -> Sequence[Any]:
     """The same samples, marked as those of a trainer that checks packing and weighs the loss by itself."""
     if not isinstance(samples, Batch):
         return samples
-    marked = _batch_of(samples, samples._facts())
-    marked._known = {**marked._known, "checked_by_trainer": True}
-    return marked
+    return batch_of(samples, {**samples._facts(), "checked_by_trainer": True})
 
 
 class _Collator:
-    check = True  # For collators that were pickled by release 0.2.
-
     def __init__(self, pad_token_id: int, ignore_index: int, return_tensors: str, check: bool) -> None:
-        if not isinstance(check, bool):
-            raise _arguments.wrong_type("check", "True or False", check)
         if return_tensors not in ("pt", "np"):
             raise ValueError(f'`return_tensors` must be "pt" or "np", got {return_tensors!r}')
         self._pad_token_id = _arguments.integer("pad_token_id", pad_token_id, 0)
         self._ignore_index = _arguments.integer("ignore_index", ignore_index)
         self._return_tensors = return_tensors
-        self.check = check
+        self.check = _arguments.flag("check", check)
+
+    def _read(self, samples: Sequence[Any]) -> TokenSamples:
+        read = TokenSamples(samples, self._ignore_index)
+        if isinstance(samples, Batch):
+            check_lengths(samples, read.lengths, [len(ids) for ids in read.given_ids])
+        return read
 
     def _checks(self, samples: Sequence[Any]) -> bool:
         return self.check and isinstance(samples, Batch) and "checked_by_trainer" not in samples._facts()
@@ -108,7 +108,7 @@ class PackingCollator(_Collator):
         self._pad_to = None if pad_to is None else _arguments.integer("pad_to", pad_to, 1)
 
     def __call__(self, samples: Sequence[Any]) -> dict[str, Any]:
-        read = TokenSamples(samples, self._ignore_index)
+        read = self._read(samples)
         rooms = _rooms_of(samples, read.lengths)
         offsets = np.concatenate([[0], np.cumsum(rooms)])
         total, longest = int(offsets[-1]), max(rooms)
@@ -173,7 +173,7 @@ class PaddingCollator(_Collator):
 
     def __call__(self, samples: Sequence[Any]) -> dict[str, Any]:
         samples = _with_labels_so_named(samples)
-        read = TokenSamples(samples, self._ignore_index)
+        read = self._read(samples)
         size, planned = samples.pad_shape if isinstance(samples, Batch) else (len(samples), ())
         size = max(size, len(samples))
         length = _room_for(read.tokens, planned[:1])

@@ -10,9 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snugbatch._batches.batch import Batch
-from snugbatch._collators.real_lengths import check_lengths
-
 Array = NDArray[Any]
 
 #: Columns that are 0 where a token's label does not count.
@@ -30,9 +27,10 @@ class TokenSamples:
             raise ValueError("`samples` is empty")
         self._ignore_index = ignore_index
         self._rows = [row if isinstance(row, Mapping) else {"input_ids": row} for row in samples]
-        self._whole = [_token_ids(row, at) for at, row in enumerate(self._rows)]
+        #: With any padding that they came with.
+        self.given_ids = [_token_ids(row, at) for at, row in enumerate(self._rows)]
         self._kept = [self._mask("attention_mask", at) for at in range(len(samples))]
-        self.tokens = [ids[kept] for ids, kept in zip(self._whole, self._kept, strict=True)]
+        self.tokens = [ids[kept] for ids, kept in zip(self.given_ids, self._kept, strict=True)]
         self.lengths = [len(ids) for ids in self.tokens]
         #: Other columns with an entry for each token, such as ``token_type_ids``.
         self.per_token: dict[str, list[Array]] = {}
@@ -42,11 +40,9 @@ class TokenSamples:
             self._refuse_joined(at)
         for name in dict.fromkeys(name for row in self._rows for name in row if name not in _READ_BY_NAME):
             self._sort_column(name)
-        if isinstance(samples, Batch):
-            check_lengths(samples, self.lengths, [len(ids) for ids in self._whole])
 
     def _mask(self, name: str, at: int) -> NDArray[np.bool_]:
-        values, length = self._rows[at].get(name), len(self._whole[at])
+        values, length = self._rows[at].get(name), len(self.given_ids[at])
         if values is None:
             return np.ones(length, bool)
         mask = np.asarray(values)
@@ -72,7 +68,7 @@ class TokenSamples:
 
     def _sort_column(self, name: str) -> None:
         column = [_numbers_in(row.get(name)) for row in self._rows]
-        present = [(values, ids) for values, ids in zip(column, self._whole, strict=True) if values is not None]
+        present = [(values, ids) for values, ids in zip(column, self.given_ids, strict=True) if values is not None]
         if not present:
             return
         # An image may have as many patches, or its grid as many entries, as a short sample has tokens.
@@ -91,7 +87,7 @@ class TokenSamples:
 
     def labels_follow_tokens(self) -> bool:
         """False for a class, and for the targets of an encoder-decoder even where they are padded like its input."""
-        for labels, ids, kept in zip(self.given_labels(), self._whole, self._kept, strict=True):
+        for labels, ids, kept in zip(self.given_labels(), self.given_ids, self._kept, strict=True):
             if labels is None:
                 continue
             if labels.shape != ids.shape or (labels.size > 0 and labels.dtype.kind not in "iu"):
@@ -103,7 +99,7 @@ class TokenSamples:
     def token_labels(self) -> list[NDArray[np.int64]]:
         """Each token's label, or else the token itself, with ``ignore_index`` where a loss mask is 0."""
         listed = []
-        for at, (row, ids) in enumerate(zip(self._rows, self._whole, strict=True)):
+        for at, (row, ids) in enumerate(zip(self._rows, self.given_ids, strict=True)):
             labels = ids if row.get("labels") is None else _ids(row["labels"], "labels", at)
             if len(labels) != len(ids):
                 raise ValueError(f"sample {at} of the batch has {len(ids)} `input_ids` but {len(labels)} `labels`")

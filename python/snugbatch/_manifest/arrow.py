@@ -11,10 +11,20 @@ from numpy.typing import NDArray
 
 from snugbatch._core import io as _io
 from snugbatch._manifest import ReadError
-from snugbatch._manifest import table as _table
 from snugbatch._manifest.columns import ColumnReader
-from snugbatch._manifest.table import ROWS_AT_ONCE, Cells, Lists, Path, label, number_in
-from snugbatch._private.datasets_tables import row_order
+from snugbatch._manifest.table import (
+    RECORDS,
+    ROWS_AT_ONCE,
+    SENTENCES,
+    UNEVEN_LISTS,
+    VALUES,
+    Cells,
+    Lists,
+    Path,
+    label,
+    number_in,
+)
+from snugbatch._private.datasets import row_order
 
 try:
     import pyarrow as pa
@@ -94,7 +104,7 @@ class _ArrowTable:
         rows, places = (None, None) if self._order is None else np.unique(self._order, return_inverse=True)
         nested = _is_list(values.type) and _is_list(values.type.value_type)
         most = ROWS_AT_ONCE if uncounted is not None or nested else 1 << 20
-        parts = [_cells_of(piece, chosen, firsts, uncounted) for piece, chosen in _pieces(values, rows, most)]
+        parts = [_cells_of(piece, its_rows, firsts, uncounted) for piece, its_rows in _pieces(values, rows, most)]
         parts = parts or [_cells_of(pa.array([], values.type), np.arange(0), firsts, uncounted)]
         joined = [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
         return Cells(*(each if places is None else each[places] for each in joined))
@@ -113,8 +123,8 @@ class _ArrowTable:
         values = self._at(path)
         if self._order is None:
             return list(values[rows].to_pylist())
-        chosen = self._order[rows]
-        return [values[chosen[0]].as_py()] if len(chosen) == 1 else list(values.take(chosen).to_pylist())
+        stored_rows = self._order[rows]
+        return [values[stored_rows[0]].as_py()] if len(stored_rows) == 1 else list(values.take(stored_rows).to_pylist())
 
     def _type_at(self, path: Path) -> Any:
         kind = _plain_type(self._schema[self._schema.names.index(path[0])].type)
@@ -157,15 +167,15 @@ def _pieces(values: Any, rows: NDArray[np.int64] | None, most: int) -> Iterator[
             size = min(most, len(chunk) - offset)
             if rows is None:
                 yield chunk.slice(offset, size), np.arange(size)
-            elif len(chosen := rows[slice(*np.searchsorted(rows, [start, start + size]))]) > 0:
-                yield chunk.slice(offset, size), chosen - start
+            elif len(inside := rows[slice(*np.searchsorted(rows, [start, start + size]))]) > 0:
+                yield chunk.slice(offset, size), inside - start
             start += size
 
 
 def _cells_of(values: Any, rows: NDArray[np.int64], firsts: bool, uncounted: float | None) -> Cells:
     """Follows each row down through its first lists, by position alone. A position of -1 means that it has ended."""
     counted = np.zeros(len(rows), np.int64)
-    contents = np.full(len(rows), _table.VALUES, np.int64)
+    contents = np.full(len(rows), VALUES, np.int64)
     if not _is_list(values.type):
         return Cells(_numbers(values.take(rows), texts=True), np.empty((len(rows), 0), np.int64), counted, contents)
     sizes = []
@@ -178,18 +188,16 @@ def _cells_of(values: Any, rows: NDArray[np.int64], firsts: bool, uncounted: flo
         if _is_list(values.type):
             inner = _sizes(values)
             uneven = _reduced(np.minimum, inner, all_sizes) != _reduced(np.maximum, inner, all_sizes)
-            contents[uneven[rows]] = _table.UNEVEN_LISTS
+            contents[uneven[rows]] = UNEVEN_LISTS
         elif uncounted is not None:
             counted = _reduced(np.add, _differs(values, uncounted), all_sizes)[rows]
         rows = np.where(sizes[-1] > 0, _starts(all_sizes)[rows], -1)
     first = values.take(pa.array(rows, mask=rows < 0))
-    undecided = (rows >= 0) & (contents == _table.VALUES)
+    undecided = (rows >= 0) & (contents == VALUES)
     if pa.types.is_struct(first.type):
-        contents[undecided] = _table.RECORDS
+        contents[undecided] = RECORDS
     elif _holds_text(first.type):
-        contents[undecided & np.array([_io.is_sentence(text or "") for text in first.to_pylist()], bool)] = (
-            _table.SENTENCES
-        )
+        contents[undecided & np.array([_io.is_sentence(text or "") for text in first.to_pylist()], bool)] = SENTENCES
     return Cells(_numbers(first), np.column_stack(sizes), counted, contents)
 
 

@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from snugbatch._arguments.lengths import is_number
 from snugbatch._core import io as _io
 from snugbatch._manifest import Manifest, ReadError
 from snugbatch._manifest.fields import LengthField, length_field, path_of
-from snugbatch._manifest.table import ROWS_AT_ONCE, Path, Table, is_number, label
+from snugbatch._manifest.table import ROWS_AT_ONCE, Path, Table, label
 
 TEXT_ADVICE = ", which is not a length; tokenise it and read the token ids, or give the sampler each text's len()"
 

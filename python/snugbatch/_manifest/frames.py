@@ -9,10 +9,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from snugbatch._arguments.lengths import is_number
 from snugbatch._core import io as _io
-from snugbatch._manifest import table as _table
 from snugbatch._manifest.columns import ColumnReader
-from snugbatch._manifest.table import Cells, Lists, Path, is_number, number_in
+from snugbatch._manifest.table import (
+    RECORDS,
+    ROWS_AT_ONCE,
+    SENTENCES,
+    UNEVEN_LISTS,
+    VALUES,
+    Cells,
+    Lists,
+    Path,
+    number_in,
+)
 
 # The readers unwrap no deeper, and a list may hold itself.
 _DEEPEST = 10
@@ -67,7 +77,7 @@ class _ObjectTable:
         values = self.values(path, slice(None))
         numbers = np.full(len(values), np.nan)
         counted = np.zeros(len(values), np.int64)
-        contents = np.full(len(values), _table.VALUES, np.int64)
+        contents = np.full(len(values), VALUES, np.int64)
         levels: list[Any] = []
         for row, value in enumerate(values):
             depth, innermost = 0, None
@@ -76,9 +86,9 @@ class _ObjectTable:
                     levels.append(np.full(len(values), -1))
                 levels[depth][row] = len(value)
                 if _is_uneven(value):
-                    contents[row] = _table.UNEVEN_LISTS
+                    contents[row] = UNEVEN_LISTS
                 depth, innermost, value = depth + 1, value, value[0] if len(value) > 0 else None
-            if depth > 0 and contents[row] == _table.VALUES:
+            if depth > 0 and contents[row] == VALUES:
                 contents[row] = _content_like(value)
             if uncounted is not None and innermost is not None:
                 counted[row] = _count_except(innermost, uncounted)
@@ -88,8 +98,8 @@ class _ObjectTable:
 
     def lists(self, paths: Sequence[Path]) -> Iterator[tuple[NDArray[np.int64], list[Lists]]]:
         size = len(self._columns[0])
-        for start in range(0, size, _table.ROWS_AT_ONCE):
-            rows = slice(start, min(start + _table.ROWS_AT_ONCE, size))
+        for start in range(0, size, ROWS_AT_ONCE):
+            rows = slice(start, min(start + ROWS_AT_ONCE, size))
             yield np.arange(rows.start, rows.stop), [_joined(self.values(path, rows)) for path in paths]
 
     def values(self, path: Path, rows: slice) -> list[Any]:
@@ -138,8 +148,8 @@ def _is_uneven(value: Any) -> bool:
 
 def _content_like(first: Any) -> int:
     if isinstance(first, str) and _io.is_sentence(first.encode(errors="replace").decode()):
-        return _table.SENTENCES
-    return _table.RECORDS if isinstance(first, Mapping) else _table.VALUES
+        return SENTENCES
+    return RECORDS if isinstance(first, Mapping) else VALUES
 
 
 def _count_except(values: Any, uncounted: float) -> int:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numbers
 import os
-import reprlib
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -12,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from snugbatch import _arguments
 from snugbatch._core import io as _io
-from snugbatch._manifest import Manifest
-from snugbatch._manifest import sources as _sources
+from snugbatch._manifest import Manifest, sources
 from snugbatch._manifest.columns import Wanted
 
 _Field = str | int
@@ -70,32 +69,27 @@ def _read(
     fields = [_field_name(entry, "field") for entry in listed]
     weight_name = "" if weight_field is None else _field_name(weight_field, "weight_field")
     id_name = "" if id_field is None else _field_name(id_field, "id_field")
-    for name, value in (("format", format), ("decimal", decimal)):
-        if not isinstance(value, str):
-            raise TypeError(f"`{name}` must be a string, got {reprlib.repr(value)}")
+    format, decimal = _arguments.text("format", format), _arguments.text("decimal", decimal)
 
-    paths = _sources.paths_of(source)
-    if paths is None or _sources.holds_parquet(paths):
+    paths = sources.paths_of(source)
+    if paths is None or sources.holds_parquet(paths):
         if (format, decimal) != ("auto", "auto"):
             raise ValueError("`format` and `decimal` apply only to text files; leave them out")
         wanted = Wanted(fields, weight_name, id_name, bool(keep_ids or id_name))
-        manifest, doubts = _sources.read_columns(source, paths, wanted)
-        for doubt in doubts:
-            warnings.warn(doubt, stacklevel=3)
-        return manifest
-
-    read = _io.read(
-        [os.fsencode(path) for path in paths], fields, format, decimal, weight_name, bool(keep_ids), id_name
-    )
-    for warning in read.warnings:
-        warnings.warn(warning, stacklevel=3)
-    lengths = read.values if read.axes == 1 else read.values.reshape(-1, read.axes)
-    return Manifest(lengths, read.weights if weight_name else None, read.ids or None, read.format, tuple(read.fields))
+        manifest, doubts = sources.read_columns(source, paths, wanted)
+    else:
+        read = _io.read(list(map(os.fsencode, paths)), fields, format, decimal, weight_name, bool(keep_ids), id_name)
+        lengths = read.values if read.axes == 1 else read.values.reshape(-1, read.axes)
+        weights, doubts = read.weights if weight_name else None, read.warnings
+        manifest = Manifest(lengths, weights, read.ids or None, read.format, tuple(read.fields))
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=3)
+    return manifest
 
 
 def _field_name(field: Any, setting: str) -> str:
     if isinstance(field, bool) or not isinstance(field, str | numbers.Integral):
-        raise TypeError(f"`{setting}` must be a column's name or number, got {reprlib.repr(field)}")
+        raise _arguments.wrong_type(setting, "a column's name or number", field)
     if field == "":
         raise ValueError(f"`{setting}` is empty; give a column's name or number, or a dotted path")
     return str(field)

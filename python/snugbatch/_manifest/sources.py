@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from snugbatch._arguments.lengths import is_number
 from snugbatch._core import io as _io
-from snugbatch._manifest import Manifest, ReadError
-from snugbatch._manifest import frames as _frames
+from snugbatch._manifest import Manifest, ReadError, frames
 from snugbatch._manifest.columns import TEXT_ADVICE, ColumnReader, Wanted
-from snugbatch._manifest.table import Path, is_number, label
+from snugbatch._manifest.table import Path, label
 
 _PATH_TYPES = (str, bytes, os.PathLike)
 # What a column with no name of its own is called.
@@ -49,19 +49,19 @@ def read_columns(source: Any, paths: list[str] | None, wanted: Wanted) -> tuple[
     reader = ColumnReader(wanted)
     if paths is None and _library_of(source) not in ("datasets", "pyarrow"):
         if records:
-            kind = _frames.read_records(source, reader)
+            kind = frames.read_records(source, reader)
         elif column is None:
-            kind = _frames.read_frame(source, reader)
+            kind = frames.read_frame(source, reader)
         else:
-            kind = _frames.read_columns([str(path[0])], [source], "column", reader)
+            kind = frames.read_columns([str(path[0])], [source], "column", reader)
     else:
-        from snugbatch._manifest import arrow as _arrow
+        from snugbatch._manifest import arrow
 
         if paths is None:
-            kind = _arrow.read_table(source, reader)
+            kind = arrow.read_table(source, reader)
         else:
             kind = "Parquet"
-            _arrow.read_parquet(paths, reader)
+            arrow.read_parquet(paths, reader)
     manifest = reader.manifest(kind)
     if column is not None and wanted.fields == [(_UNNAMED,)] and _could_be_lengths(source, manifest.lengths):
         raise ReadError(
@@ -84,9 +84,9 @@ def _as_column(source: Any) -> tuple[Any, Path] | None:
             return list(source), (source.column_name,)
         return dataset, tuple(path)
     if library == "pyarrow" and hasattr(source, "null_count"):
-        from snugbatch._manifest import arrow as _arrow
+        from snugbatch._manifest import arrow
 
-        return _arrow.as_table(source, _UNNAMED), (_UNNAMED,)
+        return arrow.as_table(source, _UNNAMED), (_UNNAMED,)
     if library == "pandas" and not hasattr(source, "columns"):
         series = source if hasattr(source, "iloc") else list(source)
         return series, (source.name if isinstance(getattr(source, "name", None), str) else _UNNAMED,)
@@ -97,7 +97,7 @@ def _could_be_lengths(column: Any, counts: NDArray[np.float64]) -> bool:
     """Whether a column without a name holds short lists of one size, as [[3], [5]] or a pair of lengths does."""
     if len(counts) < 2 or not 1 <= counts[0] <= _MOST_AXES or (counts != counts[0]).any():
         return False
-    return _frames.is_list(column[_UNNAMED][0].as_py() if _library_of(column) == "pyarrow" else next(iter(column)))
+    return frames.is_list(column[_UNNAMED][0].as_py() if _library_of(column) == "pyarrow" else next(iter(column)))
 
 
 def paths_of(source: Any) -> list[str] | None:
@@ -121,7 +121,7 @@ def paths_of(source: Any) -> list[str] | None:
         return [os.fsdecode(path) for path in _io.expand_paths([os.fsencode(entry) for entry in entries])]
     # A matrix is left out, since its rows could be padded tokens or the lengths on several axes.
     listed = isinstance(source, list | tuple) or (isinstance(source, np.ndarray) and source.ndim == 1)
-    if library == "pandas" or (listed and _frames.is_list(source[0]) and not _library_of(source[0])):
+    if library == "pandas" or (listed and frames.is_list(source[0]) and not _library_of(source[0])):
         return None
     advice = "; numbers are lengths already, so pass them to the sampler" if listed and is_number(source[0]) else ""
     raise TypeError(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -62,11 +61,6 @@ class Table(Protocol):
 def label(path: Path) -> str:
     """The path as `field` spells it."""
     return ".".join(map(str, path))
-
-
-def is_number(value: Any) -> bool:
-    """True and False are not."""
-    return isinstance(value, numbers.Number) and not isinstance(value, bool | complex | np.timedelta64)
 
 
 def number_in(text: str) -> float:

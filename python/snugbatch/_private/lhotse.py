@@ -1,4 +1,4 @@
-"""What Lhotse's CutSampler keeps for its subclasses."""
+"""What Lhotse's samplers and cuts do not say in public."""
 
 from __future__ import annotations
 
@@ -20,3 +20,8 @@ def transforms_of(sampler: object) -> list[Any]:
     """The functions that ``map`` was given."""
     transforms: list[Any] = _LHOTSE.get(sampler, "_transforms")
     return transforms
+
+
+def origin_of(sample: Any) -> Any:
+    """The token by which Lhotse's indexed manifests give a cut again. Without one, a resume only reads more."""
+    return getattr(sample, "_graph_origin", None)

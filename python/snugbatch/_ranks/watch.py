@@ -39,7 +39,7 @@ _MOST_UNSENT = 16
 _MAKERS_TOLD = 32
 
 #: How many samplers each place in the program has made.
-_made: Counter[str] = Counter()
+_samplers_by_site: Counter[str] = Counter()
 
 
 def _after(count: int) -> int:
@@ -129,8 +129,8 @@ class RankWatch:
 
     def __init__(self, is_independent: bool) -> None:
         self._site = short_digest(call_site(), is_independent)
-        self._number = _made[self._site]
-        _made[self._site] += 1
+        self._number = _samplers_by_site[self._site]
+        _samplers_by_site[self._site] += 1
         self._epochs_read: dict[str, tuple[int, int]] = {}
         self._inherited: Group | None = None
 
@@ -148,7 +148,7 @@ class RankWatch:
         settings = shared()
         check.note(self._site, self._number, settings)
         if not group.is_worker:  # A worker does not see which loop reads it.
-            makers = " ".join(site[:6] for site in (self._site, *list(_made)[-_MAKERS_TOLD:]))
+            makers = " ".join(site[:6] for site in (self._site, *list(_samplers_by_site)[-_MAKERS_TOLD:]))
             check.note(start.site, "latest", settings, makers=makers)
         count, epoch = self._epochs_read.get(start.site, (-1, -1))
         if group.is_worker or epoch != start.epoch:

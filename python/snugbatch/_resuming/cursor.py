@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import threading
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, Generic, Protocol, TypeVar
 
 from snugbatch import _arguments
@@ -15,7 +15,7 @@ from snugbatch._private.callers import call_site, calling_expression, loader_is_
 from snugbatch._ranks.placement import has_launched_peers
 from snugbatch._ranks.second_sharding import check_skipping
 from snugbatch._ranks.watch import Start
-from snugbatch._resuming.run import Run as Run
+from snugbatch._resuming.run import Run, Walk
 from snugbatch._resuming.unwatched_lightning import watch_lightning
 
 
@@ -29,30 +29,26 @@ class SavedPosition(Protocol):
 
 
 Saved = TypeVar("Saved", bound=SavedPosition)
-Walk = TypeVar("Walk")
 
 
 class Cursor(Generic[Saved, Walk]):
     """Knows where the next pass starts, and which pass a saved position is to describe."""
 
-    # Cursors that were pickled by earlier releases have only these defaults.
-    epochs_differ = True
-    #: ``set_epoch`` has been called. Until then, each new pass goes on to the next epoch.
-    _was_named = False
-    #: The epochs that passes have gone on by. They leave ``epoch`` alone, since they may have been mere looks.
-    _gone_on = 0
-    #: The epoch of a position that has been loaded, and not yet trained from.
-    _just_loaded: int | None = None
-    #: The place in the program that last called ``iter``: its chain of calls, and the expression at the end of that.
-    _site: tuple[str, object] = ("", None)
-
     def __init__(self, epochs_differ: bool = True) -> None:
         self.epochs_differ = epochs_differ
         self.epoch = 0
+        #: ``set_epoch`` has been called. Until then, each new pass goes on to the next epoch.
+        self._was_named = False
+        #: The epochs that passes have gone on by. They leave ``epoch`` alone, since they may have been mere looks.
+        self._gone_on = 0
+        #: The epoch of a position that has been loaded, and not yet trained from.
+        self._just_loaded: int | None = None
+        #: The place in the program that last called ``iter``: its chain of calls, and the expression at its end.
+        self._site: tuple[str, object] = ("", None)
         #: Where the latest pass started, or the next will; None for the start of the epoch.
         self.origin: Saved | None = None
         #: The last epoch's finished state, if it was loaded. StatefulDataLoader may then begin a pass and discard it.
-        self.outrun: Saved | None = None
+        self.finished_earlier: Saved | None = None
         self.has_passed = False
         #: The pass whose progress is the position; None while the position is that of the pass to come.
         self.running: Run[Walk] | None = None
@@ -62,7 +58,7 @@ class Cursor(Generic[Saved, Walk]):
         #: A pass made between a load and the next set_epoch is a scouting pass, and leaves the position in place.
         self._kept_for_set_epoch: Saved | None = None
         #: The user has named the epoch, or loaded it, since a wrapper last gave its count.
-        self._chosen = True
+        self._user_set_epoch = True
         self._wrapper_count: int | None = None
         self._warned: set[str] = set()
 
@@ -100,14 +96,14 @@ class Cursor(Generic[Saved, Walk]):
             run.began_too_early = origin is not None or (self.epochs_differ and run.delivered_by_then == 0)
         self._gone_on, self._just_loaded = 0, None
         self.epoch, self.origin, self._kept_for_set_epoch = epoch, origin, origin
-        self.running = self._latest = self.outrun = None
-        self.has_passed, self._chosen = False, True
+        self.running = self._latest = self.finished_earlier = None
+        self.has_passed, self._user_set_epoch = False, True
 
     def set_epoch(self, epoch: Any) -> None:
         epoch = _arguments.integer("epoch", epoch, 0)
         moment = wrapper_setting_epoch()
         if moment is not None:
-            self._chosen &= moment == "before a pass"
+            self._user_set_epoch &= moment == "before a pass"
             self._follow(epoch)
             return
         loaded = self._just_loaded
@@ -135,20 +131,20 @@ class Cursor(Generic[Saved, Walk]):
             self.origin = self._kept_for_set_epoch
         elif self._has_used_origin():
             self.origin = None
-        self._kept_for_set_epoch, self.has_passed, self._chosen = None, False, True
+        self._kept_for_set_epoch, self.has_passed, self._user_set_epoch = None, False, True
 
     def _follow(self, count: int) -> None:
         """A wrapper counts from 0 in every run, so its count only tells when the next epoch has come."""
         epoch = self._epoch_meant_by(count)
         if epoch != self.epoch or self.has_passed or self._gone_on:
             self.choose(epoch)
-        self._wrapper_count, self._chosen, self._was_named = count, False, True
+        self._wrapper_count, self._user_set_epoch, self._was_named = count, False, True
 
     def _epoch_meant_by(self, count: int) -> int:
         last = self._wrapper_count
         if last is None and count >= self.epoch:  # It is in step, or its owner has restored it.
             return count
-        if self._chosen:
+        if self._user_set_epoch:
             return self.epoch
         if count == (last or 0):
             # Accelerate does not count a pass that was empty, as the rest of a finished epoch is.
@@ -159,16 +155,16 @@ class Cursor(Generic[Saved, Walk]):
         """Whether the position has moved."""
         # StatefulDataLoader loads only when iterated, which is after the training loop has set the next epoch.
         if saved.finished and self.epoch == saved.epoch + 1:
-            self.outrun, self._just_loaded = saved, saved.epoch
+            self.finished_earlier, self._just_loaded = saved, saved.epoch
             return False
         self.move_to(saved.epoch, saved)
         self._just_loaded = saved.epoch
-        self._chosen = not loader_is_starting()  # Then a wrapper has given its count for this pass already.
+        self._user_set_epoch = not loader_is_starting()  # Then a wrapper has given its count for this pass already.
         return True
 
     def forget_load(self) -> None:
         """From now on, a restored position that a pass has used does not come back."""
-        self._kept_for_set_epoch = self.outrun = self._just_loaded = None
+        self._kept_for_set_epoch = self.finished_earlier = self._just_loaded = None
 
     def rewind(self) -> None:
         """All that ``__iter__`` may do, since loaders make iterators that they never use."""
@@ -216,13 +212,13 @@ class Cursor(Generic[Saved, Walk]):
         if self.running is not None:  # Two iterators were made before either was advanced.
             return self.origin
         if self.has_passed:
-            if self.epochs_differ and self._was_named and self.outrun is None and self._has_used_origin():
+            if self.epochs_differ and self._was_named and self.finished_earlier is None and self._has_used_origin():
                 self.warn_of_repeat()
-            self.outrun = None
+            self.finished_earlier = None
         return self.origin
 
-    def begin(self, walk: Walk, yielded: Callable[[], int]) -> Run[Walk]:
-        run = Run(walk, self.current_epoch, yielded, self._site)
+    def begin(self, walk: Walk) -> Run[Walk]:
+        run = Run(walk, self.current_epoch, self._site)
         run.ended = self.origin is not None and self.origin.finished
         if self._latest is not None and self._follows_other_code():
             for each in (self._latest, run):  # A loader's batches hold their samples, so they are not mixed up.
@@ -274,7 +270,7 @@ class Cursor(Generic[Saved, Walk]):
         if not self.trainer_keeps_position:
             self.warn_once(run.read_ahead.doubts())
         trained = run.trained()
-        return run.walk, (None if trained == run.yielded() else trained)
+        return run.walk, (None if trained == run.walk.yielded else trained)
 
     def warn_of_repeat(self) -> None:
         message = f"epoch {self.epoch} is being read again, in the same order; call set_epoch before each pass"
@@ -291,10 +287,5 @@ class Cursor(Generic[Saved, Walk]):
         watch_lightning()
         epoch, origin = self.upcoming()
         has_passed = self.has_passed and not self.counts_passes
-        idle = {"running": None, "_latest": None, "has_passed": has_passed}
+        idle = {"running": None, "_latest": None, "has_passed": has_passed, "_warned": set(self._warned)}
         return {**vars(self), **idle, "_gone_on": epoch - self.epoch, "origin": origin}
-
-    def __copy__(self) -> Cursor[Saved, Walk]:
-        copied: Cursor[Saved, Walk] = Cursor()
-        vars(copied).update(self.__getstate__(), _warned=set(self._warned))
-        return copied

@@ -7,13 +7,20 @@ import sys
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from snugbatch._private.out_of_memory import is_out_of_memory
 from snugbatch._ranks.watch import PassCheck
 from snugbatch._resuming.read_ahead import ReadAhead
 
-Walk = TypeVar("Walk")
+
+class Progress(Protocol):
+    @property
+    def yielded(self) -> int:
+        """The batches so far, from the start of the epoch."""
+
+
+Walk = TypeVar("Walk", bound=Progress)
 
 #: An error's attribute for the newest pass that began while it was being handled, as a retry's does.
 _RETRIED_BY = "snugbatch_retried_by"
@@ -39,12 +46,10 @@ def _memory_errors_in_hand() -> Iterator[BaseException]:
 
 
 class Run(Generic[Walk]):
-    def __init__(self, walk: Walk, epoch: int, yielded: Callable[[], int], site: tuple[str, object]) -> None:
+    def __init__(self, walk: Walk, epoch: int, site: tuple[str, object]) -> None:
         self.walk = walk
         self.epoch = epoch
-        #: Gives the batches yielded so far, from the start of the epoch.
-        self.yielded = yielded
-        self.first = yielded()
+        self.first = walk.yielded
         #: The place in the program that reads it.
         self.site = site
         self.read_ahead = ReadAhead()
@@ -55,7 +60,7 @@ class Run(Generic[Walk]):
         self.ended = False
         #: Its loader's finished tasks and its delivered batches, when ``set_epoch`` or ``iter`` set the pass aside.
         self.set_aside_at = self.delivered_by_then = 0
-        self.was_whole = False
+        self.was_finished = False
         #: The sampler has been moved since, and the loop meant this pass to start from there.
         self.began_too_early = False
         self.overtaken = False
@@ -71,11 +76,12 @@ class Run(Generic[Walk]):
 
     def set_aside(self) -> None:
         ahead = self.read_ahead.undelivered()
-        self.set_aside_at, self.delivered_by_then = self.read_ahead.tasks_done(), self.yielded() - ahead - self.first
-        self.was_whole = self.ended and not ahead
+        self.set_aside_at = self.read_ahead.tasks_done()
+        self.delivered_by_then = self.walk.yielded - ahead - self.first
+        self.was_finished = self.ended and not ahead
 
     def was_a_peek(self) -> bool:
-        return self.delivered_by_then <= 1 and not self.was_whole
+        return self.delivered_by_then <= 1 and not self.was_finished
 
     def has_failed_update(self) -> bool:
         """Whether the loop ran out of memory on its latest batch, and is handling that now."""
@@ -85,7 +91,7 @@ class Run(Generic[Walk]):
 
     def trained(self) -> int:
         """The batches that a saved position is to count, from the start of the epoch."""
-        delivered = self.yielded() - self.read_ahead.not_to_be_saved()
+        delivered = self.walk.yielded - self.read_ahead.not_to_be_saved()
         failed = delivered > self.first and self.has_failed_update() and not self.read_ahead.loader_is_asking()
         return delivered - failed
 
@@ -95,7 +101,7 @@ def without_failed_update(state: dict[str, Any]) -> dict[str, Any]:
     if next(_memory_errors_in_hand(), None) is None:
         return state
     for run in sorted(_live, key=lambda each: -each._number):
-        delivered = run.yielded() - run.read_ahead.undelivered()
+        delivered = run.walk.yielded - run.read_ahead.undelivered()
         if run.state_after is None or run.overtaken or delivered == run.first or not run.has_failed_update():
             continue
         if run.state_after(delivered)["checkpoint"] == state["checkpoint"]:

@@ -62,7 +62,7 @@ def places_to_mark(count: int) -> list[int]:
 
 @contextmanager
 def random_state_kept() -> Iterator[None]:
-    """A job that reads samples to mark them must go on to draw the same random numbers as one that does not."""
+    """A job that looks at samples or tries a model must go on to draw the same numbers as one that does not."""
     torch = sys.modules.get("torch")
     python_state, numpy_state = random.getstate(), np.random.get_state()
     try:

@@ -123,5 +123,5 @@ def _samplers_of(loaders: list[Any]) -> Iterator[Any]:
     for loader in loaders:
         dataset = getattr(loader, "dataset", None)
         for part in (dataset, getattr(dataset, "sampler", None)):
-            if is_a(part, "Resumable") or is_a(part, "ResumableCutSampler"):
+            if is_a(part, "Resumable"):
                 yield part

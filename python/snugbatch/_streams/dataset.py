@@ -17,15 +17,15 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 from snugbatch._batches.batch import Batch
 from snugbatch._core import samplers as _samplers
 from snugbatch._private.callers import objects_calling
-from snugbatch._private.stream_sources import is_hugging_face_stream
+from snugbatch._private.datasets import is_hugging_face_stream
 from snugbatch._ranks.watch import PassCheck
-from snugbatch._resuming.resumable import State
+from snugbatch._resuming.state import State
 from snugbatch._streams.epoch_ends import OpenSource
 from snugbatch._streams.marks import telling_ids
-from snugbatch._streams.sampler import SamplerWatcher, StreamingSampler
+from snugbatch._streams.sampler import StreamingSampler, Watcher
 from snugbatch._streams.source import can_jump
-from snugbatch._streams.stream_pass import Watcher, Worker
-from snugbatch._streams.worker_board import SECONDS_TO_WAIT, Board, EndBoard, digest_of_samples
+from snugbatch._streams.stream_pass import Worker
+from snugbatch._streams.worker_board import SECONDS_TO_WAIT, Board, EndBoard, InSharedMemory, digest_of_samples
 
 T = TypeVar("T")
 
@@ -41,7 +41,7 @@ _WORDS = 7
 _MANY_SAMPLES = 200_000
 
 
-class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[misc]
+class StreamingDataset(StreamingSampler[T], InSharedMemory, IterableDataset):  # type: ignore[misc]
     """A `StreamingSampler` for ``DataLoader(dataset, batch_size=None, collate_fn=...)``, with or without workers.
 
     Args:
@@ -51,11 +51,6 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
             other. Hugging Face's streams need not say.
         **settings: Those of `StreamingSampler`.
     """
-
-    # Those that earlier releases have pickled have only these defaults.
-    _end_board: EndBoard | None = None
-    _prefetch_factor: int | None = None
-    _loaded_in_worker = False
 
     def __init__(
         self,
@@ -72,10 +67,10 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
         self._passes = 0
         self._shared = torch.zeros(_WORDS, dtype=torch.int64).share_memory_()
         self._loads = 0
-        self._has_served = False
+        self._has_served = self._loaded_in_worker = False
+        self._prefetch_factor: int | None = None
         super().__init__(source, length, **settings)
-        if self._joins_epochs():
-            self._end_board = EndBoard(self._settings.get("buffer_size", 20_000))
+        self._end_board = EndBoard(self._settings.get("buffer_size", 20_000)) if self._joins_epochs() else None
 
     def _worker(self) -> Worker:
         info = get_worker_info()
@@ -162,7 +157,7 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
         restored = State.read(state)
         super().load_state_dict(self._finished_if_idle(restored).as_dict())
         if restored.worker is not None and restored.worker[0] == 0:
-            self._shared[_FIRST_WORKERS_TURN] = 1 + restored.worker[2] if self._cursor.outrun else -1
+            self._shared[_FIRST_WORKERS_TURN] = 1 + restored.worker[2] if self._cursor.finished_earlier else -1
         self._loaded_in_worker = get_worker_info() is not None
         if not self._loaded_in_worker:
             self._loads += 1
@@ -224,8 +219,8 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
             if self._shared[_REPEAT_WARNS] and not self._cursor.has_passed:
                 self._cursor.warn_of_repeat()
             self._shared[_READ_BY_WORKERS] = 1
-            was_named = self._epochs_differ and not self._cursor.counts_passes
-            self._shared[_REPEAT_WARNS] = was_named and self._cursor.outrun is None
+            was_named = self._cursor.epochs_differ and not self._cursor.counts_passes
+            self._shared[_REPEAT_WARNS] = was_named and self._cursor.finished_earlier is None
         if self._cursor.counts_passes:
             this_pass = self._name_of_pass() << 32 | self._cursor.current_epoch + 1
             # A loader asks for this many by the time that it has delivered one.
@@ -242,25 +237,13 @@ class StreamingDataset(StreamingSampler[T], IterableDataset):  # type: ignore[mi
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_prefetch_factor": _prefetch_factor()}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state.pop("_job", None)  # Earlier releases pickled it.
-        super().__setstate__(state)
-        if "_board" not in state:  # From release 0.1.
-            self._board, self._passes = Board(), 0
-        if len(self._shared) < _WORDS:
-            self._shared = torch.nn.functional.pad(self._shared, (0, _WORDS - len(self._shared)))
-        self._shared.share_memory_()
-        self._board.share()
-        if self._end_board:
-            self._end_board.share()
-
 
 def _prefetch_factor() -> int | None:
     """That of the loader which is starting its workers. A forked worker still sees the calls that started it."""
     return next((each.prefetch_factor for each in objects_calling() if isinstance(each, DataLoader)), None)
 
 
-class _WorkerWatcher(SamplerWatcher):
+class _WorkerWatcher(Watcher):
     """Checks that the workers' sources are as ``worker_source`` says, since a wrong word loses or repeats samples."""
 
     def __init__(self, dataset: StreamingDataset[Any], epoch: int, ranks: PassCheck, this_pass: Any) -> None:
@@ -292,12 +275,12 @@ class _WorkerWatcher(SamplerWatcher):
             self._ids = telling_ids(stream, buffer)
         if self._worker.number == 0:  # After a resume it has one already, and is not asked.
             self._first_workers_mean(stream.mean_update())
-        if self._worker.takes_turns or stream.rounds() > 1 or not (slots := stream.round_slots()):
+        if self._worker.takes_turns or stream.rounds() > 1 or not (indices := stream.round_slots()):
             return
         if self._worker.number == 0 and stream.shapes() and not self._dataset._shapes_for(self._epoch):
             self.warn(['with `worker_source="part"`, each worker chooses `max_shapes` shapes of its own in this epoch'])
         # Two parts may well have the same lengths, so a few samples are compared too.
-        samples = digest_of_samples([buffer[slot] for slot in slots[:4]])
+        samples = digest_of_samples([buffer[index] for index in indices[:4]])
         alike = self._post(0, stream.round(), (stream.fingerprint(), samples)) if samples else {}
         for other in (other for other, same in alike.items() if same):
             raise ValueError(

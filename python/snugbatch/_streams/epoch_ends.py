@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from snugbatch._core import samplers as _samplers
-from snugbatch._resuming.resumable import State
+from snugbatch._resuming.state import State
 from snugbatch._streams.source import Reading
 
 #: A worker's number and the count of workers, if it has a stream of its own.
@@ -57,8 +57,3 @@ class EpochEnds:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_open": None}
-
-    def __copy__(self) -> EpochEnds:
-        copied = EpochEnds()
-        copied._ends = self._ends
-        return copied

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from snugbatch import _arguments
@@ -16,8 +16,6 @@ _ENDED: Any = object()
 
 class Interleaved(Generic[T]):
     """What `interleave` returns. Its state is that of its latest pass, and a loaded one is for the next."""
-
-    _cycles: Sequence[int] = ()  # For those that earlier releases have pickled.
 
     def __init__(self, sources: list[Iterable[T]], proportions: list[float], seed: int, cycle: bool) -> None:
         self.sources = sources
@@ -68,7 +66,7 @@ class Interleaved(Generic[T]):
         self._position = loaded["position"] if loaded else 0
         self._read, self._taken = list(self.sources), list(loaded["taken"]) if loaded else [0] * len(self.sources)
         cycles = list(loaded["cycles"]) if loaded and "cycles" in loaded else [0] * len(self.sources)
-        for number, (now, before) in enumerate(zip_longest(cycles, self._cycles)):
+        for number, (now, before) in enumerate(zip(cycles, self._cycles, strict=False)):
             if now or before:
                 self._tell(number, now)
         self._cycles = cycles

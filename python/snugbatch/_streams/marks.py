@@ -26,9 +26,9 @@ def _marks(samples: list[Any]) -> Marks:
 
 
 def _some_samples(stream: _samplers.Stream, buffer: list[Any]) -> list[Any]:
-    slots = stream.round_slots()
-    places = places_to_mark(len(slots))
-    return [buffer[slots[place]] for place in places[:: max(len(places) // max(len(slots) // _ONE_IN, _FEWEST), 1)]]
+    indices = stream.round_slots()
+    places, wanted = places_to_mark(len(indices)), max(len(indices) // _ONE_IN, _FEWEST)
+    return [buffer[indices[place]] for place in places[:: max(len(places) // wanted, 1)]]
 
 
 def some_marks(stream: _samplers.Stream, buffer: list[Any]) -> Marks:
@@ -51,7 +51,7 @@ class Look(NamedTuple):
     @classmethod
     def at(cls, stream: _samplers.Stream, buffer: list[Any]) -> Look:
         newest = stream.round_slots()[-_MOST_COMPARED:]
-        return cls(some_marks(stream, buffer), _marks([buffer[slot] for slot in newest]))
+        return cls(some_marks(stream, buffer), _marks([buffer[index] for index in newest]))
 
 
 def _have_moved(before: str, in_their_places: str, held: str) -> bool:

@@ -11,17 +11,18 @@ from snugbatch import _arguments
 from snugbatch._arguments import settings as _settings
 from snugbatch._arguments.labels import label_text
 from snugbatch._batches.batch import Batch, budgets_in
-from snugbatch._batches.figures import Figures
+from snugbatch._batches.score import Figures
 from snugbatch._core import samplers as _samplers
-from snugbatch._private.stream_sources import is_hugging_face_stream, is_split_by_node
+from snugbatch._private.datasets import is_hugging_face_stream, is_split_by_node
 from snugbatch._ranks.placement import Placement, Rank
 from snugbatch._ranks.watch import PassCheck
-from snugbatch._resuming.resumable import Resumable, State
+from snugbatch._resuming.resumable import PlanningSampler
+from snugbatch._resuming.state import State
 from snugbatch._streams.epoch_ends import EpochEnds, OpenSource
 from snugbatch._streams.interleave import Interleaved
 from snugbatch._streams.marks import telling_ids
 from snugbatch._streams.source import Reading, can_jump
-from snugbatch._streams.stream_pass import StreamPass, Watcher, Worker
+from snugbatch._streams.stream_pass import StreamPass, Worker
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -45,7 +46,7 @@ def _as_numbers(value: Any, name: str) -> list[float]:
     raise _arguments.wrong_type(name, f"a function that gives each sample {expected}", value)
 
 
-class StreamingSampler(Resumable[StreamPass], Generic[T]):
+class StreamingSampler(PlanningSampler[StreamPass], Generic[T]):
     """Batches the samples of any iterable in one pass, endless ones included, holding at most ``buffer_size``.
 
     It yields each `Batch` as a list of the samples themselves. For a DataLoader's dataset, see `StreamingDataset`.
@@ -76,10 +77,6 @@ class StreamingSampler(Resumable[StreamPass], Generic[T]):
         **settings: The limits and options of `BatchSampler`.
     """
 
-    # Samplers that were pickled by release 0.1 have only these defaults.
-    _partition: Callable[[T], int | str] | None = None
-    #: The shapes that ``max_shapes`` has chosen, and in which epoch. Later epochs keep them.
-    _shapes: tuple[int, _samplers.Shapes] = (0, [])
     #: Whether a shard that ends is read again.
     _restarts = True
 
@@ -109,6 +106,8 @@ class StreamingSampler(Resumable[StreamPass], Generic[T]):
         self._source: Any = source
         self._ends = EpochEnds()
         self._opened = False
+        #: The shapes that ``max_shapes`` has chosen, and in which epoch. Later epochs keep them.
+        self._shapes: tuple[int, _samplers.Shapes] = (0, [])
         self._length = None if length is None else _arguments.function("length", length)
         self._weights = None if weights is None else _arguments.function("weights", weights)
         self._settings = _settings.checked(type(self).__name__, settings)
@@ -124,7 +123,7 @@ class StreamingSampler(Resumable[StreamPass], Generic[T]):
         if sharded and (rank not in (None, 0) or world_size not in (None, 1)):
             raise ValueError("with `sharded`, each rank plans for itself alone; leave out `rank` and `world_size`")
         placement = Placement(0, 1, own_shard=True) if sharded else Placement(rank, world_size)
-        super().__init__(placement, self._settings.get("shuffle", True))
+        self._prepare(placement, self._settings.get("shuffle", True))
         _samplers.Stream(_settings.for_extension(self._settings, self.world_size), 0, [])
         self._check_source(source)
 
@@ -150,7 +149,7 @@ class StreamingSampler(Resumable[StreamPass], Generic[T]):
         settings = _settings.for_extension(self._settings_for(worker), world_size)
         start = origin or self._start_after_earlier(epoch, worker)
         from_where = (epoch, self._shapes_for(epoch)) if start is None else (start.checkpoint,)
-        saved = origin or self._cursor.outrun
+        saved = origin or self._cursor.finished_earlier
         wait = saved.worker[2] if saved and saved.worker else None
         batches_a_step = world_size if self._placement.every_rank else 1
         reading = Reading(partial(self._source_to_read, epoch), not isinstance(self._source, Iterator))
@@ -158,7 +157,7 @@ class StreamingSampler(Resumable[StreamPass], Generic[T]):
         return StreamPass(make_stream, reading, start, batches_a_step, worker, wait, budgets_in(self._settings))
 
     def _joins_epochs(self) -> bool:
-        return "steps" in self._settings and self._epochs_differ and self._settings.get("planner") not in (1, 2)
+        return "steps" in self._settings and self._cursor.epochs_differ and self._settings.get("planner") not in (1, 2)
 
     def _start_after_earlier(self, epoch: int, worker: Worker) -> State | None:
         return self._ends.start_of(epoch, worker.part, ()) if self._joins_epochs() else None
@@ -224,12 +223,7 @@ class StreamingSampler(Resumable[StreamPass], Generic[T]):
         return _samplers.Ruler(self._length, self._weights, label, _as_numbers)
 
     def _watcher(self, epoch: int, ranks: PassCheck) -> Watcher:
-        return SamplerWatcher(self, epoch, ranks)
-
-    @property
-    def sampler(self) -> StreamingSampler[T]:
-        """The sampler itself: Lightning and Accelerate call ``set_epoch`` on a batch sampler's ``sampler``."""
-        return self
+        return Watcher(self, epoch, ranks)
 
     def __iter__(self) -> Iterator[Batch[T]]:
         self._rewind()
@@ -257,11 +251,8 @@ class StreamingSampler(Resumable[StreamPass], Generic[T]):
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_ends": copy(self._ends)}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"_ends": EpochEnds(), **state})  # Earlier releases pickled none.
 
-
-class SamplerWatcher:
+class Watcher:
     """Passes what a pass finds on to its sampler, and to the other ranks."""
 
     def __init__(self, sampler: StreamingSampler[Any], epoch: int, ranks: PassCheck) -> None:
@@ -273,19 +264,21 @@ class SamplerWatcher:
         self._sampler._cursor.warn_once(messages)
 
     def prepare(self, stream: _samplers.Stream) -> None:
-        pass
+        """Before the source is opened."""
 
     def began_round(self, stream: _samplers.Stream, buffer: list[Any]) -> None:
         self._sampler._keep_shapes(self._epoch, stream.shapes())
 
     def reached(self, stream: _samplers.Stream, step: int | None) -> None:
-        pass
+        """The source has been read as far as this step needs, or for None, to the end of the pass."""
 
     def has_read(self, stream: _samplers.Stream, buffer: list[Any]) -> None:
+        """At each round that the pass plans afresh in its own epoch."""
         if self._ranks:
             self._ranks.saw((stream.read(), stream.fingerprint(), telling_ids(stream, buffer)))
 
     def open_source(self) -> OpenSource | None:
+        """That of an earlier epoch, if this one is to go on with it."""
         return self._sampler._ends.take_open_source(self._epoch)
 
     def ended(self, state: State, still_open: OpenSource | None) -> None:

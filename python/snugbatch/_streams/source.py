@@ -19,8 +19,8 @@ import numpy as np
 
 from snugbatch._core import samplers as _samplers
 from snugbatch._private.callers import is_a
-from snugbatch._private.stream_sources import has_shuffle_buffer, is_hugging_face_stream
-from snugbatch._private.stream_sources import origin_of as origin_of
+from snugbatch._private.datasets import has_shuffle_buffer, is_hugging_face_stream
+from snugbatch._private.lhotse import origin_of
 from snugbatch._streams.marks import Marks, some_marks
 
 Bookmark = dict[str, Any]
@@ -116,7 +116,7 @@ class Reading:
         fetcher = _fetcher(self._source)
         if getattr(fetcher, "has_constant_time_access", False):
             token_of = getattr(fetcher, "token_of", origin_of)
-            tokens = [token_of(buffer[slot]) for slot in stream.round_slots()]
+            tokens = [token_of(buffer[index]) for index in stream.round_slots()]
             if tokens and all(token is not None for token in tokens):
                 self._keep((first_step, end), {**now, "held": tokens})
                 return

@@ -4,39 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from snugbatch._batches.batch import Batch, LazyState
 from snugbatch._core import samplers as _samplers
 from snugbatch._ranks.placement import Rank
-from snugbatch._resuming.resumable import State
+from snugbatch._resuming.state import State
 from snugbatch._streams.epoch_ends import OpenSource
 from snugbatch._streams.marks import Look, Marks, are_other_samples
 from snugbatch._streams.source import Bookmark, Reading, cycles_are_alike
 
+if TYPE_CHECKING:
+    from snugbatch._streams.sampler import Watcher
+
 _NO_NUMBERS = str.maketrans("", "", "0123456789.")
-
-
-class Watcher(Protocol):
-    """Is told what a pass finds."""
-
-    def warn(self, messages: list[str]) -> None: ...
-
-    def prepare(self, stream: _samplers.Stream) -> None:
-        """Before the source is opened."""
-
-    def began_round(self, stream: _samplers.Stream, buffer: list[Any]) -> None: ...
-
-    def reached(self, stream: _samplers.Stream, step: int | None) -> None:
-        """The source has been read as far as this step needs, or for None, to the end of the pass."""
-
-    def has_read(self, stream: _samplers.Stream, buffer: list[Any]) -> None:
-        """At each round that the pass plans afresh in its own epoch."""
-
-    def open_source(self) -> OpenSource | None:
-        """That of an earlier epoch, if this one is to go on with it."""
-
-    def ended(self, state: State, still_open: OpenSource | None) -> None: ...
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ import torch
 from numpy.typing import NDArray
 
 from snugbatch._core import samplers as _samplers
+from snugbatch._ranks.notes import short_digest
 
 #: Later workers post nothing, but still check themselves against these.
 _MOST_WORKERS = 32
@@ -25,7 +26,7 @@ SECONDS_TO_WAIT = 120
 
 
 def _as_word(*parts: Any) -> int:
-    return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=4).digest(), "little") >> 1
+    return int(short_digest(*parts), 16) >> 33
 
 
 def digest_of_samples(samples: list[Any]) -> str | None:
@@ -35,7 +36,19 @@ def digest_of_samples(samples: list[Any]) -> str | None:
         return None
 
 
-class Board:
+class InSharedMemory:
+    """Keeps its tensors there. A spawned worker gets them already shared; any other copy gets its own."""
+
+    def _share(self) -> None:
+        for tensor in filter(torch.is_tensor, vars(self).values()):
+            tensor.share_memory_()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._share()
+
+
+class Board(InSharedMemory):
     """Each note is one word, a topic and what a worker has found on it, so that no reader sees half of one."""
 
     def __init__(self) -> None:
@@ -43,11 +56,7 @@ class Board:
         #: A row of the epoch, the number of shapes and of axes, and the note of `first_workers`.
         #: Then a row for each shape, with its rows and lengths.
         self._shapes = torch.zeros((_MOST_SHAPES + 1, 5), dtype=torch.float64)
-        self.share()
-
-    def share(self) -> None:
-        self._notes.share_memory_()
-        self._shapes.share_memory_()
+        self._share()
 
     def clear(self, worker: int) -> None:
         self._notes[:, worker : worker + 1] = 0
@@ -93,15 +102,12 @@ class Board:
         return epoch, [(int(row[0]), row[1 : 1 + axes].tolist()) for row in table[1 : 1 + count]]
 
 
-class EndBoard:
+class EndBoard(InSharedMemory):
     """The states at which the last two epochs ended, for the workers of the next. Each part has room of its own."""
 
     def __init__(self, buffer_size: int) -> None:
         self._bytes = torch.zeros((2, min((1 << 18) + 16 * buffer_size, 1 << 23)), dtype=torch.uint8)
-        self.share()
-
-    def share(self) -> None:
-        self._bytes.share_memory_()
+        self._share()
 
     def clear(self) -> None:
         self._bytes.zero_()

@@ -11,12 +11,9 @@ import numpy as np
 import torch
 
 from snugbatch._collators.collate import BOUNDARY_KEYS, PackingCollator
-from snugbatch._collators.packing_verdict import ADVICE
-from snugbatch._trials.row_runs import IGNORED_LABEL, Inputs, RowRunner, is_sharded, takes, unwrapped
+from snugbatch._trials.row_runs import Inputs, RowRunner, is_sharded, unwrapped
 from snugbatch._trials.trial_runs import Precision, trial_runs
 from snugbatch._trials.zero_weights import zero_weights_replaced
-
-__all__ = ["ADVICE", "IGNORED_LABEL", "PackingCheck", "is_sharded", "real_length", "takes", "unwrapped"]
 
 #: The middle sample is watched. Odd lengths keep the boundaries off those of any kernel's chunks.
 _LENGTHS = (13, 11, 7)
@@ -62,9 +59,9 @@ class PackingCheck:
         def packed(*samples: Any) -> Inputs:
             return {key: value for key, value in PackingCollator()(samples).items() if keys is None or key in keys}
 
-        runner, row, whole = self._runner, packed(before, watched, after), slice(0, len(watched))
+        runner, row, all_tokens = self._runner, packed(before, watched, after), slice(0, len(watched))
         with self._trials() as precision:
-            alone, features_alone = runner.with_first_features(self._unpacked(packed(watched)), whole)
+            alone, features_alone = runner.with_first_features(self._unpacked(packed(watched)), all_tokens)
             try:
                 outputs, features = runner.with_first_features(row, _WATCHED)
             except Exception as error:  # Some models know that they cannot, without a kernel that is missing.
@@ -83,7 +80,7 @@ class PackingCheck:
 
     def on_real_samples(self, row: Inputs, rows_of_one: Sequence[Inputs]) -> str | None:
         """Catches what made-up text cannot, such as a collator's own mask, or the positions of an image."""
-        runner, start, takes_whole_rows = self._runner, 0, not self._runner.gives_loss
+        runner, start, runs_rows_in_one_piece = self._runner, 0, not self._runner.gives_loss
         with self._trials() as precision:
             for row_of_one in rows_of_one:
                 span = slice(start, start + real_length(row_of_one))
@@ -93,8 +90,8 @@ class PackingCheck:
                 crosses = runner.gradient_crosses(row, span, precision) if start else None
                 if crosses:
                     return f"packed samples see each other in {self._name}: a sample's gradient reaches its neighbour"
-                start, takes_whole_rows = span.stop, takes_whole_rows or crosses is not None
-        return self._known_fault_of_long_rows() if takes_whole_rows else None
+                start, runs_rows_in_one_piece = span.stop, runs_rows_in_one_piece or crosses is not None
+        return self._known_fault_of_long_rows() if runs_rows_in_one_piece else None
 
     def _gradient_crosses(self, row: Inputs, changes: Any, precision: Precision) -> bool | None:
         """A clear change, or none at all, settles it in full precision, or if the model has no backward pass."""

@@ -93,8 +93,8 @@ class RowRunner:
         tensors = [part for part in parts if torch.is_tensor(part) and part.is_floating_point()]
         for tensor in tensors:
             if tensor.shape[:2] == labels.shape:
-                chosen = tensor[0, places or span]
-                return self._checked(chosen.reshape(len(chosen), -1))
+                of_tokens = tensor[0, places or span]
+                return self._checked(of_tokens.reshape(len(of_tokens), -1))
             if places and tensor.shape[:2] == (1, len(places)):
                 return self._checked(tensor.reshape(len(places), -1))
         if not (self._needs_labels and tensors and tensors[0].numel() == 1):

@@ -12,6 +12,7 @@ import torch
 
 from snugbatch._private.callers import is_a
 from snugbatch._private.torch_modules import may_have_compiled
+from snugbatch._resuming.sample_marks import random_state_kept
 
 #: The relative differences that rounding alone may cause between two ways to compute the same thing.
 _NOISE_ON_CPU = 2e-5
@@ -26,20 +27,15 @@ def device_of(model: Any) -> Any:
 @contextlib.contextmanager
 def own_random_numbers(device: Any, seed: int | None = None) -> Iterator[None]:
     """Puts Python's, NumPy's and PyTorch's generators back afterwards, and starts them from ``seed`` if given."""
-    saved = random.getstate(), np.random.get_state()
     on_host = device.type in ("cpu", "meta")
-    with torch.random.fork_rng([] if on_host else [device], device_type="cpu" if on_host else device.type):
-        try:
-            if seed is not None:
-                random.seed(seed)
-                np.random.seed(seed)
-                torch.default_generator.manual_seed(seed)
-                if not on_host:
-                    torch.get_device_module(device).manual_seed(seed)
-            yield
-        finally:
-            random.setstate(saved[0])
-            np.random.set_state(saved[1])
+    with random_state_kept(), torch.random.fork_rng([device], enabled=not on_host, device_type=device.type):
+        if seed is not None:
+            random.seed(seed)
+            np.random.seed(seed)
+            torch.default_generator.manual_seed(seed)
+            if not on_host:
+                torch.get_device_module(device).manual_seed(seed)
+        yield
 
 
 @contextlib.contextmanager

@@ -115,7 +115,7 @@ class MemoryFit(ModelFit):
         found = _tuning.limits(
             self.measurements, one_axis(lengths), as_bytes("memory", memory), _arguments.number("headroom", headroom)
         )
-        limits = _as_limits(*found)
+        limits = _as_limits(found)
         warn_of(limits)
         return limits
 
@@ -198,8 +198,7 @@ def probe_quietly(
     _arguments.function("run", run)
 
     def ask(count: int, longest: float) -> bool | float:
-        answer = run(count, longest)
-        answer = answer.item() if getattr(answer, "shape", None) == () else answer
+        answer = _arguments.scalar(run(count, longest))
         if answer is None or isinstance(answer, bool):
             return bool(answer)
         if not isinstance(answer, int | float):
@@ -213,7 +212,7 @@ def probe_quietly(
         _arguments.number("headroom", headroom),
         _arguments.integer("max_count", max_count),
     )
-    return ProbeResult(_as_limits(*limits), tuple(Trial(*trial) for trial in trials))
+    return ProbeResult(_as_limits(limits), tuple(Trial(*trial) for trial in trials))
 
 
 def one_axis(lengths: Any) -> NDArray[np.float64]:
@@ -228,15 +227,8 @@ def warn_of(limits: TunedLimits) -> None:
         warnings.warn(doubt, stacklevel=3)
 
 
-def _as_limits(
-    max_padded: float,
-    quadratic: float | None,
-    overhead: float,
-    max_count: int | None,
-    doubts: list[str],
-    time_model: _TimeModel | None,
-) -> TunedLimits:
-    return TunedLimits(max_padded, quadratic, overhead, max_count, tuple(doubts), time_model)
+def _as_limits(found: _tuning._Limits) -> TunedLimits:
+    return TunedLimits(*found[:4], tuple(found[4]), found[5])
 
 
 def _as_rows(measurements: Any, quantity: str) -> tuple[_Row, ...]:

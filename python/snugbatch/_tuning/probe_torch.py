@@ -66,27 +66,25 @@ def probe_torch(
     checked_lengths = one_axis(lengths)
     accumulates = accumulate is None or _arguments.integer("accumulate", accumulate, 1) > 1
     is_wrapped = isinstance(model, torch.nn.parallel.DistributedDataParallel)
-    trainer = _Trainer(
+    meter = _StepMeter(
         step, model, optimizer, accumulates, Placement(None, world_size).world_size() > 1 and not is_wrapped
     )
-    with trainer.left_as_found():
+    with meter.left_as_found():
         if memory is None:
             shortest = float(checked_lengths.min()) if (checked_lengths % 1).any() else int(checked_lengths.min())
-            memory = trainer.available_memory(shortest)
+            memory = meter.available_memory(shortest)
         try:
-            found = probe_quietly(
-                trainer.run, checked_lengths, memory, headroom, max_count, lambda: trainer.last_seconds
-            )
+            found = probe_quietly(meter.run, checked_lengths, memory, headroom, max_count, lambda: meter.last_seconds)
         except _tuning.ModelTooLargeError as error:
-            if trainer.last_failure is None:
+            if meter.last_failure is None:
                 raise
             # Some of the failures that count as a lack of memory can have other causes.
-            raise _tuning.ModelTooLargeError(f"{error}. The last trial failed with: {trainer.last_failure}") from None
+            raise _tuning.ModelTooLargeError(f"{error}. The last trial failed with: {meter.last_failure}") from None
     warn_of(found.limits)
     return found
 
 
-class _Trainer:
+class _StepMeter:
     def __init__(
         self,
         step: Callable[[int, Any], object],

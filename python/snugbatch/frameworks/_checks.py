@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from snugbatch import _arguments
@@ -35,3 +36,13 @@ def check_accumulation(sampler: TrainingSampler, setting: str, steps: int) -> No
             f"the sampler plans updates with `accumulate`={planned} but the trainer has `{setting}`={steps}, "
             "so loss scales and checkpoints would be wrong; give both the same number"
         )
+
+
+def longest_row(sampler: TrainingSampler) -> int | None:
+    """The most tokens that a packed batch can have, if anything bounds them."""
+    limits = sampler._settings
+    bounds = [limits.get("max_total"), limits.get("max_total_per_axis", [None])[0], limits.get("max_padded")]
+    if isinstance(sampler, BatchSampler):
+        lengths = sampler._planner().lengths()[:, 0]
+        bounds += [lengths.sum(), limits.get("max_count", 0) * lengths.max(initial=0)]
+    return min((int(bound) for bound in bounds if bound and bound < math.inf), default=None)

@@ -13,6 +13,7 @@ from snugbatch._private.callers import is_a
 from snugbatch._streams.dataset import StreamingDataset
 from snugbatch._trials.packing_check import PackingCheck
 from snugbatch._trials.row_runs import token_embedding
+from snugbatch.frameworks._checks import longest_row
 
 _WAY_OUT = "If your module keeps the samples apart by itself, give SamplerCallback check_packing=False"
 
@@ -40,7 +41,7 @@ def refuse_leaks(trainer: Any, sampler: Any) -> None:
     call = partial(_call_through_wrapper, trainer, model) if is_in_wrapper else None
     try:
         with trainer.precision_plugin.forward_context():
-            fault = PackingCheck(model, longest_row=_longest_row(sampler), call=call).on_made_up_samples()
+            fault = PackingCheck(model, longest_row=longest_row(sampler), call=call).on_made_up_samples()
     except Exception as error:
         raise ValueError(
             f"could not check that packed samples stay apart in {type(model).__name__}: {error!r}. {_WAY_OUT}"
@@ -48,15 +49,6 @@ def refuse_leaks(trainer: Any, sampler: Any) -> None:
     if fault is not None:
         raise ValueError(f"{fault}; {ADVICE}. {_WAY_OUT}")
     record(Verdict(None))
-
-
-def _longest_row(sampler: Any) -> int | None:
-    budget = sampler._settings.get("max_total") or sampler._settings.get("max_total_per_axis", [None])[0]
-    if budget is None:
-        return None
-    if isinstance(sampler, BatchSampler):
-        budget = min(budget, sampler._planner().lengths()[:, 0].sum())
-    return int(budget)
 
 
 def _call_through_wrapper(trainer: Any, model: Any, **inputs: Any) -> Any:

@@ -247,7 +247,7 @@ class SamplerCallback(Callback):  # type: ignore[misc]
         if "workers" in self._trained:
             return self._in_workers.load(self._trained)
         self._sampler.load_state_dict(self._trained)
-        return self._sampler._cursor.outrun or self._sampler._cursor.origin
+        return self._sampler._cursor.finished_earlier or self._sampler._cursor.origin
 
     def _read_lengths_again(self, trainer: Trainer, samplers: list[Any]) -> None:
         """The length is read once, but that of a replanned epoch is not that of the later ones."""

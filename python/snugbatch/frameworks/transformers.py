@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 import transformers
@@ -17,8 +18,6 @@ from snugbatch.frameworks._trainer.refusals import check_class  # noqa: E402
 
 __all__ = ["Trainer", "check_packing", "with_snugbatch"]
 
-_SUBCLASSES: dict[type[Any], type[Any]] = {transformers.Trainer: Trainer}
-
 
 def with_snugbatch(cls: type[Any]) -> type[Any]:
     """The subclass of a `transformers.Trainer` class that also takes ``batching``, as snugbatch's `Trainer` does.
@@ -27,13 +26,12 @@ def with_snugbatch(cls: type[Any]) -> type[Any]:
     """
     if not (isinstance(cls, type) and issubclass(cls, transformers.Trainer)):
         raise _arguments.wrong_type("cls", "transformers.Trainer or a subclass of it, not an instance", cls)
-    if issubclass(cls, Trainer):
-        return cls
-    if cls not in _SUBCLASSES:
-        _SUBCLASSES[cls] = _subclass_of(cls)
-    return _SUBCLASSES[cls]
+    if cls is transformers.Trainer:
+        return Trainer
+    return cls if issubclass(cls, Trainer) else _subclass_of(cls)  # type: ignore[arg-type]
 
 
+@cache
 def _subclass_of(cls: type[Any]) -> type[Any]:
     for package in {base.__module__.partition(".")[0] for base in cls.__mro__} - {"transformers"}:
         check_version(package)

@@ -22,6 +22,7 @@ from snugbatch._core import samplers as _samplers
 from snugbatch._ranks.check import PLANS
 from snugbatch._ranks.watch import DATA, PassCheck
 from snugbatch._resuming.run import Run
+from snugbatch._resuming.state import check_consumed
 from snugbatch._streams.sampler import StreamingSampler
 from snugbatch.lhotse._cut_order import check_order, contents_and_order, names_of, order_of
 from snugbatch.lhotse._limits import Limits, name_of
@@ -78,7 +79,7 @@ class Pass:
         if not reader.in_memory:
             reader.shuffles = origin.shuffles or shuffles_of(reader.cut_sets)
         self.origin = origin
-        self.step = origin.step
+        self.yielded = origin.step
         self.ended = False
         self.ranks = PassCheck()
         #: For each recent step, the cuts given out up to its end: to all ranks, and to this one.
@@ -240,25 +241,21 @@ class Pass:
                     self._limits.check(list(map(self.reader.first_of, members)))
             self.dealt.append(self.dealt[-1] + sum(len(each) for each in step if len(each) > 1 or not each.filler))
             self.kept.append(self.kept[-1] + len(batch))
-            self.step += 1
+            self.yielded += 1
             yield items, batch
         self.ended = True
 
     def position(self, step: int) -> Position:
-        earliest = self.step + 1 - len(self.dealt)
-        if not earliest <= step <= self.step:
-            raise ValueError(
-                f"`consumed` counts batches from the start of the epoch, so it must be from {earliest} to {self.step} "
-                f"here, got {step}"
-            )
-        ended = self.ended and step == self.step
+        earliest = self.yielded + 1 - len(self.dealt)
+        check_consumed(step, earliest, self.yielded)
+        ended = self.ended and step == self.yielded
         if self._planner is None or step == self.origin.step:
             planner = self.origin.planner
         else:
             planner = self._planner.state_dict(consumed=step * self._world_size)
         finished = ended or bool(planner and planner["finished"])
         step = planner["step"] if planner else step  # Inside an update, that update's start.
-        behind = self.step - step
+        behind = self.yielded - step
         transforms = pickle.loads(self.transforms[-1 - behind]) if behind < len(self.transforms) else None
         ends_lazy_cuts = finished and not self.reader.in_memory and not self.origin.finished
         dealt, kept = (totals[max(step - earliest, 0)] for totals in (self.dealt, self.kept))

@@ -15,6 +15,7 @@ import numpy as np
 from lhotse.lazy import LazyInfiniteApproximateMultiplexer, LazyRepeater
 
 from snugbatch._core.samplers import CheckpointError
+from snugbatch._resuming.sample_marks import random_state_kept
 
 #: Where Lhotse's lazy iterators keep those that they read from, and their counts of passes, which seed their shuffles.
 _INNER = ("cuts", "iterator", "iterators", "source", "sources", "mix_in_cuts")
@@ -110,16 +111,15 @@ def stand_ins_for(cut_sets: Sequence[Any]) -> Iterator[Sequence[Any]]:
     """Lazy cuts to read with no effect on a later pass, since ranks that do not read them must get the same order."""
     if any(isinstance(each, Iterator) for each in cut_sets):
         raise ValueError("`cuts` can be read only once, so they cannot be looked at first; give `duration_bins`")
-    global_state, shuffles = (random.getstate(), np.random.get_state()), shuffles_of(cut_sets)
+    shuffles = shuffles_of(cut_sets)
     try:
         copies = deepcopy(cut_sets)
     except Exception:  # An open file, say. The shuffles that are known of are still put back.
         copies = cut_sets
     try:
-        yield copies
+        with random_state_kept():
+            yield copies
     finally:
-        random.setstate(global_state[0])
-        np.random.set_state(global_state[1])
         restore_shuffles(cut_sets, shuffles)
 
 

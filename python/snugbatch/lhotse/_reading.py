@@ -9,7 +9,7 @@ from typing import Any
 
 from lhotse import CutSet
 
-from snugbatch._private.stream_sources import origin_of
+from snugbatch._private.lhotse import origin_of
 from snugbatch._streams.source import drain
 from snugbatch.lhotse._randomness import is_endless, restore_shuffles
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Iterator, Mapping
-from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -12,13 +11,13 @@ from lhotse import CutSet
 from lhotse.dataset.sampling.base import CutSampler, EpochDiagnostics, attach_dataloading_info
 
 from snugbatch._batches.batch import Batch
+from snugbatch._core.samplers import NEWEST_PLANNER
 from snugbatch._private.lhotse import transforms_of
-from snugbatch._ranks.check import EPOCH, LENGTHS, STEP, Identity, digest_of
+from snugbatch._ranks.check import LENGTHS, Identity, digest_of
 from snugbatch._ranks.placement import Placement
-from snugbatch._ranks.second_sharding import check_sharding
-from snugbatch._ranks.watch import RankWatch
-from snugbatch._resuming.cursor import Cursor, Run
-from snugbatch._resuming.unwatched_lightning import watch_lightning
+from snugbatch._resuming.cursor import Cursor
+from snugbatch._resuming.resumable import Resumable
+from snugbatch._resuming.run import Run
 from snugbatch.lhotse import _state
 from snugbatch.lhotse._pass import Pass
 from snugbatch.lhotse._randomness import restore_shuffles, restore_transforms, shuffles_of, transform_states
@@ -27,54 +26,39 @@ from snugbatch.lhotse._state import Position
 from snugbatch.lhotse._worker_epochs import WorkerEpochs
 
 
-class ResumableCutSampler(CutSampler):  # type: ignore[misc]
+class ResumableCutSampler(Resumable[Position, Pass], CutSampler):  # type: ignore[misc]
     """As in Lhotse, the sampler is its own iterator. A pass begins at the first ``next`` after an ``iter``."""
 
-    _failure: BaseException | None = None
-    # Samplers that were pickled by earlier releases have neither.
-    _watch: RankWatch | None = None
-    _worker_epochs: WorkerEpochs | None = None
+    #: This process's rank. As in Lhotse, it is fixed when the sampler is made.
+    rank: Any = None
+    #: The number of ranks.
+    world_size: Any = None
 
     def __init__(self, **keywords: Any) -> None:
-        self._cursor: Cursor[Position, Pass] = Cursor()
+        self._cursor = Cursor()  # Lhotse sets the epoch, which is not the user's doing.
         super().__init__(**keywords)
-        self._cursor = Cursor(self.shuffle)  # Lhotse has set the epoch, which is not the user's doing.
-        #: Lhotse has fixed the ranks by now. This only tells whether they still suit the job when a pass begins.
-        self._placement = Placement(None, keywords.get("world_size"))
-        self._watch = RankWatch(self._placement.is_independent)
+        # Lhotse has fixed the ranks by now. The placement only tells whether they still suit the job.
+        self._prepare(Placement(None, keywords.get("world_size")), self.shuffle)
+        self._failure: BaseException | None = None
         self._worker_epochs = WorkerEpochs() if self.shuffle else None
         self._told_world_size = keywords.get("world_size") is not None
         self._iter_resets = False
         self._run: Run[Pass] | None = None
         self._steps: Iterator[tuple[list[Any], Batch[Any]]] = iter(())
 
-    def _open(self, origin: Position) -> Pass:
-        """Prepares a pass, and raises CheckpointError if ``origin`` is seen not to be of these cuts."""
-        raise NotImplementedError
-
     def _start_of(self, epoch: int) -> Position:
-        return Position(epoch)
+        return Position(epoch, planner_version=int(self.planner or NEWEST_PLANNER))
 
     def _as_it_stands(self, start: Position) -> Position:
         shuffles = None if all(map(in_memory, self.cuts)) else shuffles_of(self.cuts)
         return replace(start, shuffles=shuffles, transforms=transform_states(transforms_of(self)))
 
-    @property
-    def epoch(self) -> int:
-        """The epoch to train from, counted from 0. Only ``set_epoch`` and a load change it."""
-        return self._cursor.epoch
-
-    @epoch.setter
-    def epoch(self, epoch: int) -> None:
-        self._cursor.set_epoch(epoch)
+    #: The epoch to train from, counted from 0. Only ``set_epoch`` and a load change it.
+    epoch = property(lambda self: self._cursor.epoch, Resumable.set_epoch)
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the epoch of the next pass. Naming the current epoch keeps a restored position.
-
-        Until it is first called, each new pass starts in the next epoch. An epoch before that of a position which has
-        just been loaded raises ValueError.
-        """
-        self._cursor.set_epoch(epoch)
+        """Chooses the epoch of the next pass, by the rules of `BatchSampler`."""
+        super().set_epoch(epoch)
         self.diagnostics.set_epoch(self.epoch)
 
     def allow_iter_to_reset_state(self) -> None:
@@ -93,7 +77,7 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
         walk, consumed = self._cursor.to_save(consumed)
         position = self._cursor.origin or self._as_it_stands(self._start_of(self._cursor.current_epoch))
         if walk is not None:
-            position = walk.position(walk.step if consumed is None else consumed)
+            position = walk.position(walk.yielded if consumed is None else consumed)
         elif consumed not in (None, position.step):
             raise ValueError(f"`consumed` must be {position.step} until the pass has begun, got {consumed}")
         return _state.write(position, self.diagnostics.stats_per_epoch)
@@ -110,7 +94,7 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
         """
         position, statistics = _state.read(state_dict)
         if position.planner is not None:
-            self._open(position)
+            self._open(position.epoch, position)
         # Now as well as when a pass begins, since the next pass may be the next epoch's.
         restore_transforms(transforms_of(self), position.transforms)
         restore_shuffles(self.cuts, position.shuffles)
@@ -135,41 +119,31 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
     def _identity(self) -> Identity:
         if self.world_size == 1 and self._told_world_size:  # How recipes say that each process reads its own shard.
             return Identity(0, 1, True, {})
-        epoch, origin = self._cursor.upcoming()
-        position = {EPOCH: epoch, STEP: origin.step if origin else 0}
-        return Identity(self.rank, self.world_size, False, {**self._shared_by_ranks(), **position})
+        return super()._identity()
 
     def _record(self, batches: int, kept: int, discarded: int) -> None:
         epoch = self._cursor.current_epoch
         self.diagnostics.stats_per_epoch[epoch] = EpochDiagnostics(epoch, kept, discarded, batches)
 
     def __iter__(self) -> ResumableCutSampler:
-        watch_lightning(self)
-        check_sharding(self, self.world_size)
         if self._iter_resets:
             self._cursor.forget_load()
             self._cursor.origin = None
-        self._cursor.rewind()
+        self._rewind()
         self._run, self._steps, self._failure = None, iter(()), None
         return self
 
     def _begin_pass(self) -> Run[Pass]:
         cursor = self._cursor
-        self._placement.check(self.world_size)
         reached = self._worker_epochs.next_epoch() if self._worker_epochs and cursor.counts_passes else 0
         if reached > cursor.current_epoch:
             cursor.go_on_to(reached)
-        origin = cursor.next_origin(self.world_size > 1 and not (self._watch and self._watch.group()))
-        walk = self._open(origin or self._start_of(cursor.current_epoch))
-        self.diagnostics.set_epoch(cursor.current_epoch)
-        restore_transforms(transforms_of(self), origin.transforms if origin else None)
-        self._note_transforms(walk)
-        self._failure = None
-        run = cursor.begin(walk, lambda: walk.step)
-        if self._watch is not None:
-            start = cursor.start_of(run, walk.step)
-            run.ranks = walk.ranks = self._watch.begin(self.rank, self.world_size, self._shared_by_ranks, start)
-        self._run, self._steps = run, iter(walk)
+        run = super()._begin_pass()
+        self.diagnostics.set_epoch(run.epoch)
+        restore_transforms(transforms_of(self), cursor.origin.transforms if cursor.origin else None)
+        self._note_transforms(run.walk)
+        run.walk.ranks = run.ranks
+        self._run, self._steps, self._failure = run, iter(run.walk), None
         return run
 
     def _note_transforms(self, walk: Pass) -> None:
@@ -197,10 +171,10 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
         elif not run.ended:
             run.end()
         if self._worker_epochs is not None:
-            self._worker_epochs.note(run.epoch, walk.step - run.first, step is None)
+            self._worker_epochs.note(run.epoch, walk.yielded - run.first, step is None)
         if run is self._cursor.running:
             dealt, kept = walk.dealt[-1], walk.kept[-1]
-            self._record(walk.step, kept, walk.reader.count - dealt if walk.ended else walk.reader.filtered)
+            self._record(walk.yielded, kept, walk.reader.count - dealt if walk.ended else walk.reader.filtered)
         if step is None:
             raise StopIteration
         items, planned = step
@@ -227,11 +201,5 @@ class ResumableCutSampler(CutSampler):  # type: ignore[misc]
 
     def __getstate__(self) -> Any:
         idle = object.__new__(type(self))
-        idle.__dict__ = {
-            **vars(self),
-            "_cursor": copy(self._cursor),
-            "_run": None,
-            "_steps": iter(()),
-            "_failure": None,
-        }
+        idle.__dict__ = {**super().__getstate__(), "_run": None, "_steps": iter(()), "_failure": None}
         return CutSampler.__getstate__(idle)

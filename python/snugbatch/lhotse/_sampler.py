@@ -75,9 +75,8 @@ class DynamicBucketingSampler(ResumableCutSampler):
         inexact_resume: Not in Lhotse. Where lazy cuts come in another order, a resume warns and goes on.
     """
 
-    # Samplers that were pickled by release 0.1 have only these defaults.
-    accumulate = 1
-    inexact_resume = False
+    #: Always None, which is how Lhotse's samplers say that they do not know.
+    remaining_duration = remaining_cuts = num_cuts = None
 
     def __init__(
         self,
@@ -224,11 +223,8 @@ class DynamicBucketingSampler(ResumableCutSampler):
     def _reader(self, cuts: Sequence[Iterable[Any]]) -> Reader:
         return Reader(cuts, filter_of(self) if self._filters else None, self.consistent_ids)
 
-    def _start_of(self, epoch: int) -> Position:
-        return Position(epoch, planner_version=int(self.planner or NEWEST_PLANNER))
-
-    def _open(self, origin: Position) -> Pass:
-        origin = self._with_bins(self._with_seed(origin))
+    def _open(self, epoch: int, origin: Position | None) -> Pass:
+        origin = self._with_bins(self._with_seed(origin or self._start_of(epoch)))
         return Pass(
             self._reader(self.cuts),
             self._limits(),
@@ -246,8 +242,7 @@ class DynamicBucketingSampler(ResumableCutSampler):
             raise TypeError("lazy cuts have no known number of batches; call to_eager() on them, or count steps")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The pass itself gives them.
-            epoch, origin = self._cursor.to_measure()
-            return self._open(origin or self._start_of(epoch)).steps()
+            return self._open(*self._cursor.to_measure()).steps()
 
     def __bool__(self) -> bool:
         return True
@@ -279,21 +274,6 @@ class DynamicBucketingSampler(ResumableCutSampler):
     def num_buckets(self) -> int:
         """One more than the number of ``duration_bins``."""
         return len(self.duration_bins) + 1
-
-    @property
-    def remaining_duration(self) -> None:
-        """Always None, which is how Lhotse's samplers say that they do not know."""
-        return None
-
-    @property
-    def remaining_cuts(self) -> None:
-        """Always None, like ``remaining_duration``."""
-        return None
-
-    @property
-    def num_cuts(self) -> None:
-        """Always None, like ``remaining_duration``."""
-        return None
 
     def filter(self, predicate: Any) -> DynamicBucketingSampler:
         """From the next pass on, keeps only the cuts that ``predicate`` accepts. Of zipped cuts it must accept all."""

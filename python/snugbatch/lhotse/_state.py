@@ -11,7 +11,7 @@ from lhotse.dataset.sampling.base import EpochDiagnostics
 
 from snugbatch import _arguments
 from snugbatch._core.samplers import NEWEST_PLANNER, CheckpointError
-from snugbatch._resuming.resumable import State
+from snugbatch._resuming.state import State
 
 _OPTIONAL = ("seed", "read", "shuffles", "transforms", "bins")
 

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
 from torch.utils.data import get_worker_info
+
+from snugbatch._streams.worker_board import InSharedMemory
 
 _WORKERS = 256
 #: A worker reads a few batches ahead even of a peek. Beyond these, it has made a pass.
 _BATCHES_OF_A_PEEK = 8
 
 
-class WorkerEpochs:
+class WorkerEpochs(InSharedMemory):
     """Each worker's next epoch, in shared memory. Outside workers it is 0."""
 
     def __init__(self) -> None:
@@ -32,7 +32,3 @@ class WorkerEpochs:
 
     def forget(self) -> None:
         self._next[self._own() or slice(None)] = 0
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A spawned worker gets the tensor already shared; any other copy gets one of its own."""
-        self._next = state["_next"].share_memory_()

@@ -10,7 +10,7 @@ import torch
 
 from snugbatch._batches.batch import Batch, with_samples
 from snugbatch._collators.collate import BOUNDARY_KEYS, PackingCollator, PaddingCollator, checked_by_trainer
-from snugbatch._collators.real_lengths import check_lengths
+from snugbatch._collators.plan_checks import check_lengths
 from snugbatch._trials.row_runs import IGNORED_LABEL
 
 Inputs = dict[str, Any]
@@ -109,7 +109,7 @@ class PlacingCollator:
     #: Lengths that were measured from the collator's output may be rounded up, which is no cause for a warning.
     lengths_are_given: bool
     #: For how many more batches the raw samples go along. A stream's cannot be fetched again.
-    carries_samples: float
+    batches_with_samples: float
 
     def __call__(self, batch: Batch[Any]) -> Inputs:
         inputs = self.collator(batch)
@@ -117,7 +117,7 @@ class PlacingCollator:
             readings = _lengths_in(batch, inputs)
             if readings:
                 check_lengths(batch, *readings, warn=self.lengths_are_given)
-        has_samples, self.carries_samples = self.carries_samples > 0, self.carries_samples - 1
+        has_samples, self.batches_with_samples = self.batches_with_samples > 0, self.batches_with_samples - 1
         return {**inputs, KEY: Place(with_samples(batch, list(batch) if has_samples else batch.indices))}
 
 

@@ -13,8 +13,8 @@ from accelerate.utils import broadcast_object_list
 from numpy.typing import NDArray
 
 from snugbatch._arguments.lengths import as_table
+from snugbatch._arguments.settings import LIMITS
 from snugbatch._batches.batch import Batch, with_samples
-from snugbatch._batches.sampler import BatchSampler
 from snugbatch._collators.collate import PackingCollator
 from snugbatch._trials.trial_runs import own_random_numbers
 from snugbatch.frameworks._trainer import planning
@@ -22,7 +22,7 @@ from snugbatch.frameworks._trainer.collating import Collator, Inputs, is_one_row
 from snugbatch.frameworks._trainer.measuring import Ruler, samples_in
 from snugbatch.frameworks._trainer.ranks import Ranks
 from snugbatch.frameworks._trainer.refusals import trains_sentence_transformers
-from snugbatch.frameworks._trainer.source import LIMITS, Source, on_device
+from snugbatch.frameworks._trainer.source import Source, on_device
 
 #: A stream is planned this many samples at a time.
 _WINDOW = 1024
@@ -84,27 +84,24 @@ class _Planner:
     ) -> None:
         self._trainer, self._training, self._batching = trainer, training, batching
         self._lowered_budget = lowered_budget
-        if batching is not None:
-            self._stated = {name: value for name, value in batching.items() if value is not None}
-        else:
-            assert training is not None
-            self._stated = _stated_in(training.sampler)
+        stated = planning.stated_in(training.sampler) if training and batching is None else batching or {}
+        self._stated = {name: value for name, value in stated.items() if value is not None}
         self._is_measured = not {"lengths", "length"} & set(self._stated)
 
-    def source(self, whole: Any, generates: bool) -> Source:
+    def source(self, raw_dataset: Any, generates: bool) -> Source:
         trainer, stated, ranks = self._trainer, self._stated, Ranks.of(self._trainer)
         keywords = {name: stated[name] for name in (*LIMITS, "weight", "weight_axis") if name in stated}
         # Rows are padded here, so a limit on their real tokens would not bound the memory.
         budgets = [keywords.get("max_padded"), keywords.get("max_total"), self._lowered_budget]
         keywords["max_padded"] = min(filter(None, budgets), default=None)
-        is_training_set = whole is trainer.train_dataset
+        is_training_set = raw_dataset is trainer.train_dataset
         known = {name: stated[name] for name in planning.PER_SAMPLE if name in stated}
         known = {name: value for name, value in known.items() if is_training_set or callable(value)}
-        keywords |= planning.listed(known, whole)
+        keywords |= planning.listed(known, raw_dataset)
         lacks_partition = "partition" in stated and "partition" not in known
         lacks_partition &= not trains_sentence_transformers(trainer)  # Its texts can all be collated together.
 
-        dataset, collator = planning.prepared(trainer, whole, trainer.data_collator)
+        dataset, collator = planning.prepared(trainer, raw_dataset, trainer.data_collator)
         packs = _packs(collator, dataset)
         # The user's own packing may be the only form that the model takes. A row of one sample gives its outputs.
         keeps_packing = packs and not self._is_measured and not generates
@@ -112,11 +109,11 @@ class _Planner:
             keywords["max_count"] = 1
         is_packed = (packs and not keeps_packing) or (not packs and self._has("sampler") == "packing")
         if is_packed or (self._has("max_shapes") and self._is_measured and not packs):
-            collate = planning.padding(trainer, whole, makes_labels=is_packed, on_left=generates)
-            dataset, collator = planning.prepared(trainer, whole, collate)
-        lengths = self._lengths_of(whole, dataset, planning.ruler_of(trainer, collator), is_training_set)
+            collate = planning.padding(trainer, raw_dataset, makes_labels=is_packed, on_left=generates)
+            dataset, collator = planning.prepared(trainer, raw_dataset, collate)
+        lengths = self._lengths_of(raw_dataset, dataset, planning.ruler_of(trainer, collator), is_training_set)
         keywords |= {"rank": ranks.rank, "world_size": ranks.world_size, "shuffle": False, "oversize": "alone"}
-        has_weights = bool({"weights", "weight", "weight_axis"} & set(keywords))
+        has_weights = planning.states_weights(keywords)
         sampler = planning.sampler_of(trainer, dataset, {**keywords, "lengths": lengths})
         return Source(dataset, sampler, collator, not self._is_measured, has_weights, lacks_partition=lacks_partition)
 
@@ -124,10 +121,10 @@ class _Planner:
         """Only under ``batching`` do snugbatch's collators stand in for the trainer's."""
         return (self._batching or {}).get(name)
 
-    def _lengths_of(self, whole: Any, dataset: Any, ruler: Ruler, is_training_set: bool) -> Any:
+    def _lengths_of(self, raw_dataset: Any, dataset: Any, ruler: Ruler, is_training_set: bool) -> Any:
         """In the unit of the limits."""
         if "length" in self._stated:
-            return list(map(self._stated["length"], samples_in(whole)))
+            return list(map(self._stated["length"], samples_in(raw_dataset)))
         if "lengths" in self._stated and is_training_set:
             return self._stated["lengths"]
         if self._is_measured or self._training is None:
@@ -138,18 +135,6 @@ class _Planner:
         except (ValueError, TypeError, AttributeError):  # No length can be read, so each is taken for the longest.
             return np.tile(samples.lengths.max(0), (len(dataset), 1))
         return np.stack([_in_unit_of(given, known, measured) for given in samples.lengths.T], axis=1)
-
-
-def _stated_in(sampler: Any) -> dict[str, Any]:
-    """A sampler's keywords, as ``batching`` would hold them."""
-    stated = dict(sampler._settings)
-    if isinstance(sampler, BatchSampler):
-        planner = sampler._planner()
-        stated |= {"lengths": planner.lengths(), "weights": planner.weights() if len(planner.weights()) else None}
-    else:
-        stated |= {"length": sampler._length or (lambda sample: sample), "weights": sampler._weights}
-        stated["partition"] = sampler._partition
-    return {name: value for name, value in stated.items() if value is not None}
 
 
 def _in_unit_of(given: NDArray[Any], known: NDArray[Any], measured: NDArray[Any]) -> NDArray[Any]:

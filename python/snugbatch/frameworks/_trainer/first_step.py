@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -16,6 +15,7 @@ from snugbatch._collators.collate import PackingCollator
 from snugbatch._collators.packing_verdict import ADVICE
 from snugbatch._trials.packing_check import PackingCheck
 from snugbatch._trials.trial_runs import own_random_numbers
+from snugbatch.frameworks._checks import longest_row
 from snugbatch.frameworks._trainer.collating import Inputs, Place, Rejoined, is_one_row
 from snugbatch.frameworks._trainer.loss_probe import LossProbe, loss_of
 from snugbatch.frameworks._trainer.loss_rule import LossRule
@@ -37,7 +37,10 @@ def checked_rule(
         _refuse_leaks(trainer, rows, source)
     probe = LossProbe(trainer, trainer.model_wrapped, trainer.compute_loss)
     rule = LossTrials(trainer, probe, source, pool).rule(inputs, is_training=True)
-    if rows and not rule.shifts and isinstance(source.collator.collate, PackingCollator | Rejoined):
+    drops_first_labels = rows and isinstance(source.collator.collate, PackingCollator | Rejoined)
+    if drops_first_labels and rule.shifts is None and _is_to_be_checked(source):
+        raise _unchecked(ValueError("its loss could not be tried"))
+    if drops_first_labels and rule.shifts is False:
         raise ValueError(
             "packing leaves out each sample's first label, which a language model never predicts, but this loss uses "
             f"it; {ADVICE}"
@@ -79,7 +82,7 @@ def _packed_rows(source: Source, pool: Pool, is_seen_to_pack: bool) -> list[Inpu
     middle = pool.may_meet[first, : len(pool.may_meet) // 4 + 1].nonzero()[0]
     second = max([second, *middle.tolist()])
     try:
-        rows = [source.collator(pool.samples[chosen].as_batch()) for chosen in ([second, first], [second], [first])]
+        rows = [source.collator(pool.samples[row].as_batch()) for row in ([second, first], [second], [first])]
     except Exception as error:
         if is_seen_to_pack and _is_to_be_checked(source):
             raise _unchecked(error) from error
@@ -87,23 +90,14 @@ def _packed_rows(source: Source, pool: Pool, is_seen_to_pack: bool) -> list[Inpu
     return rows if is_one_row(rows[0]) else []
 
 
-def _longest_row(source: Source) -> int | None:
-    limits = source.limits
-    longest = min(limits.get("max_total", math.inf), limits.get("max_padded", math.inf))
-    if isinstance(source.sampler, BatchSampler):
-        lengths = source.sampler._planner().lengths()[:, 0]
-        longest = min(longest, lengths.sum(), limits.get("max_count", math.inf) * (lengths.max() or 1))
-    return int(longest) if longest < math.inf else None
-
-
 def _refuse_leaks(trainer: Any, rows: list[Inputs], source: Source) -> None:
     if not _is_to_be_checked(source):
         return
     model, (row, *alone) = trainer.model_wrapped, rows
-    checks = [PackingCheck(model, longest_row=_longest_row(source))]
+    checks = [PackingCheck(model, longest_row=longest_row(source.sampler))]
     # The trainer's own code may be what keeps the samples apart, with a mask that it makes from the offsets.
     if getattr(trainer.compute_loss, "__func__", None) is not transformers.Trainer.compute_loss:
-        checks.append(PackingCheck(model, partial(loss_of, trainer, trainer.compute_loss), _longest_row(source)))
+        checks.append(PackingCheck(model, partial(loss_of, trainer, trainer.compute_loss), longest_row(source.sampler)))
     has_own_mask = any("mask" in key for key in row)  # Made-up samples would lack it.
     faults, failures = [], []
     for check in checks:

@@ -110,22 +110,22 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         elif self.train_dataset is not None:
             self._training_source()  # Refuses bad keywords now.
 
-    def _cached(self, key: object, made_from: tuple[Any, ...], make: Callable[[], Any]) -> Any:
+    def _cached(self, key: object, depends_on: tuple[Any, ...], make: Callable[[], Any]) -> Any:
         """Measuring may read a whole data set, so it is done again only for another one."""
-        made_from = (*made_from, self.data_collator)
+        depends_on = (*depends_on, self.data_collator)
         known = self._sources.get(key)
-        if known is None or any(one is not other for one, other in zip(known[0], made_from, strict=True)):
-            known = self._sources[key] = made_from, make()
+        if known is None or any(one is not other for one, other in zip(known[0], depends_on, strict=True)):
+            known = self._sources[key] = depends_on, make()
         return known[1]
 
-    def _training_source(self, parts_equal_texts: bool = True) -> Source:
+    def _training_source(self, separates_texts: bool = True) -> Source:
         if self.train_dataset is None:
             raise ValueError("`train_dataset` is needed for training")
         if self._batching is None:
             return planning.source_of_sampler(self, self._sampler)
-        made_from = self.train_dataset, self.args.gradient_accumulation_steps, self.args.seed, parts_equal_texts
-        make = partial(planning.source_of_batching, self, self._batching, parts_equal_texts)
-        source: Source = self._cached(None, made_from, make)
+        depends_on = self.train_dataset, self.args.gradient_accumulation_steps, self.args.seed, separates_texts
+        make = partial(planning.source_of_batching, self, self._batching, separates_texts)
+        source: Source = self._cached(None, depends_on, make)
         return source
 
     def train(
@@ -160,7 +160,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
                 raise ValueError(f"`train_dataset` has {samples} samples but `batch_sampler` has {lengths} lengths")
         if training is None:
             return source.training_loader(self)
-        loader = source.training_loader(self, training.schedule.batches, carries_samples=bool(training.lower_budget))
+        loader = source.training_loader(self, training.schedule.batches, keeps_samples=bool(training.lower_budget))
         training.schedule.follow(loader)
         return loader
 

@@ -31,8 +31,9 @@ class LossRule:
     over: Over
     #: The input that holds the labels, if any.
     labels: str | None = None
-    #: The model predicts each label from the tokens before it, so that a row's first label is never used.
-    shifts: bool = False
+    #: The model predicts each label from the tokens before it, so that a row's first label is never used. None
+    #: if no trial could run.
+    shifts: bool | None = False
     #: The Trainer would tell the model the number of labels, as ``num_items_in_batch``.
     is_told_count: bool = False
     #: The loss is a sum divided by that number.

@@ -55,7 +55,7 @@ class LossTrials:
         trainer = self._trainer
         names = [name for name in ("labels", *(trainer.label_names or ())) if torch.is_tensor(inputs.get(name))]
         takes_count = trainer.model_accepts_loss_kwargs or trainer.compute_loss_func is not None
-        return LossRule("plan", next(iter(names), None), is_told_count=bool(takes_count and "labels" in names))
+        return LossRule("plan", next(iter(names), None), None, is_told_count=bool(takes_count and "labels" in names))
 
     def _with_counting(self, rule: LossRule, inputs: Inputs) -> LossRule:
         """Finds which labels count, and whether the loss is a sum over the number that it is told."""
@@ -164,8 +164,8 @@ class LossTrials:
         def after(pair: Pair) -> list[LossRule]:
             return _fitting(rules, pair, self._probe.reading(pair, rule)) if rules else []
 
-        for chosen in dict.fromkeys([*self._unlike_in_a_column(), *self._neighbours(rule)]):
-            rules = after(Pair(self._pool, chosen, rule))
+        for positions in dict.fromkeys([*self._unlike_in_a_column(), *self._neighbours(rule)]):
+            rules = after(Pair(self._pool, positions, rule))
         for cut in (Pair.cut_labels, Pair.cut_tokens):
             pair = self._shortest_pair(rule)
             if len(rules) > 1 and cut(pair) and np.ptp([pair.share(each) for each in rules]) > 3 * _TOLERANCE:

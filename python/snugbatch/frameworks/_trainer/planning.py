@@ -94,15 +94,26 @@ def listed(keywords: Mapping[str, Any], dataset: Any) -> dict[str, Any]:
     return {**keywords, **values}
 
 
-def _has_weights(sampler: BatchSampler | StreamingDataset[Any]) -> bool:
-    is_listed = len(sampler._planner().weights()) if isinstance(sampler, BatchSampler) else sampler._weights is not None
-    return bool(is_listed or {"weight", "weight_axis"} & set(sampler._settings))
+def stated_in(sampler: Any) -> dict[str, Any]:
+    """A sampler's keywords, as ``batching`` would hold them."""
+    stated = dict(sampler._settings)
+    if isinstance(sampler, BatchSampler):
+        planner = sampler._planner()
+        stated |= {"lengths": planner.lengths(), "weights": planner.weights() if len(planner.weights()) else None}
+    else:
+        stated |= {"length": sampler._length or (lambda sample: sample), "weights": sampler._weights}
+        stated["partition"] = sampler._partition
+    return stated
+
+
+def states_weights(keywords: Mapping[str, Any]) -> bool:
+    return any(keywords.get(name) is not None for name in ("weights", "weight", "weight_axis"))
 
 
 def source_of_sampler(trainer: Any, sampler: BatchSampler | StreamingDataset[Any]) -> Source:
     _check_no_duplicates(trainer, sampler)
     dataset, collator = prepared(trainer, trainer.train_dataset, trainer.data_collator)
-    return Source(dataset, sampler, collator, lengths_are_given=True, weights_are_given=_has_weights(sampler))
+    return Source(dataset, sampler, collator, True, weights_are_given=states_weights(stated_in(sampler)))
 
 
 def _training_keywords(trainer: Any, batching: Mapping[str, Any]) -> dict[str, Any]:
@@ -119,13 +130,13 @@ def _training_keywords(trainer: Any, batching: Mapping[str, Any]) -> dict[str, A
     return {**defaults, **batching, "rank": ranks.rank, "world_size": ranks.world_size}
 
 
-def sampler_of(trainer: Any, dataset: Any, keywords: Mapping[str, Any], parts_equal_texts: bool = True) -> BatchSampler:
+def sampler_of(trainer: Any, dataset: Any, keywords: Mapping[str, Any], separates_texts: bool = True) -> BatchSampler:
     sampler = BatchSampler(**keywords)
     if not trains_sentence_transformers(trainer) or keywords.get("keep_apart") is not None:
         return sampler
     # `update_samples` draws its updates at random, and the others cannot keep samples apart.
     is_able = not (keywords.get("update_samples") or keywords.get("max_shapes") or keywords.get("planner") in (1, 2))
-    if not equal_texts.asks_for_no_duplicates(trainer) and not (parts_equal_texts and is_able):
+    if not equal_texts.asks_for_no_duplicates(trainer) and not (separates_texts and is_able):
         return sampler
     labels = equal_texts.labels_of(trainer, dataset, len(sampler) * sampler.world_size)
     return sampler if labels is None else BatchSampler(**{**keywords, "keep_apart": labels})
@@ -140,27 +151,27 @@ def _check_no_duplicates(trainer: Any, sampler: BatchSampler | StreamingDataset[
         )
 
 
-def source_of_batching(trainer: Any, batching: Mapping[str, Any], parts_equal_texts: bool) -> Source:
+def source_of_batching(trainer: Any, batching: Mapping[str, Any], separates_texts: bool) -> Source:
     keywords, collate = _training_keywords(trainer, batching), trainer.data_collator
     if keywords.get("sampler") == "packing" and not isinstance(collate, PackingCollator):
         collate = Rejoined(collate, PackingCollator(), makes_labels=True)
     elif keywords.get("max_shapes") and "lengths" not in keywords and not isinstance(collate, PaddingCollator):
         collate = padding(trainer, trainer.train_dataset, makes_labels=False)
     dataset, collator = prepared(trainer, trainer.train_dataset, collate)
-    given = any(keywords.get(name) is not None for name in ("weights", "weight", "weight_axis"))
+    given = states_weights(keywords)
     if not is_stream(dataset):
         keywords = listed(keywords, trainer.train_dataset)
     if is_stream(dataset):
         source = _stream(trainer, dataset, collator, keywords, given)
     elif "lengths" in keywords:
-        source = Source(dataset, sampler_of(trainer, dataset, keywords, parts_equal_texts), collator, True, given)
+        source = Source(dataset, sampler_of(trainer, dataset, keywords, separates_texts), collator, True, given)
     else:
         lengths, labels = ruler_of(trainer, collator).measure(dataset)
         if labels is not None and not labels.any():
             raise no_labels("`train_dataset`")
         if not given:
             keywords |= {"weight": "samples"} if labels is None else {"weights": labels}
-        sampler = sampler_of(trainer, dataset, {**keywords, "lengths": lengths}, parts_equal_texts)
+        sampler = sampler_of(trainer, dataset, {**keywords, "lengths": lengths}, separates_texts)
         source = Source(dataset, sampler, collator, False, given)
     training_sampler("batching", source.sampler)
     check_accumulation(source.sampler, "gradient_accumulation_steps", trainer.args.gradient_accumulation_steps)

@@ -127,9 +127,9 @@ class Schedule(transformers.TrainerCallback):  # type: ignore[misc]
         if sampler.epoch >= last:
             return [], self._earlier_updates
         epochs += [next(later) for _ in range(sampler.epoch + 1, last)]
-        whole = epochs[-1] if len(epochs) > 1 else self._updates_before() + self._updates_left()
+        in_last_epoch = epochs[-1] if len(epochs) > 1 else self._updates_before() + self._updates_left()
         # A fractional number of epochs ends early.
-        return epochs, self._earlier_updates + sum(epochs) - math.floor((last - args.num_train_epochs) * whole)
+        return epochs, self._earlier_updates + sum(epochs) - math.floor((last - args.num_train_epochs) * in_last_epoch)
 
     def corrected(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
         """Mends ``set_initial_training_values``. The entries that change have one place in all releases."""

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from transformers.trainer_utils import seed_worker
 
 from snugbatch._arguments.lengths import as_table
+from snugbatch._arguments.settings import LIMITS
 from snugbatch._batches.batch import Batch, with_samples
 from snugbatch._batches.dataset import BatchDataset
 from snugbatch._batches.sampler import BatchSampler
@@ -26,18 +27,6 @@ from snugbatch.frameworks._trainer.collating import Collator, Place, PlacingColl
 _SPREAD = 64
 #: Each batch of a stream has about one length, so the trials take their samples from this many.
 FIRST_BATCHES = 8
-#: The keywords that limit a batch, and that price it under those limits.
-LIMITS = (
-    "max_padded",
-    "max_total",
-    "max_count",
-    "max_padded_per_axis",
-    "max_total_per_axis",
-    "max_cost",
-    "cost",
-    "quadratic",
-    "overhead",
-)
 
 
 @dataclass(frozen=True)
@@ -51,12 +40,12 @@ class Samples:
     #: Each one's label in the sampler's partition. It is empty if there is none.
     partition: list[Any]
 
-    def __getitem__(self, chosen: Sequence[int]) -> Samples:
+    def __getitem__(self, positions: Sequence[int]) -> Samples:
         weighing = dict(self.weighing)
         if "weights" in weighing:
-            weighing["weights"] = [weighing["weights"][at] for at in chosen]
-        partition = [self.partition[at] for at in chosen] if self.partition else []
-        return Samples([self.items[at] for at in chosen], self.lengths[list(chosen)], weighing, partition)
+            weighing["weights"] = [weighing["weights"][at] for at in positions]
+        partition = [self.partition[at] for at in positions] if self.partition else []
+        return Samples([self.items[at] for at in positions], self.lengths[list(positions)], weighing, partition)
 
     def batches(self, **limits: Any) -> list[Batch[Any]]:
         """Real batches, since a collator may ask for their facts."""
@@ -93,12 +82,12 @@ class Source:
         batches = samples.batches(sampler="sequential", oversize="alone", **self.limits)
         return len(batches) == 1 and not batches[0].alone
 
-    def training_loader(self, trainer: Any, batches: Any = None, carries_samples: bool = False) -> Any:
+    def training_loader(self, trainer: Any, batches: Any = None, keeps_samples: bool = False) -> Any:
         """``batches`` stands in for the sampler. A stream's first batches carry their samples, for the trials."""
-        carried = 0.0 if isinstance(self.sampler, BatchSampler) else math.inf if carries_samples else FIRST_BATCHES
+        batch_count = 0.0 if isinstance(self.sampler, BatchSampler) else math.inf if keeps_samples else FIRST_BATCHES
         args = trainer.args
         seeding = partial(seed_worker, num_workers=args.dataloader_num_workers, rank=args.process_index)
-        collator = PlacingCollator(self.collator, self.lengths_are_given, carried)
+        collator = PlacingCollator(self.collator, self.lengths_are_given, batch_count)
         persistent = args.dataloader_persistent_workers
         return self._loader(
             trainer, batches, collate_fn=collator, worker_init_fn=seeding, persistent_workers=persistent

@@ -1,8 +1,11 @@
-"""What Hugging Face's streams and Lhotse's cuts do not say in public."""
+"""What Hugging Face's data sets and streams do not say in public."""
 
 from __future__ import annotations
 
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from snugbatch._private import Library
 from snugbatch._private.callers import is_a
@@ -29,6 +32,11 @@ def is_split_by_node(stream: Any) -> bool:
     return split is not None and split.world_size > 1
 
 
-def origin_of(sample: Any) -> Any:
-    """The token by which Lhotse's indexed manifests give a cut again. Without one, a resume only reads more."""
-    return getattr(sample, "_graph_origin", None)
+def row_order(dataset: Any) -> NDArray[np.int64] | None:
+    """Where each row is stored, or None if they are in order.
+
+    `select`, `shuffle` and `filter` leave the rows in place and keep an order beside them. The public ways to it would
+    gather every row's tokens just to count them.
+    """
+    indices = _DATASETS.get(dataset, "_indices")
+    return None if indices is None else np.asarray(indices.column(0).to_numpy(), np.int64)
