@@ -50,8 +50,9 @@ class NextToken(torch.nn.Module):
         return torch.nn.functional.cross_entropy(logits[:, :-1].transpose(1, 2), labels[:, 1:])
 
 
+@pytest.mark.parametrize("scale_by", ["update", "epoch"])
 @pytest.mark.parametrize("count", [40, 4], ids=["full updates", "fewer samples than batches"])
-def test_the_scaled_gradient_of_an_update_is_that_of_one_batch(count):
+def test_the_scaled_gradient_of_an_update_is_that_of_one_batch(count, scale_by):
     torch.manual_seed(0)
     model = NextToken().double()
     samples = conversations(count)
@@ -59,10 +60,17 @@ def test_the_scaled_gradient_of_an_update_is_that_of_one_batch(count):
     ranks = []
     for rank in range(3):
         sampler = BatchSampler(
-            lengths, max_padded=60, weights=targets_in(samples), accumulate=2, rank=rank, world_size=3
+            lengths,
+            max_padded=60,
+            weights=targets_in(samples),
+            accumulate=2,
+            scale_by=scale_by,
+            rank=rank,
+            world_size=3,
         )
         ranks.append(DataLoader(BatchDataset(samples), batch_sampler=sampler, collate_fn=lambda batch: batch))
 
+    mean_update = sum(targets_in(samples)) / sampler.updates
     scaled, unscaled, seen, checked = 0, 0, [], 0
     for step in zip(*ranks, strict=True):
         for batch in step:
@@ -71,7 +79,8 @@ def test_the_scaled_gradient_of_an_update_is_that_of_one_batch(count):
             unscaled += of_mean_loss / 6
             seen += [] if batch.filler else batch
         if step[0].ends_update:
-            expected = gradient(model, model(**padded(seen)))
+            factor = sum(targets_in(seen)) / mean_update if scale_by == "epoch" else 1
+            expected = factor * gradient(model, model(**padded(seen)))
             torch.testing.assert_close(scaled, expected, rtol=1e-9, atol=1e-12)
             assert not torch.allclose(unscaled, expected, atol=1e-4)
             checked += len(seen)
@@ -86,11 +95,12 @@ def test_the_packed_loss_and_gradient_equal_the_unpacked_ones():
     sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
     model = LlamaForCausalLM(LlamaConfig(vocab_size=VOCABULARY, initializer_range=0.3, **sizes))
     samples = conversations(16)
-    sampler = BatchSampler([len(sample["input_ids"]) for sample in samples], sampler="packing", max_total=80)
+    lengths = [len(sample["input_ids"]) for sample in samples]
+    sampler = BatchSampler(lengths, sampler="packing", max_total=80, weights=targets_in(samples))
     loader = DataLoader(BatchDataset(samples), batch_sampler=sampler, collate_fn=lambda batch: batch)
 
     for batch in loader:
-        packed = PackingCollator()(batch)
+        packed = PackingCollator(check=False)(batch)
         assert batch.packed and len(batch) > 1
         assert (packed["offsets"].tolist(), packed["loss_scale"]) == (batch.offsets, batch.loss_scale)
         loss, expected = model(**packed).loss, model(**padded(batch)).loss

@@ -176,7 +176,7 @@ def test_packed_samples_are_padded_to_the_length_multiple_without_labels():
     [batch] = BatchSampler([3, 5], sampler="packing", max_total=12, length_multiple=4)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        row = PackingCollator()(BatchDataset(samples)[batch])
+        row = PackingCollator(check=False)(BatchDataset(samples)[batch])
     assert row["offsets"].tolist() == batch.offsets and batch.offsets[-1] == 12
     for index, start in zip(batch, batch.offsets, strict=False):
         own = samples[index]

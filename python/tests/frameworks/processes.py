@@ -8,6 +8,7 @@ import os
 import pickle
 import signal
 import socket
+import sys
 import tempfile
 import time
 import traceback
@@ -37,6 +38,9 @@ def _run_rank(work, rank, world_size, port, result, sets_rank):
         os.environ.update(WORLD_SIZE=str(world_size), LOCAL_WORLD_SIZE=str(world_size), LOCAL_RANK=str(rank))
         if sets_rank:
             os.environ["RANK"] = str(rank)
+    if accelerate := sys.modules.get("accelerate.state"):  # A test in the parent may have made an Accelerator.
+        accelerate.AcceleratorState._reset_state(reset_partial_state=True)
+        accelerate.GradientState._reset_state()
     try:
         result.write_bytes(pickle.dumps(work()))
         if torch.distributed.is_initialized():

@@ -7,14 +7,26 @@ from trainers import train
 
 RECIPES = [trainers.ddp, trainers.lightning, trainers.accelerate, trainers.transformers_trainer]
 pytestmark = pytest.mark.parametrize("recipe", RECIPES)
-with_both_forms = pytest.mark.parametrize("form", [{}, {"buffer_size": 50}], ids=["lengths", "stream"])
 
 DATASET = sentences(60)
+#: Makes each update a plain mean, whatever plan it is from.
+PLAIN_MEANS = {"scale_by": "update"}
+STREAM = {"buffer_size": 50}
 
 
-@with_both_forms
-def test_two_processes_stop_mid_epoch_and_three_finish_with_every_sample_once(recipe, form, tmp_path):
-    common = {"epochs": 3, "max_padded": 30, "accumulate": 2, "workers": 2, **form}
+def test_every_token_of_an_epoch_counts_the_same_by_default(recipe, tmp_path):
+    dataset = DATASET[:30]
+    runs = train(recipe, 2, dataset, tmp_path, epochs=1, max_padded=20)
+    updates = updates_of(runs)
+    tokens = [sum(len(dataset[index]["input_ids"]) - 1 for index in update) for update in updates]
+    factors = [count * len(tokens) / sum(tokens) for count in tokens]
+    assert max(factors) > 1.2 * min(factors)
+    assert_trained_as_one_process(runs, dataset, updates, factors=factors)
+
+
+# test_recipes.py does the same for known lengths.
+def test_two_processes_stop_a_stream_mid_epoch_and_three_finish_with_every_sample_once(recipe, tmp_path):
+    common = {"epochs": 3, "max_padded": 30, "accumulate": 2, "workers": 2, **STREAM, **PLAIN_MEANS}
     # In the second epoch and inside an update, whose first half has to be trained on again.
     before = updates_of(train(recipe, 2, DATASET, tmp_path, crash_after=17, **common), accumulate=2)
     assert 60 < sum(map(len, before)) < 110
@@ -25,11 +37,9 @@ def test_two_processes_stop_mid_epoch_and_three_finish_with_every_sample_once(re
     assert len(epochs) == 3
     assert_trained_as_one_process(resumed, DATASET, updates)
     assert epochs[1] != epochs[0] != epochs[2]
-    if not form:
-        assert epochs[2] == planned(DATASET, 2, 3, max_padded=30, accumulate=2)
 
 
-@with_both_forms
+@pytest.mark.parametrize("form", [PLAIN_MEANS, STREAM | PLAIN_MEANS], ids=["lengths", "stream"])
 def test_later_epochs_are_whole_on_fewer_processes_that_accumulate_more(recipe, form, tmp_path):
     before = updates_of(train(recipe, 2, DATASET, tmp_path, epochs=2, crash_after=5, max_padded=30, **form))
     resumed = train(recipe, 1, DATASET, tmp_path, epochs=2, max_padded=30, accumulate=2, **form)

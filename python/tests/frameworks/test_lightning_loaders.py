@@ -57,7 +57,10 @@ def fit(folder, samplers, loaders, crash_after=None, model=None, epochs=3, **opt
 def test_two_loaders_each_resume_where_they_were(mode, workers, tmp_path):
     def run(name, crash_after=None):
         samplers = [BatchSampler([5] * count, max_padded=10, accumulate=2) for count in (8, 20)]
-        loaders = [DataLoader(range(20), batch_sampler=each, collate_fn=list, num_workers=workers) for each in samplers]
+        loaders = [
+            DataLoader(range(count), batch_sampler=each, collate_fn=list, num_workers=workers)
+            for count, each in zip((8, 20), samplers, strict=True)
+        ]
         return fit(tmp_path / name, samplers, CombinedLoader(loaders, mode), crash_after, accumulate_grad_batches=2)
 
     whole = run("whole")

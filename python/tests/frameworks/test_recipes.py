@@ -17,6 +17,7 @@ from toy_training import (
     assert_stopped_in_the_third_of_four_whole_epochs,
     assert_trained_as_one_process,
     epochs_of,
+    planned,
     sentences,
     updates_of,
 )
@@ -35,6 +36,8 @@ def test_each_sample_comes_once_an_epoch_with_the_gradient_of_one_process(name, 
     before = updates_of(train(2, DATASET, tmp_path, crash_after=19), accumulate=2)
     resumed = train(3, DATASET, tmp_path)
     assert_stopped_in_the_third_of_four_whole_epochs(before, updates_of(resumed, accumulate=2), len(DATASET))
+    last_epoch = epochs_of(before + updates_of(resumed, accumulate=2), len(DATASET))[-1]
+    assert name == "speechbrain_brain" or last_epoch == planned(DATASET, 3, 3, max_padded=30, accumulate=2)
     tolerance = 1e-6 if name == "fabric" else 1e-10  # It hands the loss back in single precision.
     assert_trained_as_one_process(resumed, DATASET, before + updates_of(resumed, accumulate=2), tolerance=tolerance)
 

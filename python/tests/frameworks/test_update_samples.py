@@ -68,6 +68,6 @@ def test_a_fixed_number_of_steps_in_an_update_is_refused(tmp_path):
             trained(tmp_path, {"max_padded": 50}, gradient_accumulation_steps=2)
         callback = SamplerCallback(BatchSampler([1], max_count=1, update_samples=1))
         with pytest.raises(ValueError, match="Lightning's have a fixed number"):
-            callback.on_fit_start(lightning.Trainer(logger=False), lightning.LightningModule())
+            callback.setup(lightning.Trainer(logger=False), lightning.LightningModule(), "fit")
 
     alone(work)

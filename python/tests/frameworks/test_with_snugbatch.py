@@ -316,6 +316,33 @@ def test_processes_that_share_a_model_are_one_rank(tmp_path):
     launch(2, work)
 
 
+@pytest.mark.parametrize(
+    ("glue", "base"), [("transformers", "torch"), ("transformers", "accelerate"), ("lightning", "torch")]
+)
+def test_an_old_release_of_what_a_framework_builds_on_is_named(glue, base, monkeypatch):
+    monkeypatch.setattr(f"{base}.__version__", "0.9.1")
+    with pytest.warns(UserWarning, match=f"supports {base} .*, but 0.9.1 is installed"):
+        _versions.check_version(glue, refuse_older=True)
+
+
+@in_own_process
+def test_batches_are_moved_without_blocking_if_the_arguments_say_so(tmp_path):
+    moves = []
+
+    class Noting:
+        def to(self, device, non_blocking=False):
+            moves.append(non_blocking)
+
+    dataset = samples_of(answer, 4)
+    collator = lambda samples: {**pad(samples), "noting": Noting()}  # noqa: E731
+    for asked in (False, True):
+        config = {"non_blocking": asked}
+        trainer = trainer_of(tmp_path, llama()(), dataset, BUDGET, collator=collator, accelerator_config=config)
+        for loader in (trainer.get_train_dataloader(), trainer.get_eval_dataloader(dataset)):
+            moves.clear()
+            assert list(loader) and set(moves) == {asked}
+
+
 def test_an_unsupported_release_is_named(monkeypatch):
     monkeypatch.setitem(_versions.SUPPORTED, "transformers", ("98.1", "99.2"))
     with pytest.raises(ImportError, match=r"supports transformers 98.1 to 99.2, but .* 'transformers==99.2.\*'"):

@@ -123,14 +123,14 @@ def planned(dataset, epoch, world_size, **settings):
     return [sample for batch in sampler if not batch.filler for sample in batch]
 
 
-def assert_trained_as_one_process(runs, dataset, updates, make_model=Bigrams, tolerance=1e-10):
-    """Takes each update as one plain batch, with no scaling, and compares the parameters."""
+def assert_trained_as_one_process(runs, dataset, updates, make_model=Bigrams, tolerance=1e-10, factors=None):
+    """Takes each update as one plain batch, times its factor if any are given, and compares the parameters."""
 
     def train():
         model = make_model()
         start, optimizer = parameters_of(model), optimizer_of(model)
-        for update in updates:
-            _loss_in(model(**pad([dataset[index] for index in update]))).backward()
+        for update, factor in zip(updates, factors or [1] * len(updates), strict=True):
+            (factor * _loss_in(model(**pad([dataset[index] for index in update])))).backward()
             optimizer.step()
             optimizer.zero_grad()
         return start, parameters_of(model)
