@@ -50,8 +50,7 @@ void refuse_stray_arguments(const CLI::App& app) {
                                  " --help' lists its flags");
 }
 
-void parse_and_run(std::span<const char* const> arguments, const host_reader& read_in_host) {
-  CLI::App app{"Turns variable-length samples into balanced per-GPU batches that never exceed a budget.", "snugbatch"};
+void parse_and_run(CLI::App& app, std::span<const char* const> arguments, const host_reader& read_in_host) {
   app.set_version_flag("--version", "snugbatch " SNUGBATCH_VERSION);
   app.require_subcommand(0, 1);
   app.allow_extras();  // They are refused below, with better advice.
@@ -76,30 +75,24 @@ void parse_and_run(std::span<const char* const> arguments, const host_reader& re
   for (auto file = flags_end; file != arguments.end() && ++file != arguments.end();) {
     parse_value(*file, action.input.files.emplace_back());
   }
-  try {
-    action.run();
-  } catch (const std::bad_alloc&) {
-    throw;
-  } catch (const reader_gone&) {
-    throw;
-  } catch (const std::exception& error) {
-    throw std::runtime_error{with_flag_names(error.what())};
-  }
+  action.run();
 }
 
 }  // namespace
 
 int run(int argc, const char* const* argv, const host_reader& read_in_host) {
+  CLI::App app{"Turns variable-length samples into balanced per-GPU batches that never exceed a budget.", "snugbatch"};
+  running_command() = &app;
   try {
     secure_standard_streams();
-    parse_and_run({argv, static_cast<std::size_t>(argc)}, read_in_host);
+    parse_and_run(app, {argv, static_cast<std::size_t>(argc)}, read_in_host);
     return 0;
   } catch (const reader_gone&) {
     return 0;
   } catch (const std::bad_alloc&) {
     print_to_stderr("snugbatch: out of memory; 'snugbatch plan --sampler streaming' reads in bounded memory\n");
   } catch (const std::exception& error) {
-    print_to_stderr(detail::concat("snugbatch: ", printable(error.what()), '\n'));
+    print_to_stderr(detail::concat("snugbatch: ", printable(with_flag_names(error.what())), '\n'));
   }
   return failure_status;
 }

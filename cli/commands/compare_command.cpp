@@ -81,9 +81,7 @@ class compare_command final : public command {
     io::manifest read = read_input(input);
     input.pass_labels(read, settings_.options);
     const input_summary summary = summarise(input, read);
-    const std::vector<variant> given = score_plans(read);
-    std::vector<variant> variants = compare_samplers(read, summary, settings_);
-    variants.insert(variants.begin() + 1, given.begin(), given.end());
+    const std::vector<variant> variants = compare_samplers(read, summary, settings_, score_plans(read));
     if (page) page->write(report_page(input, summary, variants));
     finish(output.json ? comparison_json(summary, variants) : comparison_text(summary, variants), page.get());
   }

@@ -32,7 +32,10 @@ class score_command final : public command {
     io::manifest read = read_input(input);
     const input_summary summary = summarise(input, read);
     const variant scored = score_files(read, files, settings_, world_size_);
-    if (page) page->write(report_page(input, summary, beside_ours(read, summary, scored)));
+    plan_settings ours = scored.settings;
+    // The given plan was not refused for a sample that is over budget, so neither are ours.
+    if (scored.result->over_budget + scored.result->missing > 0) ours.options.oversize = oversize_policy::alone;
+    if (page) page->write(report_page(input, summary, compare_samplers(read, summary, ours, {scored})));
     finish(output.json ? json_report(summary, scored) : text_report(summary, scored), page.get());
   }
 
@@ -47,16 +50,6 @@ class score_command final : public command {
     plan_files files{names[first], names.size() > first + 1 ? names.back() : ""};
     names.resize(first);
     return files;
-  }
-
-  [[nodiscard]] static std::vector<variant> beside_ours(io::manifest& read, const input_summary& summary,
-                                                        const variant& scored) {
-    plan_settings ours = scored.settings;
-    // The given plan was not refused for a sample that is over budget, so neither are ours.
-    if (scored.result->over_budget + scored.result->missing > 0) ours.options.oversize = oversize_policy::alone;
-    std::vector<variant> variants = compare_samplers(read, summary, ours);
-    variants.insert(variants.begin() + 1, scored);
-    return variants;
   }
 
   [[nodiscard]] static std::string text_report(const input_summary& summary, const variant& scored) {

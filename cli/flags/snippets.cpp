@@ -1,6 +1,5 @@
 #include "cli/flags/snippets.hpp"
 
-#include <algorithm>
 #include <map>
 #include <vector>
 

@@ -1,6 +1,5 @@
 #include "cli/input/measured_columns.hpp"
 
-#include <algorithm>
 #include <vector>
 
 #include <snugbatch/core/errors.hpp>

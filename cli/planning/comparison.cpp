@@ -135,7 +135,8 @@ void draw_step(std::span<const batch> batches, std::vector<drawn_step>& drawn) {
   }
 }
 
-std::vector<variant> compare_samplers(io::manifest& source, const input_summary& input, const plan_settings& settings) {
+std::vector<variant> compare_samplers(io::manifest& source, const input_summary& input, const plan_settings& settings,
+                                      const std::vector<variant>& given) {
   const std::string policy = settings.options.buckets.to_string();
   std::vector<variant> variants{
       {.name = "bucketing " + (policy.size() > 20 ? "at your edges" : policy), .settings = settings, .drawn = true}};
@@ -151,6 +152,7 @@ std::vector<variant> compare_samplers(io::manifest& source, const input_summary&
       tried.refusal = with_flag_names(error.what());
     }
   }
+  variants.insert(variants.begin() + 1, given.begin(), given.end());
   return variants;
 }
 

@@ -46,9 +46,9 @@ struct variant {
 void draw_step(std::span<const batch> batches, std::vector<drawn_step>& drawn);
 
 /// Plans the lengths in every way that makes sense. The first variant is bucketing with `settings` as they are;
-/// if that is refused, it throws.
+/// if that is refused, it throws. The rows of the `given` plans follow it.
 [[nodiscard]] std::vector<variant> compare_samplers(io::manifest& source, const input_summary& input,
-                                                    const plan_settings& settings);
+                                                    const plan_settings& settings, const std::vector<variant>& given);
 
 /// The GPU time that `other` takes for the same real work, as a multiple of that of `base`.
 [[nodiscard]] double relative_time(const figures& other, const figures& base);

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include "cli/flags/settings.hpp"
 #include "cli/output/html.hpp"
@@ -8,16 +7,15 @@
 
 namespace snugbatch::cli {
 namespace {
-namespace cluster_html {
 
 using cluster::detail::ratio;
 using detail::concat;
-using row_list = std::vector<std::vector<html>>;
+using html_rows = std::vector<std::vector<html>>;
 
 constexpr std::size_t most_drawn_micro_batches = 32;
 constexpr double most_drawn_stages = 64;
 
-constexpr std::string_view style = R"(
+constexpr std::string_view cluster_style = R"(
 h3 { margin-top: 18px; overflow-wrap: anywhere; }
 h3 + .lead { margin: 0 0 4px; font-size: 13px; }
 #steps th:first-child { width: 20%; }
@@ -44,7 +42,7 @@ std::vector<bar_part> step_parts(double work, double bubble, double communicatio
 html step_table(const cluster::sweep_point& point) {
   double longest_ms = 0;
   for (const auto& row : point.rows) longest_ms = std::max(longest_ms, row.step_ms.value_or(0));
-  row_list rows;
+  html_rows rows;
   for (std::size_t i = 0; i < point.rows.size(); ++i) {
     const auto& row = point.rows[i];
     const html label = strategy_label(row.plan);
@@ -84,7 +82,7 @@ html epoch_table(const cluster::sampler_comparison& comparison, double longest_h
   std::vector<html> headings{"sampler", "hours", ""};
   for (const auto& part : epoch_parts) headings.emplace_back(part.label);
   headings.emplace_back("samples an update");
-  row_list rows;
+  html_rows rows;
   for (const auto& [sampler, epoch, refusal] : comparison.samplers) {
     if (!epoch) {
       rows.push_back({sampler, with_flag_names(*refusal)});
@@ -136,7 +134,7 @@ timeline simulate(std::string title, const cluster::configuration& config, std::
   return drawn;
 }
 
-html draw(const timeline& drawn, double full_ms) {
+html timeline_chart(const timeline& drawn, double full_ms) {
   const std::size_t stages = drawn.run.peak_in_flight.size();
   const double pitch = stages <= 8 ? 24 : 14;
   const auto top_of = [pitch](std::size_t stage) { return pitch * static_cast<double>(stage); };
@@ -212,7 +210,7 @@ html timeline_section(const cluster_report& report) {
   html content = legend(std::vector<bar_part>{
       {"forward", "forward"}, {"backward", "backward"}, {"gap", "idle"}, {"communication", "all-reduce"}});
   const double full_ms = std::ranges::max_element(all, {}, &timeline::end_ms)->end_ms();
-  for (const auto& drawn : all) content += captioned(drawn.title, drawn.caption, draw(drawn, full_ms));
+  for (const auto& drawn : all) content += captioned(drawn.title, drawn.caption, timeline_chart(drawn, full_ms));
   return section("timeline", "Pipeline timeline",
                  report.epochs.empty()
                      ? "One replica's step, simulated task by task, so it may differ from the formula above."
@@ -220,16 +218,15 @@ html timeline_section(const cluster_report& report) {
                  content);
 }
 
-}  // namespace cluster_html
 }  // namespace
 
 std::string cluster_page(const cluster_report& report) {
   html body;
   for (const auto& warning : cluster_warnings(report)) body += html::format("<p><b>Warning: </b>{}.</p>", warning);
-  if (!report.epochs.empty()) body += cluster_html::epoch_section(report);
-  if (!report.points.empty()) body += cluster_html::steps_section(report);
-  body += cluster_html::timeline_section(report);
-  return html_page(cluster_title(report), cluster_caveat, body, cluster_html::style);
+  if (!report.epochs.empty()) body += epoch_section(report);
+  if (!report.points.empty()) body += steps_section(report);
+  body += timeline_section(report);
+  return html_page(cluster_title(report), cluster_caveat, body, cluster_style);
 }
 
 }  // namespace snugbatch::cli

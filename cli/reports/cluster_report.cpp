@@ -9,15 +9,14 @@
 
 namespace snugbatch::cli {
 namespace {
-namespace cluster_lines {
 
 using detail::concat;
-using row_list = std::vector<std::vector<std::string>>;
+using text_rows = std::vector<std::vector<std::string>>;
 
 std::string step_table(const cluster::step_prediction& row) {
   const std::string heading = concat(printable(strategy_label(row.plan)), ", global batch ", row.global_batch, ": ");
   if (row.reason) return concat(heading, to_string(row.status), "\n  ", printable(*row.reason), '\n');
-  row_list rows;
+  text_rows rows;
   const auto add = [&](const char* name, auto value, const char* remark) {
     if (value) rows.push_back({name, rounded(static_cast<double>(*value), 5), remark});
   };
@@ -39,7 +38,7 @@ std::string step_table(const cluster::step_prediction& row) {
 }
 
 std::string sweep_table(const std::vector<cluster::sweep_point>& points) {
-  row_list rows{{"global batch"}};
+  text_rows rows{{"global batch"}};
   for (const auto& row : points.front().rows) rows.front().push_back(printable(strategy_label(row.plan)));
   std::string verdicts;
   for (const auto& point : points) {
@@ -67,7 +66,7 @@ std::string sweep_table(const std::vector<cluster::sweep_point>& points) {
 std::string epoch_table(const cluster::sampler_comparison& comparison) {
   std::string heading = printable(concat(strategy_label(comparison.plan), ": ", epoch_conditions(comparison))) + '\n';
   if (comparison.samplers.empty()) return heading;
-  row_list rows{{"sampler", "hours"}};
+  text_rows rows{{"sampler", "hours"}};
   for (const auto& part : epoch_parts) rows.front().emplace_back(part.label);
   rows.front().insert(rows.front().end(), {"updates", "samples each"});
   for (const auto& [sampler, epoch, refusal] : comparison.samplers) {
@@ -83,7 +82,6 @@ std::string epoch_table(const cluster::sampler_comparison& comparison) {
   return heading + text_table(rows, "lrrrrrrrr");
 }
 
-}  // namespace cluster_lines
 }  // namespace
 
 std::string cluster_title(const cluster_report& report) {
@@ -166,12 +164,11 @@ std::vector<std::string> cluster_warnings(const cluster_report& report) {
 std::string cluster_text(const cluster_report& report) {
   std::string text = printable(cluster_title(report)) + '\n';
   if (!report.points.empty()) {
-    text += '\n' + (report.is_sweep ? cluster_lines::sweep_table(report.points)
-                                    : cluster_lines::step_table(report.points.front().rows.front()));
+    text += '\n' + (report.is_sweep ? sweep_table(report.points) : step_table(report.points.front().rows.front()));
   }
   if (!report.epochs.empty()) {
     text += detail::concat('\n', printable(epoch_introduction(report)), '\n');
-    for (const auto& comparison : report.epochs) text += '\n' + cluster_lines::epoch_table(comparison);
+    for (const auto& comparison : report.epochs) text += '\n' + epoch_table(comparison);
     if (const auto verdict = epoch_verdict(report); !verdict.empty()) text += '\n' + printable(verdict) + '\n';
   }
   return detail::concat(text, '\n', warning_lines(cluster_warnings(report)), cluster_caveat, '\n');

@@ -1,7 +1,6 @@
 #include "cli/reports/report_charts.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numbers>
 #include <vector>

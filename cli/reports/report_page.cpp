@@ -6,6 +6,7 @@
 #include "cli/flags/snippets.hpp"
 #include "cli/output/html.hpp"
 #include "cli/output/text.hpp"
+#include "cli/reports/input_report.hpp"
 #include "cli/reports/plan_report.hpp"
 #include "cli/reports/report_charts.hpp"
 

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "cli/planning/comparison.hpp"
-#include "cli/reports/input_report.hpp"
 
 namespace snugbatch::cli {
 

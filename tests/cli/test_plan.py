@@ -108,8 +108,8 @@ class Plans(CommandTest):
         self.assertEqual(len(set(plans("--no-shuffle"))), 1)
 
     def test_buckets_and_max_repeat(self):
-        tops = [max(length for length in self.lengths if length <= edge) for edge in [5, 10, 20]]
-        self.assertEqual(self.report("plan a.txt --max-padded 100 --buckets edges:5,10")["bucket_edges"], tops)
+        longest = [max(length for length in self.lengths if length <= edge) for edge in [5, 10, 20]]
+        self.assertEqual(self.report("plan a.txt --max-padded 100 --buckets edges:5,10")["bucket_edges"], longest)
         self.assertLess(self.report("plan a.txt --max-padded 100 --max-repeat 0.01")["repeat"], 0.015)
         self.assertGreater(self.report("plan a.txt --max-padded 100 --max-repeat 0.5")["repeat"], 0.1)
 
