@@ -53,7 +53,8 @@ TEST_CASE("several files are read in order, and each sample knows its place") {
 
   CHECK_THROWS_AS((void)io::read_lengths({first, folder.write("pairs", "1 2\n")}), io::read_error);
   CHECK_THROWS_WITH((void)io::read_lengths({first, "no/such"}), "no/such: there is no such file; check the path");
-  CHECK_THROWS_WITH((void)io::read_lengths("."), ".: this is a folder; name the manifest in it");
+  const std::string no_manifest = folder.path() + ": this is a folder; name the manifest in it";
+  CHECK_THROWS_WITH((void)io::read_lengths(folder.path()), no_manifest.c_str());
 }
 
 TEST_CASE("records and characters may straddle the reader's blocks") {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <snugbatch/io/detail/field_names.hpp>
 #include <snugbatch/io/detail/id_column.hpp>
 #include <snugbatch/io/detail/numbers.hpp>
 #include <snugbatch/io/detail/row_splitter.hpp>

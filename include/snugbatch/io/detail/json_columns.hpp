@@ -4,7 +4,6 @@
 #include <snugbatch/io/detail/field_syntax.hpp>
 #include <snugbatch/io/detail/json_cursor.hpp>
 #include <snugbatch/io/detail/json_fields.hpp>
-#include <snugbatch/io/detail/json_layout.hpp>
 #include <snugbatch/io/detail/json_values.hpp>
 #include <snugbatch/io/detail/sample_source.hpp>
 #include <snugbatch/io/detail/spans.hpp>
@@ -75,6 +74,11 @@ class json_columns final : public sample_source {
       return std::string_view{text}.substr(0, ends[row]).substr(row == 0 ? 0 : ends[row - 1]);
     }
   };
+
+  static std::string text_of(json_value value) {
+    std::string_view text;
+    return value.get(text) == simdjson::SUCCESS ? std::string{text} : simdjson::minify(value);
+  }
 
   [[nodiscard]] bool may_need(std::string_view name, std::size_t position) const {
     const auto names_it = [&](std::string_view field) {

@@ -105,11 +105,8 @@ class json_field {
   double within_cut(json_value cut, double stored, number_reader& numbers, doubt_log& doubts) const {
     const std::size_t dot = plain_.find('.');
     const std::optional<json_value> audio_file = member_of(cut, std::string_view{plain_}.substr(0, dot));
-    double seconds = 0;
-    if (audio_file && member_of(*audio_file, "duration").value_or(cut).get(seconds) == simdjson::SUCCESS &&
-        seconds == cut_duration(cut, numbers)) {
-      return stored;
-    }
+    const std::optional<double> seconds = audio_file ? member_as<double>(*audio_file, "duration") : std::nullopt;
+    if (seconds && *seconds == cut_duration(cut, numbers)) return stored;
     if (const auto frames = plain_.ends_with("frames") ? cut_frames(cut, numbers) : std::nullopt) {
       if (*frames != stored) {
         doubts.add(doubt::part_of_recording, path_.label(), " is ", stored, ", but this cut takes ", *frames,

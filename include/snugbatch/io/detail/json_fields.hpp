@@ -66,7 +66,11 @@ class json_fields {
     if (!id_) return;
     const std::optional<json_value> id = id_->find(record);
     if (!id && named_id_) id_->throw_missing(record, "id_field");
-    sample.id = id ? text_of(*id) : "";
+    if (std::string_view text; id && id->get(text) == simdjson::SUCCESS) {
+      sample.id = text;
+    } else {
+      sample.id = id ? simdjson::minify(*id) : std::string{};
+    }
   }
 
   /// Refuses what only the whole file shows to be open.
@@ -128,10 +132,8 @@ class json_fields {
   void choose_key(json_value record, const std::vector<std::string_view>& keys, std::size_t length) {
     std::size_t ids = find_token_ids(keys, length);
     if (ids != none && ids != length) {
-      double count = 0;
-      const bool fraction = member_of(record, keys[length]).value_or(record).get(count) == simdjson::SUCCESS &&
-                            count != std::floor(count);
-      if (fraction || !json_list::of(member_of(record, keys[ids]))) ids = none;
+      const double count = member_as<double>(record, keys[length]).value_or(0);
+      if (count != std::floor(count) || !json_list::of(member_of(record, keys[ids]))) ids = none;
     }
     choose(keys[ids == none ? length : ids], record);
     if (ids == none) return;

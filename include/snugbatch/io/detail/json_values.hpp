@@ -28,21 +28,23 @@ using json_value = simdjson::dom::element;
   return keys;
 }
 
-/// A string without its quotes, and anything else as JSON.
-[[nodiscard]] inline std::string text_of(json_value value) {
-  std::string_view text;
-  return value.get(text) == simdjson::SUCCESS ? std::string{text} : simdjson::minify(value);
-}
-
 /// Of a repeated key the last counts, as in Python.
 [[nodiscard]] inline std::optional<json_value> member_of(json_value value, std::string_view key) {
   std::optional<json_value> found;
   if (simdjson::dom::object object; value.get(object) == simdjson::SUCCESS) {
-    for (const auto member : object) {
-      if (member.key == key) found = member.value;
+    for (auto member = object.begin(), end = object.end(); member != end; ++member) {
+      if (member.key_equals(key)) found = member.value();
     }
   }
   return found;
+}
+
+/// Nothing if the member is missing, or is no `Type`.
+template <class Type>
+[[nodiscard]] std::optional<Type> member_as(json_value value, std::string_view key) {
+  const std::optional<json_value> member = member_of(value, key);
+  Type found{};
+  return member && member->get(found) == simdjson::SUCCESS ? std::optional{found} : std::nullopt;
 }
 
 /// An array's element, counted from 0, or an object's member, whatever its letter case. `other_key` gets the member's

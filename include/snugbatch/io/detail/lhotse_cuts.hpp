@@ -17,34 +17,27 @@
 namespace snugbatch::io::detail {
 
 [[nodiscard]] inline bool is_mixed_cut(json_value record) {
-  const std::optional<json_value> tracks = member_of(record, "tracks");
-  return tracks && tracks->is_array() && !member_of(record, "duration");
+  return member_as<simdjson::dom::array>(record, "tracks") && !member_of(record, "duration");
 }
 
 [[nodiscard]] inline bool is_cut(json_value record) {
-  std::string_view type;
-  return member_of(record, "type").value_or(record).get(type) == simdjson::SUCCESS && type.ends_with("Cut");
-}
-
-[[nodiscard]] inline bool is_muted(json_value track) {
-  bool muted = false;
-  return member_of(track, "mute").value_or(track).get(muted) == simdjson::SUCCESS && muted;
+  return member_as<std::string_view>(record, "type").value_or("").ends_with("Cut");
 }
 
 /// A mixed cut stores no duration: it ends with its last track that is not muted. Tracks may be mixed cuts.
 [[nodiscard]] inline double cut_duration(json_value cut, number_reader& numbers) {
   if (const auto duration = member_of(cut, "duration")) return length_of(*duration, "a track's 'duration'", numbers);
-  simdjson::dom::array tracks;
-  if (member_of(cut, "tracks").value_or(cut).get(tracks) != simdjson::SUCCESS || tracks.size() == 0) {
+  const auto tracks = member_as<simdjson::dom::array>(cut, "tracks");
+  if (!tracks || tracks->size() == 0) {
     throw_bad_input("a cut in this record has neither 'duration' nor 'tracks'; fix or remove this sample");
   }
   std::array<double, 2> ends{-1, -1};  // Audible, muted.
-  for (const json_value track : tracks) {
+  for (const json_value track : *tracks) {
     const std::optional<json_value> inner = member_of(track, "cut");
     if (!inner) throw_bad_input("a track in this record has no 'cut'; fix or remove this sample");
     const std::optional<json_value> offset = member_of(track, "offset");
     const double start = offset ? length_of(*offset, "a track's 'offset'", numbers) : 0.0;
-    double& latest = ends[is_muted(track) ? 1 : 0];
+    double& latest = ends[member_as<bool>(track, "mute").value_or(false) ? 1 : 0];
     latest = std::max(latest, start + cut_duration(*inner, numbers));
   }
   return checked_length(round_seconds(ends[0] >= 0 ? ends[0] : ends[1]), "'duration'");
@@ -53,11 +46,10 @@ namespace snugbatch::io::detail {
 /// A positive setting such as "frame_shift": that of the cut's features, its recording, itself, or its first track.
 [[nodiscard]] inline std::optional<double> cut_setting(json_value cut, std::string_view key) {
   for (const auto holder : {member_of(cut, "features"), member_of(cut, "recording"), std::optional{cut}}) {
-    double value = 0;
-    if (holder && member_of(*holder, key).value_or(cut).get(value) == simdjson::SUCCESS && value > 0) return value;
+    if (const auto value = holder ? member_as<double>(*holder, key) : std::nullopt; value > 0) return value;
   }
-  if (simdjson::dom::array tracks; member_of(cut, "tracks").value_or(cut).get(tracks) == simdjson::SUCCESS) {
-    for (const json_value track : tracks) {
+  if (const auto tracks = member_as<simdjson::dom::array>(cut, "tracks")) {
+    for (const json_value track : *tracks) {
       const std::optional<json_value> inner = member_of(track, "cut");
       if (const auto value = inner ? cut_setting(*inner, key) : std::nullopt) return value;
     }

@@ -25,9 +25,6 @@ struct source_description {
 /// The samples of one file.
 class sample_source {
  public:
-  sample_source() = default;
-  sample_source(const sample_source&) = delete;
-  sample_source& operator=(const sample_source&) = delete;
   virtual ~sample_source() = default;
 
   /// False at the end of the file.

@@ -108,64 +108,56 @@ struct table_layout {
           {end, start}};
 }
 
-/// Finds the field of a length or a weight, which may be worked out from others.
-class length_field_finder {
- public:
-  length_field_finder(const std::vector<std::string_view>& names, std::size_t width, std::string_view setting)
-      : names_{&names}, width_{width}, setting_{setting} {}
-
-  [[nodiscard]] table_field find(std::string_view wanted) const {
-    if (std::optional<table_field> found = in_one_cell(wanted)) return *std::move(found);
-    const std::optional<std::string> list = counted_list(wanted);
-    if (std::optional<table_field> found = list ? in_one_cell(*list) : std::nullopt) {
-      found->name += ".length";
-      found->meaning = cell_meaning::elements;
-      return *std::move(found);
-    }
-    for (const auto& [end_name, start_name] : differences_in(wanted)) {
-      const std::optional<table_field> end = in_one_cell(end_name);
-      const std::optional<table_field> start = in_one_cell(start_name);
-      if (end && start) return span_field(*end, *start);
-    }
-    if (!loss_count_named(wanted)) return find_field(*names_, width_, wanted, setting_);
-    table_field counted{.name = std::string{wanted}, .label = quote(wanted), .meaning = cell_meaning::loss_tokens};
-    for (const std::string_view name : loss_columns) {
-      const table_field& part = counted.parts.emplace_back(in_one_cell(name).value_or(table_field{.column = none}));
-      if (part.column != none) counted.column = std::max(counted.column, part.column);
-    }
-    return counted;
+/// A column, or a place in its lists as in "features.0".
+[[nodiscard]] inline std::optional<table_field> find_in_one_cell(const std::vector<std::string_view>& names,
+                                                                 std::size_t width, std::string_view wanted,
+                                                                 std::string_view setting) {
+  const std::size_t number = parse_index(wanted);
+  if (!find_named(names, wanted).empty() || (number >= 1 && number <= width))
+    return find_field(names, width, wanted, setting);
+  const std::size_t dot = wanted.rfind('.');
+  const std::size_t step = dot == none ? none : parse_index(wanted.substr(dot + 1));
+  auto found = step == none ? std::nullopt : find_in_one_cell(names, width, wanted.substr(0, dot), setting);
+  if (found) {
+    found->name += wanted.substr(dot);
+    found->steps.push_back(step);
   }
+  return found;
+}
 
- private:
-  /// A column, or a place in its lists as in "features.0".
-  [[nodiscard]] std::optional<table_field> in_one_cell(std::string_view wanted) const {
-    const std::size_t number = parse_index(wanted);
-    if (!find_named(*names_, wanted).empty() || (number >= 1 && number <= width_)) {
-      return find_field(*names_, width_, wanted, setting_);
-    }
-    const std::size_t dot = wanted.rfind('.');
-    const std::size_t step = dot == none ? none : parse_index(wanted.substr(dot + 1));
-    std::optional<table_field> found = step == none ? std::nullopt : in_one_cell(wanted.substr(0, dot));
-    if (found) {
-      found->name += wanted.substr(dot);
-      found->steps.push_back(step);
-    }
-    return found;
+/// The field of a length or a weight, which may be worked out from others.
+[[nodiscard]] inline table_field find_length_field(const std::vector<std::string_view>& names, std::size_t width,
+                                                   std::string_view wanted, std::string_view setting) {
+  const auto in_one_cell = [&](std::string_view name) { return find_in_one_cell(names, width, name, setting); };
+  if (std::optional<table_field> found = in_one_cell(wanted)) return *std::move(found);
+  const std::optional<std::string> list = counted_list(wanted);
+  if (std::optional<table_field> found = list ? in_one_cell(*list) : std::nullopt) {
+    found->name += ".length";
+    found->meaning = cell_meaning::elements;
+    return *std::move(found);
   }
-
-  const std::vector<std::string_view>* names_;
-  std::size_t width_;
-  std::string_view setting_;
-};
+  for (const auto& [end_name, start_name] : differences_in(wanted)) {
+    const std::optional<table_field> end = in_one_cell(end_name);
+    const std::optional<table_field> start = in_one_cell(start_name);
+    if (end && start) return span_field(*end, *start);
+  }
+  if (!loss_count_named(wanted)) return find_field(names, width, wanted, setting);
+  table_field counted{.name = std::string{wanted}, .label = quote(wanted), .meaning = cell_meaning::loss_tokens};
+  for (const std::string_view name : loss_columns) {
+    const table_field& part = counted.parts.emplace_back(in_one_cell(name).value_or(table_field{.column = none}));
+    if (part.column != none) counted.column = std::max(counted.column, part.column);
+  }
+  return counted;
+}
 
 /// Takes the fields that the options name.
 inline void add_named_fields(table_layout& layout, const std::vector<std::string_view>& names,
                              const read_options& options) {
   const std::size_t width = layout.most_cells;
   for (const std::string& field : options.fields)
-    layout.axes.push_back(length_field_finder{names, width, "field"}.find(field));
+    layout.axes.push_back(find_length_field(names, width, field, "field"));
   if (!options.weight_field.empty())
-    layout.weight = length_field_finder{names, width, "weight_field"}.find(options.weight_field);
+    layout.weight = find_length_field(names, width, options.weight_field, "weight_field");
   if (!options.id_field.empty()) layout.id = find_field(names, width, options.id_field, "id_field").column;
   for (const std::string& field : options.label_fields)
     layout.labels.push_back(find_field(names, width, field, "label_fields"));

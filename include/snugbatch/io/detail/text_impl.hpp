@@ -4,24 +4,26 @@
 
 #include <simdjson.h>
 
+#include <bit>
+
 namespace snugbatch::io::detail {
 
 SNUGBATCH_INLINE std::size_t utf8_size(std::string_view text) {
-  for (std::size_t size = 1; size <= std::min<std::size_t>(text.size(), 4); ++size) {
-    if (is_ascii(text.front()) || simdjson::validate_utf8(text.data(), size)) return size;
-  }
-  return 0;
+  const auto size = static_cast<std::size_t>(std::countl_one(static_cast<unsigned char>(text.front())));
+  if (size == 0) return 1;
+  const bool continues = size > 1 && size <= text.size() && !is_ascii(text[1]);  // Spares most Latin-1 the call.
+  return continues && simdjson::validate_utf8(text.data(), size) ? size : 0;
 }
 
 SNUGBATCH_INLINE std::string valid_utf8(std::string_view text) {
   if (text.empty() || simdjson::validate_utf8(text)) return std::string{text};
   std::string valid;
-  while (!text.empty()) {
-    const std::size_t size = utf8_size(text);
-    const unsigned byte = static_cast<unsigned char>(text.front());
-    if (size == 0) valid += {static_cast<char>(0xC0U | (byte >> 6U)), static_cast<char>(byte & 0xBFU)};
-    valid += text.substr(0, size);
-    text.remove_prefix(std::max<std::size_t>(size, 1));
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const unsigned byte = static_cast<unsigned char>(text[at]);
+    const std::size_t size = byte < 0x80 ? 1 : utf8_size(text.substr(at));
+    if (size == 0) valid += static_cast<char>(0xC0U | (byte >> 6U));
+    valid += static_cast<char>(size == 0 ? byte & 0xBFU : byte);
+    for (std::size_t more = 1; more < size; ++more) valid += text[++at];
   }
   return valid;
 }

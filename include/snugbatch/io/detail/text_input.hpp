@@ -59,13 +59,8 @@ class text_input {
 
   /// The offset just past the line that starts at `start`, with its line break.
   std::size_t line_end(std::size_t start) {
-    for (std::size_t from = start;;) {
-      const std::size_t found = window().find('\n', from);
-      from = std::min(found, window().size());
-      if (from - start > max_record_bytes) fail_too_long(line_at(start), "line");
-      if (found != none) return found + 1;
-      if (!reach(from)) return from;
-    }
+    const std::size_t found = window().find('\n', start);
+    return found != none && found - start <= max_record_bytes ? found + 1 : read_to_line_end(start);
   }
 
   void consume(std::size_t size) {
@@ -112,6 +107,16 @@ class text_input {
     for (char& c : text) {
       if (std::exchange(after_carriage_return_, c == '\r') && c == '\n') c = ' ';
       if (c == '\r') c = '\n';
+    }
+  }
+
+  std::size_t read_to_line_end(std::size_t start) {
+    for (std::size_t from = start;;) {
+      const std::size_t found = window().find('\n', from);
+      from = std::min(found, window().size());
+      if (from - start > max_record_bytes) fail_too_long(line_at(start), "line");
+      if (found != none) return found + 1;
+      if (!reach(from)) return from;
     }
   }
 
