@@ -9,9 +9,11 @@ import numpy as np
 
 from snugbatch import _arguments
 from snugbatch._batches.batch import Batch, batch_of, with_samples
+from snugbatch._batches.dataset import BatchDataset
 from snugbatch._collators.packing_verdict import refuse_unchecked_row
 from snugbatch._collators.plan_checks import check_lengths, loss_scale_of
 from snugbatch._collators.token_samples import Array, TokenSamples, joined
+from snugbatch._private.loaders import being_fetched
 
 #: What tells a Transformers model where a packed row's samples end, besides the position ids.
 BOUNDARY_KEYS = ("cu_seq_lens_q", "cu_seq_lens_k", "max_length_q", "max_length_k", "seq_idx")
@@ -80,7 +82,7 @@ class PackingCollator(_Collator):
       would be wrong, so using it raises an error that says how to give the weights.
 
     Under the sampler's ``length_multiple``, each sample is padded at its end, and that padding has no labels.
-    Not every model keeps packed samples apart, so a `Batch` is an error until `check_packing` has passed.
+    Not every model keeps packed samples apart, so a sampler's batch is an error until `check_packing` has passed.
 
     Tokens that ``attention_mask`` marks 0 are removed, and labels that the other two masks mark 0 are ignored. Of the
     other columns, those with one entry for each token follow the tokens. Numbers, vectors and images of shape (3, H, W)
@@ -112,7 +114,7 @@ class PackingCollator(_Collator):
         rooms = _rooms_of(samples, read.lengths)
         offsets = np.concatenate([[0], np.cumsum(rooms)])
         total, longest = int(offsets[-1]), max(rooms)
-        if self._checks(samples):
+        if self._checks(samples) or (self.check and _is_in_loader_of_bare_lists()):
             refuse_unchecked_row(total, len(samples))
         length = self._pad_to or total
         if total > length:
@@ -205,6 +207,12 @@ class PaddingCollator(_Collator):
             f"`max_shapes` asks for {spare_rows} more rows than this batch has, and there is no value of `{name}` that "
             "a loss would ignore; remove that column, or leave out `max_shapes`"
         )
+
+
+def _is_in_loader_of_bare_lists() -> bool:
+    """Without a `BatchDataset`, a DataLoader turns a sampler's batch into a list on the way here."""
+    dataset, indices = being_fetched()
+    return isinstance(indices, Batch) and not isinstance(dataset, BatchDataset)
 
 
 def _as_tensors(value: Any) -> Any:

@@ -6,7 +6,7 @@ import hashlib
 import inspect
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from types import FrameType
 from typing import Any, Literal
@@ -39,6 +39,11 @@ def objects_calling(*packages: str, before_fork: bool = True) -> Iterator[Any]:
     for frame in _frames(before_fork):
         if _has_self(frame) and (frame.f_code.co_name == "__iter__" or _module_of(frame).startswith(packages)):
             yield frame.f_locals.get("self")
+
+
+def locals_in(module: str) -> Mapping[str, Any] | None:
+    """Those of the nearest running function of this module."""
+    return next((frame.f_locals for frame in _frames(before_fork=False) if _module_of(frame) == module), None)
 
 
 def _callers() -> list[FrameType]:

@@ -8,6 +8,7 @@ from collections.abc import Sized
 from typing import Any
 
 from snugbatch._private import Library
+from snugbatch._private.callers import locals_in
 
 _TORCH = Library("torch")
 
@@ -108,3 +109,12 @@ def is_lightning_dealer(caller: object) -> bool:
     """Whether it is the wrapper through which Lightning gives a sampler to a DistributedSampler."""
     modules = (f"{package}.utilities.distributed" for package in ("lightning.fabric", "lightning_fabric"))
     return any(_is_of(caller, module, "_DatasetSamplerWrapper") for module in modules)
+
+
+def being_fetched() -> tuple[Any, Any]:
+    """The data set and the indices of the batch that a DataLoader is collating on this thread, or two Nones."""
+    data = sys.modules.get("torch.utils.data")
+    names = locals_in(_TORCH.get(_TORCH.get(data, "_utils"), "fetch").__name__) if data else None
+    if names is None:
+        return None, None
+    return _TORCH.entry(names, "self").dataset, _TORCH.entry(names, "possibly_batched_index")

@@ -10,6 +10,7 @@ import torch
 import trainers
 import transformers
 from gradients import arguments_of, trainer_of, worst_error
+from half_precision import ProductsAsOnGpu
 from processes import in_own_process, launch
 from tiny_models import (
     PACKED,
@@ -162,9 +163,10 @@ def test_a_model_that_goes_by_the_place_in_the_row_passes_only_for_shorter_rows(
 def test_pretrained_models_pass_in_every_precision(name, dtype):
     huggingface_hub.constants.HF_HUB_OFFLINE = False
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
-    with torch.autocast("cpu", dtype, enabled=dtype != torch.float32):
-        assert passes(model, max_total=40), "under autocast"
-    assert passes(model.to(dtype), max_total=40)
+    with ProductsAsOnGpu():
+        with torch.autocast("cpu", dtype, enabled=dtype != torch.float32):
+            assert passes(model, max_total=40), "under autocast"
+        assert passes(model.to(dtype), max_total=40)
 
 
 def packed_loader(collator=None, **options):
@@ -186,6 +188,17 @@ def test_the_collator_takes_a_samplers_batches_only_while_the_check_has_passed()
     assert not passes(bloom())
     with pytest.raises(ValueError, match="packed samples see each other in BloomForCausalLM"):
         list(packed_loader(num_workers=1))
+
+
+@in_own_process
+def test_the_check_is_needed_without_a_batch_dataset_too():
+    dataset, sampler = [[3, 4, 5, 6, 7]] * 16, BatchSampler([5] * 16, sampler="packing", max_total=40)
+    assert not passes(bloom())
+    for workers in (0, 1):
+        with pytest.raises(ValueError, match="packed samples see each other in BloomForCausalLM"):
+            list(DataLoader(dataset, batch_sampler=sampler, collate_fn=PackingCollator(), num_workers=workers))
+    assert len(list(DataLoader(dataset, batch_size=8, collate_fn=PackingCollator()))) == 2
+    assert passes(gpt2()) and len(list(DataLoader(dataset, batch_sampler=sampler, collate_fn=PackingCollator()))) == 2
 
 
 @in_own_process
