@@ -75,6 +75,7 @@ def test_the_peer_benchmark_prints_a_table_for_built_in_lengths(run):
     assert "BatchSampler at the repeat of Lhotse" in printed
 
 
+@pytest.mark.slow
 def test_the_loss_benchmark_gives_every_batching_the_same_text_in_as_many_updates(run):
     loss = importlib.import_module("loss")
     lengths = list(map(len, loss.TEXTS["manual"]()[:600]))

@@ -6,6 +6,7 @@ import weakref
 import numpy as np
 import pytest
 import torch
+from marks import slow
 
 import snugbatch
 from snugbatch._tuning.devices import _control_group_limits
@@ -157,7 +158,7 @@ def test_a_failure_of_every_trial_is_quoted():
         snugbatch.probe_torch(lambda *_: refuse(), [1, 50], model=torch.nn.Linear(1, 1), memory="1GB")
 
 
-@pytest.mark.parametrize("zeroes_first", [False, True])
+@pytest.mark.parametrize("zeroes_first", [slow(False), True])
 def test_the_limits_hold_under_accumulation_and_beside_a_second_copy_of_the_gradients(zeroes_first):
     model = torch.nn.Sequential(*(torch.nn.Linear(128, 128) for _ in range(16)))
     weights, memory = sum(parameter.nbytes for parameter in model.parameters()), 6e6

@@ -192,19 +192,29 @@ def test_the_python_snippet_gives_the_batches_of_the_command(visit, pairs, monke
     assert trained.optimizer.step.call_count == pairs[1][0]["updates"]
 
 
-def test_the_cpp_snippet_gives_the_batches_of_the_command(visit, pairs, tmp_path):
+def compile_cpp_snippet(page, folder, *flags):
     compiler = shutil.which("c++")
     if not compiler or not Path("/usr/include/range/v3").exists():
         pytest.skip("needs a C++ compiler and range-v3")
-    page = visit(pairs[0])
     head, body = snippet(page, "C++").split("\n\n", 1)
     rows = ", ".join(f"{{{source}, {target}}}" for source, target in PAIRS)
-    (tmp_path / "main.cpp").write_text(f"""{head}
+    (folder / "main.cpp").write_text(f"""{head}
         #include <cstdio>
         const std::vector<std::array<int, 2>> lengths{{{rows}}};
         const int epoch = 0, rank = 1;
         void train(auto indices, double) {{ for (unsigned i : indices) std::printf("%u ", i); std::puts(""); }}
         int main() {{ {body} }}""")
-    subprocess.run([compiler, "-std=c++20", f"-I{INCLUDE}", "main.cpp", "-o", "main"], cwd=tmp_path, check=True)
+    subprocess.run([compiler, "-std=c++20", f"-I{INCLUDE}", "main.cpp", *flags], cwd=folder, check=True)
+
+
+def test_the_cpp_snippet_compiles(visit, pairs, tmp_path):
+    compile_cpp_snippet(visit(pairs[0]), tmp_path, "-DSNUGBATCH_COMPILED", "-c", "-o", "main.o")
+    assert (tmp_path / "main.o").exists()
+
+
+@pytest.mark.slow
+def test_the_cpp_snippet_gives_the_batches_of_the_command(visit, pairs, tmp_path):
+    page = visit(pairs[0])
+    compile_cpp_snippet(page, tmp_path, "-o", "main")
     lines = subprocess.check_output([tmp_path / "main"], text=True).splitlines()
     assert [list(map(int, line.split())) for line in lines] == batches_of_rank_1(page, pairs[0].parent)

@@ -7,6 +7,7 @@ import pytest
 import torch
 import transformers
 from gradients import arguments_of
+from marks import slow
 from processes import alone, in_own_process
 from recipes import manual
 
@@ -70,7 +71,7 @@ def trainer_of(folder, positives, form, count=4000, **arguments):
 OTHER_FORMS = ["a sampler", "a count", "a stream", "a stream of one's own"]
 
 
-@pytest.mark.parametrize("form", ["batching", *(pytest.param(each, marks=pytest.mark.slow) for each in OTHER_FORMS)])
+@pytest.mark.parametrize("form", ["batching", *map(slow, OTHER_FORMS)])
 @pytest.mark.parametrize(("positives", "share"), [("long", 0.1), ("short", 0.3)])
 def test_the_true_share_is_learnt(positives, share, form, tmp_path):
     def work():

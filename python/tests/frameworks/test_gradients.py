@@ -7,6 +7,7 @@ from functools import cache
 
 import pytest
 from gradients import trainer_of, worst_error
+from marks import slow
 from processes import launch
 from tiny_models import HEADS, samples_of
 
@@ -35,7 +36,7 @@ def errors_of_all_heads(world_size, accumulate):
 
 
 @pytest.mark.parametrize("head", HEADS)
-@pytest.mark.parametrize(("world_size", "accumulate"), [(1, 4), pytest.param(2, 1, marks=pytest.mark.slow), (2, 4)])
+@pytest.mark.parametrize(("world_size", "accumulate"), [(1, 4), slow(2, 1), slow(2, 4)])
 def test_each_update_has_the_gradient_of_one_large_batch(head, world_size, accumulate):
     for errors in errors_of_all_heads(world_size, accumulate):
         assert isinstance(errors[head], float), errors[head]

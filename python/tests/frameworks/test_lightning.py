@@ -6,6 +6,7 @@ import pytest
 import trainers
 from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
+from marks import slow
 from processes import alone, launch
 from recipes import manual
 from toy_training import (
@@ -82,7 +83,7 @@ PLACES = [
 ]
 
 
-@pytest.mark.parametrize("end", [{"max_epochs": 3}, {"max_steps": 12}], ids=["max_epochs", "max_steps"])
+@pytest.mark.parametrize("end", [{"max_epochs": 3}, slow({"max_steps": 12})], ids=["max_epochs", "max_steps"])
 @pytest.mark.parametrize("make_loader", [plain, stateful, stream])
 def test_a_checkpoint_from_any_hook_resumes_after_its_last_update(end, make_loader, tmp_path):
     options = {"make_loader": make_loader, "val_check_interval": 4, "enable_checkpointing": False, **end}

@@ -12,6 +12,7 @@ from lhotse_cuts import Ids, cuts_of, lazily, speech
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.strategies import ModelParallelStrategy
 from lightning.pytorch.utilities import CombinedLoader
+from marks import slow
 from processes import in_own_process, launch
 from tiny_models import bloom, llama
 from torch.distributed.fsdp import fully_shard
@@ -78,7 +79,7 @@ def cuts_loader(cuts, workers=0, **keywords):
     return [sampler], DataLoader(Ids(), sampler=sampler, batch_size=None, num_workers=workers)
 
 
-@pytest.mark.parametrize(("cuts", "workers"), [(CUTS, 0), (lazily(CUTS), 2)], ids=["eager", "lazy, with workers"])
+@pytest.mark.parametrize(("cuts", "workers"), [(CUTS, 0), slow(lazily(CUTS), 2)], ids=["eager", "lazy, with workers"])
 def test_lhotses_cuts_come_once_an_epoch_across_a_resume_on_more_processes(cuts, workers, tmp_path):
     def run(world_size, crash_after=None):
         ranks = launch(world_size, lambda: fit(tmp_path, *cuts_loader(cuts, workers), crash_after, epochs=4))

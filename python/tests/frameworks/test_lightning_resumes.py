@@ -12,6 +12,7 @@ from lhotse.dataset import IterableDatasetWrapper
 from lhotse_cuts import Ids, cuts_of, lazily, speech
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.strategies import ModelParallelStrategy
+from marks import slow
 from processes import in_own_process, launch
 from test_lightning import DATASET, SaveOnce, plain, stateful, stream
 from torch.distributed.fsdp import fully_shard
@@ -69,12 +70,12 @@ def savers_after(steps, folder):
     [
         ("default", plain, "configure_optimizers", 1),
         ("FSDP2", plain, "configure_optimizers", 1),
-        pytest.param("default", plain, "on_fit_start", 1, marks=pytest.mark.slow),
-        pytest.param("default", stream, "configure_optimizers", 1, marks=pytest.mark.slow),
-        pytest.param("FSDP2", plain, "configure_optimizers", 2, marks=pytest.mark.slow),
-        pytest.param("FSDP2", stream, "configure_optimizers", 1, marks=pytest.mark.slow),
-        pytest.param("FSDP2", stateful, "configure_optimizers", 1, marks=pytest.mark.slow),
-        pytest.param("default", stateful, "configure_optimizers", 2, marks=pytest.mark.slow),
+        slow("default", plain, "on_fit_start", 1),
+        slow("default", stream, "configure_optimizers", 1),
+        slow("FSDP2", plain, "configure_optimizers", 2),
+        slow("FSDP2", stream, "configure_optimizers", 1),
+        slow("FSDP2", stateful, "configure_optimizers", 1),
+        slow("default", stateful, "configure_optimizers", 2),
     ],
 )
 def test_workers_that_a_schedule_has_started_early_resume_exactly(strategy, make_loader, asks_in, processes, tmp_path):
@@ -150,7 +151,7 @@ def is_this_workers(cut):
     return worker is None or int(cut.duration * 100) % worker.num_workers == worker.id
 
 
-@pytest.mark.parametrize("workers", [0, 2, *(pytest.param(each, marks=pytest.mark.slow) for each in (1, 3))])
+@pytest.mark.parametrize("workers", [0, 2, *map(slow, (1, 3))])
 @in_own_process
 def test_lhotses_sampler_resumes_inside_its_workers(workers, tmp_path):
     cuts = cuts_of(speech(60))

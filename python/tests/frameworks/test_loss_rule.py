@@ -24,6 +24,8 @@ from gradients import (
     trainer_of,
     worst_error,
 )
+from half_precision import ProductsAsOnGpu
+from marks import slow
 from processes import alone, in_own_process
 from tiny_models import (
     answer,
@@ -47,7 +49,6 @@ from snugbatch.frameworks.transformers import with_snugbatch
 
 BUDGET = {"max_padded": 50}
 PRECISIONS = {"float32": {}, "bfloat16": {"bf16": True}, "bfloat16 weights": {}, "float16": {}}
-slow = partial(pytest.param, marks=pytest.mark.slow)
 
 
 def token_losses(model, inputs):
@@ -265,7 +266,8 @@ def test_each_kind_of_loss_gets_its_rule_in_each_precision(name, precision):
 def test_so_do_the_losses_of_pretrained_models(name, precision, tmp_path, monkeypatch):
     def work():
         huggingface_hub.constants.HF_HUB_OFFLINE = False
-        return verdict(PRETRAINED[name], precision, tmp_path, 12)
+        with ProductsAsOnGpu():
+            return verdict(PRETRAINED[name], precision, tmp_path, 12)
 
     monkeypatch.setattr(processes, "TIMEOUT", 900)
     over, error = alone(work)

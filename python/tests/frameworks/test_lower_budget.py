@@ -3,11 +3,12 @@
 import pytest
 import torch
 from gradients import trainer_of, worst_error
+from marks import slow
 from processes import in_own_process, launch
 from tiny_models import PACKED, answer, classified, classifier, llama, samples_of, with_room_for
 
 
-@pytest.mark.parametrize("world_size", [1, 2])
+@pytest.mark.parametrize("world_size", [1, slow(2)])
 def test_the_updates_keep_their_samples_and_gradients(world_size, tmp_path):
     def work():
         arguments = {"auto_find_batch_size": True, "gradient_accumulation_steps": 2, "per_device_train_batch_size": 1}

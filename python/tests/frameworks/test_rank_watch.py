@@ -9,6 +9,7 @@ from itertools import islice
 import pytest
 import torch.distributed as dist
 from lhotse_cuts import cuts_of, lazily, speech
+from marks import slow
 from processes import alone, launch
 from torch.utils.data import DataLoader
 
@@ -169,8 +170,8 @@ def test_correct_programs_run():
     [
         ("fork", False),
         ("fork", True),
-        pytest.param("spawn", False, marks=pytest.mark.slow),
-        pytest.param("spawn", True, marks=pytest.mark.slow),
+        slow("spawn", False),
+        slow("spawn", True),
     ],
 )
 def test_workers_compare_for_their_process(start_method, in_a_file, tmp_path):

@@ -9,6 +9,7 @@ from functools import partial
 
 import pytest
 import trainers
+from marks import slow
 from processes import launch, torchrun
 from recipes import DOCS, manual, source_of
 from toy_training import (
@@ -30,7 +31,7 @@ RECIPES = ["ddp", "fsdp", "lightning", "fabric", "accelerate", "speechbrain_brai
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_each_sample_comes_once_an_epoch_with_the_gradient_of_one_process(name, tmp_path):
-    common = {"epochs": 4, "max_padded": 30, "accumulate": 2, "workers": 2, "scale_by": "update"}
+    common = {"epochs": 4, "max_padded": 30, "accumulate": 2, "workers": 1, "scale_by": "update"}
     train = partial(trainers.train, getattr(trainers, name), launcher=torchrun if name == "fsdp" else None, **common)
     # SpeechBrain has just saved, in the middle of an update.
     before = updates_of(train(2, DATASET, tmp_path, crash_after=19), accumulate=2)
@@ -115,8 +116,7 @@ if __name__ == "__main__":
 """
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+@pytest.mark.parametrize("method", [slow("spawn"), "forkserver"])
 def test_the_loaders_and_a_passed_check_reach_workers_that_are_not_forked(method, tmp_path):
     loaders = source_of("frameworks.md", lambda code: "def make_" in code)
     (tmp_path / "train.py").write_text(loaders + SPAWNING)

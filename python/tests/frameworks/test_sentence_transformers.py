@@ -47,6 +47,7 @@ def embedding_trainer(folder, model, loss, dataset, **arguments):
     return manual.embedding_trainer(model, arguments, dataset, loss, tokens=80)
 
 
+@pytest.mark.slow
 def test_sentence_transformers_sees_each_pair_once_an_epoch(encoder, tmp_path):
     def train(crash_after=None):
         model, run = encoder(), Run([])

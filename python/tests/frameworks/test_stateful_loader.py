@@ -5,6 +5,7 @@ from itertools import chain, islice
 
 import pytest
 import torch
+from marks import slow
 from recipes import manual
 from torchdata.stateful_dataloader import StatefulDataLoader
 from toy_training import samples_in, sentences
@@ -46,7 +47,7 @@ def run(sampler_and_loader, epochs, saved=None):
 
 @with_both_forms
 @with_and_without_workers
-@pytest.mark.parametrize("trained", [1, 4, 6], ids=["first batch", "last batch", "second epoch"])
+@pytest.mark.parametrize("trained", [slow(1), 4, 6], ids=["first batch", "last batch", "second epoch"])
 def test_a_resume_delivers_the_rest_of_an_uninterrupted_run(make, workers, trained):
     whole, states = run(make(4, workers), epochs=2)
     assert sorted(chain(*whole[:4])) == sorted(chain(*whole[4:])) == list(range(8))
@@ -68,7 +69,7 @@ def test_a_state_saved_before_iterating_loses_nothing(make, workers):
 @with_both_forms
 @with_and_without_workers
 @pytest.mark.parametrize("loop_ended", [False, True], ids=["on the last batch", "after the loop"])
-@pytest.mark.parametrize("batches", [4, 5])
+@pytest.mark.parametrize("batches", [slow(4), 5])
 def test_the_next_epoch_is_whole_after_a_state_from_the_end_of_one(make, workers, loop_ended, batches):
     whole, _ = run(make(batches, 0), epochs=2)
     _, loader = make(batches, workers)

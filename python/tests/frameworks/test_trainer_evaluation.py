@@ -6,6 +6,7 @@ import pytest
 import torch
 import transformers
 from gradients import arguments_of, trainer_of
+from marks import slow
 from processes import in_own_process, launch
 from tiny_models import (
     PACKED,
@@ -46,7 +47,7 @@ def sizes_given_to(model):
     return sizes
 
 
-@pytest.mark.parametrize("world_size", [1, 3])
+@pytest.mark.parametrize("world_size", [slow(1), 2, slow(3)])
 def test_predictions_metrics_and_the_loss_are_those_of_the_whole_set(world_size, tmp_path):
     def check(build, dataset, batching):
         given = []
@@ -135,7 +136,7 @@ def test_prompts_are_padded_on_the_left_for_generation_however_training_batches_
     assert all(mask[:, -1].all() for mask in masks) and not all(mask[:, 0].all() for mask in masks)
 
 
-@pytest.mark.parametrize("world_size", [1, 2])
+@pytest.mark.parametrize("world_size", [1, slow(2)])
 def test_the_limits_hold_for_given_lengths_and_for_streams(world_size, tmp_path, monkeypatch):
     monkeypatch.setattr("snugbatch.frameworks._trainer.evaluation_source._WINDOW", 8)
 

@@ -9,6 +9,7 @@ import pytest
 import torch
 import transformers
 from gradients import arguments_of, error_in_direction, gradient_of, planned_updates, trained_gradients, worst_error
+from marks import slow
 from processes import alone, in_own_process, launch
 from recipes import manual
 from tiny_models import PACKED, bloom, llama, mixtral, pad, samples_of, tokenizer, with_room_for, words
@@ -60,7 +61,7 @@ def only_tokens(samples):
     return pad([{"input_ids": sample["input_ids"], "labels": labels_of(sample)} for sample in samples])
 
 
-@pytest.mark.parametrize("world_size", [1, 2])
+@pytest.mark.parametrize("world_size", [1, slow(2)])
 def test_fine_tuning_has_the_gradient_of_one_large_batch(world_size, tmp_path):
     def work():
         for dataset, batching, arguments in [
@@ -78,7 +79,7 @@ def test_fine_tuning_has_the_gradient_of_one_large_batch(world_size, tmp_path):
     launch(world_size, work)
 
 
-@pytest.mark.parametrize("world_size", [1, 2])
+@pytest.mark.parametrize("world_size", [slow(1), 2])
 def test_preference_training_has_the_gradient_of_one_large_batch(world_size, tmp_path):
     def work():
         trainer = dpo(tmp_path, llama()())
