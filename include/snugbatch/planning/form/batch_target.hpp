@@ -77,6 +77,16 @@ class batch_target {
     target_ = batches;
   }
 
+  [[nodiscard]] static std::uint64_t trial_seed(std::uint64_t seed, std::uint64_t trial) noexcept {
+    return mix(mix(seed, trial_salt), trial);
+  }
+
+  /// What is added to a count that is a matter of chance, in place of more trials.
+  [[nodiscard]] static std::int64_t margin_for(std::int64_t batches) noexcept {
+    if (batches < many_batches) return 0;
+    return static_cast<std::int64_t>(std::sqrt(static_cast<double>(batches)) / margin_divisor);
+  }
+
   [[nodiscard]] std::int64_t batches() const noexcept { return target_; }
   [[nodiscard]] std::size_t left_out() const noexcept { return left_out_; }
 
@@ -130,9 +140,7 @@ class batch_target {
     return divide_up(batches, unit_) * unit_;
   }
 
-  [[nodiscard]] std::uint64_t trial_seed(std::uint64_t trial) const noexcept {
-    return mix(mix(seed_, trial_salt), trial);
-  }
+  [[nodiscard]] std::uint64_t trial_seed(std::uint64_t trial) const noexcept { return trial_seed(seed_, trial); }
   [[nodiscard]] std::uint64_t form_seed(std::uint64_t seed) const { return options().shuffle ? seed : trial_seed(0); }
 
   [[nodiscard]] index_vector samples_to_leave(std::size_t wanted, std::uint64_t seed) const {
@@ -148,9 +156,7 @@ class batch_target {
     for (std::uint64_t trial = 1; trial < trials_; ++trial) {
       batches = std::max(batches, try_out(trial_seed(trial), 0).batches);
     }
-    if (first_trial >= many_batches && varies() && !is_free()) {
-      batches += static_cast<std::int64_t>(std::sqrt(static_cast<double>(batches)) / margin_divisor);
-    }
+    if (first_trial >= many_batches && varies() && !is_free()) batches += margin_for(batches);
     target_ = whole_updates(std::min(batches, static_cast<std::int64_t>(count_)));
   }
 

@@ -16,6 +16,11 @@ namespace snugbatch::detail {
 /// swaps items of nearly the same cost until no bin is too full. Where bins hold few items, that may fail.
 class dealer {
  public:
+  /// With fewer items to a bin, those that fit together are no fair sample however they are dealt.
+  static constexpr std::size_t fewest_items = 4;
+  /// Loads within this share of the mean are level: far below the noise in any step's time.
+  static constexpr double level_enough = 2e-4;
+
   /// `costs` are sorted, dearest first.
   dealer(std::span<const double> costs, const bin_rules& rules, std::size_t bins, std::uint64_t seed)
       : costs_{costs}, rules_{rules}, bins_{std::min(bins, costs.size())}, random_{seed} {
@@ -30,8 +35,6 @@ class dealer {
   }
 
  private:
-  /// With fewer items to a bin, those that fit together are no fair sample however they are dealt.
-  static constexpr std::size_t fewest_items = 4;
   /// Items within this share of each other's cost, and at least this many, come in random order; that varies the bins.
   static constexpr double jitter = 0.03;
   static constexpr std::size_t least_jittered = 32;
@@ -39,8 +42,6 @@ class dealer {
   static constexpr std::size_t most_jittered = 1U << 14U;
   /// Bins whose loads differ by less than the room over this count as equally empty; the swaps do the rest.
   static constexpr std::size_t load_levels = 1024;
-  /// Loads within this share of the mean are level: far below the noise in any step's time.
-  static constexpr double level_enough = 2e-4;
   /// Levelling gives up after this many rounds, or once it has looked at every item this often, or at this many if
   /// more.
   static constexpr std::size_t most_rounds = 64;
@@ -188,5 +189,12 @@ class dealer {
   random_engine random_;
   packing packed_;
 };
+
+/// Fair bins if they can be dealt, and else tight ones.
+[[nodiscard]] inline std::optional<packing> deal_or_pack(std::span<const double> costs, const bin_rules& rules,
+                                                         std::size_t bins, std::uint64_t seed) {
+  if (std::optional<packing> dealt = dealer{costs, rules, bins, seed}.pack()) return dealt;
+  return pack_tightly(costs, rules, bins, seed);
+}
 
 }  // namespace snugbatch::detail

@@ -31,6 +31,8 @@ struct bin_rules {
   std::size_t most_items = 0;
   /// Fill each bin dearest first, with no random middle: tighter where only about three items fit.
   bool decreasing = false;
+  /// To vary the bins, one of this many next items stands in for the best fit.
+  std::size_t stand_ins = 24;
 };
 
 /// Fills bins one by one: the dearest item left, then random ones, then the one or two that close the gap best. The
@@ -42,6 +44,7 @@ class packer {
         room_{rules.room},
         most_items_{rules.most_items},
         decreasing_{rules.decreasing},
+        stand_ins_{rules.stand_ins},
         random_{seed},
         free_{costs.size()},
         draws_{first_indices(costs.size())},
@@ -61,7 +64,8 @@ class packer {
   }
 
   /// With `bins` 0, fills every bin to the brim. Otherwise aims at that many equal ones, and may need more.
-  [[nodiscard]] packing pack(std::size_t bins) && {
+  /// Flattened, since beside the whole planner g++ stops inlining even the sums.
+  [[nodiscard, gnu::flatten]] packing pack(std::size_t bins) && {
     while (left_ > 0) {
       const std::size_t bins_left = bins > packed_.bins.size() ? bins - packed_.bins.size() : 0;
       double goal = room_;
@@ -79,8 +83,7 @@ class packer {
   /// A pair that closes a gap to within this share of the room ends the search, and so do this many tries.
   static constexpr double closed_gap = 2e-5;
   static constexpr int pair_tries = 12;
-  /// To vary the bins, one of this many next items stands in for the best fit, if it loses at most this share.
-  static constexpr std::uint32_t stand_ins = 24;
+  /// A stand-in for the best fit may lose at most this share of the room.
   static constexpr double stand_in_loss = 0.02;
   /// The last bin cannot choose its items, so the others aim this share of a typical item high, and leave it room.
   static constexpr double aim_high = 0.5;
@@ -144,7 +147,7 @@ class packer {
 
   /// Where two or three items fill a bin, always taking the best fit would give the same bins in every epoch.
   [[nodiscard]] std::size_t nearly(std::size_t best) noexcept {
-    const std::size_t other = free_.next(best + random_.below(stand_ins));
+    const std::size_t other = free_.next(best + random_.below(stand_ins_));
     return other < costs_.size() && costs_[best] - costs_[other] <= product(room_, stand_in_loss) ? other : best;
   }
 
@@ -198,6 +201,7 @@ class packer {
   double room_;
   std::size_t most_items_;
   bool decreasing_;
+  std::size_t stand_ins_;
   random_engine random_;
   free_positions free_;
   index_vector cell_ends_;  ///< For equal ranges of cost, from 0 up: where the items of that range or dearer end.

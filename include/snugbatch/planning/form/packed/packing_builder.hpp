@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -12,6 +11,7 @@
 
 #include <snugbatch/planning/form/packed/dealer.hpp>
 #include <snugbatch/planning/form/packed/kin_separator.hpp>
+#include <snugbatch/planning/form/packed/packing_items.hpp>
 #include <snugbatch/planning/form/packed/vector_packer.hpp>
 #include <snugbatch/planning/form/request.hpp>
 
@@ -21,32 +21,13 @@ namespace snugbatch::detail {
 class packing_builder final : public batch_builder {
  public:
   /// If it `deals`, every batch is a fair sample of the lengths, wherever that takes no more batches.
-  packing_builder(std::shared_ptr<const length_table> table, const limit_set& limits, bool deals)
-      : table_{std::move(table)}, limits_{&limits}, samples_{longest_first(*table_)}, deals_{deals} {
-    rules_.most_items = table_->size();
-    for (const limit_term& limit : limits.limits()) {
-      if (limit.kind == term_kind::count) {
-        rules_.most_items = static_cast<std::size_t>(std::min(static_cast<double>(rules_.most_items), limit.budget));
-        continue;
-      }
-      rules_.room = product(limit.budget, 1 + slack / 2);  // The other half covers sums that round another way.
-      costs_.resize(samples_.size());
-      for (std::size_t i = 0; i < costs_.size(); ++i) {
-        costs_[i] =
-            std::min(effective_length(limit.options, table_->length(samples_[i])), std::numeric_limits<double>::max());
-      }
-    }
-    // Dearest first can only help where a bin holds few of the dearer items. It is less random, so it has to be
-    // clearly better.
-    constexpr double few_items = 8;
-    constexpr std::size_t gain_per_thousand = 3;
-    const std::size_t upper_quartile = costs_.size() / 4;
-    if (costs_.empty() || costs_[upper_quartile] * few_items < rules_.room) return;
-    const auto bins = [&](bool decreasing) {
-      return packer{costs_, {rules_.room, rules_.most_items, decreasing}, 0}.pack(0).bins.size();
-    };
-    rules_.decreasing = bins(true) * (1000 + gain_per_thousand) < bins(false) * 1000;
-  }
+  packing_builder(const form_request& request, packing_items items, bool deals)
+      : table_{request.samples.table},
+        limits_{request.config.limits.get()},
+        samples_{std::move(items.samples)},
+        deals_{deals},
+        costs_{std::move(items.costs)},
+        rules_{items.rules} {}
 
   [[nodiscard]] bool varies() const override { return true; }
 
@@ -62,24 +43,38 @@ class packing_builder final : public batch_builder {
   [[nodiscard]] std::optional<draft> form(std::uint64_t seed, index_span left_out, std::int64_t target) const override {
     pool items = pool_without(left_out);
     const auto bins = static_cast<std::size_t>(target);
-    std::optional<packing> found = deals_ ? dealer{items.costs, rules_, bins, seed}.pack() : std::nullopt;
-    if (!found) found = pack_tightly(items.costs, rules_, bins, seed);
+    std::optional<packing> found =
+        deals_ ? deal_or_pack(items.costs, rules_, bins, seed) : pack_tightly(items.costs, rules_, bins, seed);
     if (!found) return std::nullopt;
-    packing& packed = *found;
+    return draft_of(std::move(*found), std::move(items.samples), items.costs, seed);
+  }
 
+  /// For a packing of all the samples that was found in some other way.
+  [[nodiscard]] draft draft_of(packing packed, std::uint64_t seed) const {
+    return draft_of(std::move(packed), samples_, costs_, seed);
+  }
+
+  [[nodiscard]] std::span<const double> costs() const noexcept { return costs_; }
+
+ private:
+  struct pool {
+    index_vector samples;
+    unfilled_vector<double> costs;
+  };
+
+  [[nodiscard]] draft draft_of(packing packed, index_vector samples, std::span<const double> costs,
+                               std::uint64_t seed) const {
     random_engine random{mix(seed, 1)};
-    for (auto first = items.costs.begin();
-         first != items.costs.end();) {  // The packer cannot tell equal samples apart.
-      const auto last = std::find_if(first, items.costs.end(), [&](double cost) { return cost != *first; });
-      shuffle(std::span{items.samples.data() + (first - items.costs.begin()), static_cast<std::size_t>(last - first)},
-              random);
+    for (auto first = costs.begin(); first != costs.end();) {  // The packer cannot tell equal samples apart.
+      const auto last = std::find_if(first, costs.end(), [&](double cost) { return cost != *first; });
+      shuffle(std::span{samples.data() + (first - costs.begin()), static_cast<std::size_t>(last - first)}, random);
       first = last;
     }
     draft formed;
     formed.order = std::move(packed.items);
     formed.batches = std::move(packed.bins);
     formed.times = std::move(packed.loads);
-    for (std::uint32_t& item : formed.order) item = items.samples[item];
+    for (std::uint32_t& item : formed.order) item = samples[item];
     for (std::size_t i = 0; i < formed.batches.size(); ++i) {
       const batch_span batch = formed.batches[i];
       shuffle(std::span{formed.order.data() + batch.begin, batch.size}, random);
@@ -88,12 +83,6 @@ class packing_builder final : public batch_builder {
     }
     return formed;
   }
-
- private:
-  struct pool {
-    index_vector samples;
-    unfilled_vector<double> costs;
-  };
 
   [[nodiscard]] pool pool_without(index_span left_out) const {
     pool items{samples_, costs_};
@@ -157,21 +146,33 @@ class vector_builder final : public batch_builder {
   bool in_parts_;
 };
 
+[[nodiscard]] inline std::unique_ptr<const batch_builder> packs_singly(const form_request& request, bool deals) {
+  packing_items items{*request.samples.table, *request.config.limits};
+  if (items.few_fit()) items.choose_order();
+  return std::make_unique<const packing_builder>(request, std::move(items), deals);
+}
+
+[[nodiscard]] inline bool has_one_budget(const form_request& request) {
+  return request.samples.table->axes() == 1 && summed_limits{*request.config.limits}.budgets() <= 1;
+}
+
+[[nodiscard]] inline bool keeps_kin_apart(const form_request& request) {
+  return request.config.options.keep_apart || request.settled.holds_copies_back;
+}
+
 [[nodiscard]] inline builder_choice form_planner_1_rows(const form_request& request) {
-  return {std::make_unique<const packing_builder>(request.samples.table, *request.config.limits, false)};
+  return {packs_singly(request, false)};
 }
 
 [[nodiscard]] inline builder_choice form_fair_rows(const form_request& request) {
-  const limit_set& limits = *request.config.limits;
   std::unique_ptr<const batch_builder> packs;
-  if (request.samples.table->axes() > 1 || summed_limits{limits}.budgets() > 1) {
-    packs = std::make_unique<const vector_builder>(request.samples.table, limits,
-                                                   !request.config.rules().searches_unbounded);
+  if (has_one_budget(request)) {
+    packs = packs_singly(request, true);
   } else {
-    packs = std::make_unique<const packing_builder>(request.samples.table, limits, true);
+    packs = std::make_unique<const vector_builder>(request.samples.table, *request.config.limits,
+                                                   !request.config.rules().searches_unbounded);
   }
-  if (request.config.options.keep_apart || request.settled.holds_copies_back)
-    return {std::make_unique<const kin_separator>(std::move(packs), request)};
+  if (keeps_kin_apart(request)) return {std::make_unique<const kin_separator>(std::move(packs), request)};
   return {std::move(packs)};
 }
 
