@@ -24,6 +24,7 @@ namespace sb = snugbatch;
 namespace {
 
 constexpr double budget = 200;
+constexpr double few_sample_budget = 37;
 
 template <class Work>
 double seconds_for(const Work& work) {
@@ -127,6 +128,8 @@ void report_targets(std::size_t most) {
     compare(size + "against planner 1, 4,096 ranks", bucketing(lengths, budget, 4096),
             bucketing(lengths, budget, 4096, 1), "at most 2");
     compare(size + "against planner 1, packing", packing(lengths), packing(lengths, budget, 1), "at most 2");
+    compare(size + "rows of three: planner 2 / packing", packing(lengths, few_sample_budget, 2),
+            packing(lengths, few_sample_budget), "at least 4");
     compare(size + "streaming / bucketing", streaming(lengths), ours, "at most 30");
     const sb::sample_labels labels = thousand_labels(count);
     compare(size + "1,000 sources / bucketing",

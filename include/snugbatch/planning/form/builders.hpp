@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include <snugbatch/planning/form/packed/packing_builder.hpp>
+#include <snugbatch/planning/form/packed/bundle_builder.hpp>
 #include <snugbatch/planning/form/padded/bucketing.hpp>
 #include <snugbatch/planning/form/padded/in_order.hpp>
 #include <snugbatch/planning/form/padded/users_order.hpp>
@@ -21,6 +21,7 @@ using builder_pass = pass<builder_choice(const form_request&)>;
 /// How each sampler fills batches. The first that applies is run.
 inline constexpr std::array builder_passes{
     builder_pass{is_kind<sampler_kind::bucketing>, form_in_buckets},
+    builder_pass{is_kind<sampler_kind::packing, 3>, form_bundled_rows},
     builder_pass{is_kind<sampler_kind::packing, 2>, form_fair_rows},
     builder_pass{is_kind<sampler_kind::packing>, form_planner_1_rows},
     builder_pass{is_kind<sampler_kind::custom>, form_in_users_order},
