@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from snugbatch._private import Library
@@ -26,6 +27,11 @@ def noted_metrics(trainer: Any, mode: str) -> Any:
     if _is_of(trainer, _OLDER):
         return _TRL.get(trainer, "_stored_metrics")[mode]
     return _TRL.entry(_TRL.get(trainer, "_metrics"), mode)
+
+
+def entropy_counts_prompts() -> bool:
+    """Whether SFTTrainer's entropy is a mean over all real tokens, as in 0.29, and not over the labels."""
+    return str(sys.modules["trl"].__version__).startswith("0.")
 
 
 def tokens_trained(trainer: Any) -> int:

@@ -24,6 +24,8 @@ def _weight_of(name: str, inputs: Inputs, samples: int) -> float:
     """Most are means over samples. A batch of preference pairs has its chosen rows first."""
     if name not in ("entropy", "mean_token_accuracy", "logits/chosen", "logits/rejected"):
         return samples
+    if name == "entropy" and "labels" in inputs and private.entropy_counts_prompts():
+        return int(inputs["attention_mask"].sum() if "attention_mask" in inputs else inputs["input_ids"].numel())
     if "labels" in inputs or "shift_labels" in inputs:
         return int(((inputs["shift_labels"] if "shift_labels" in inputs else inputs["labels"][:, 1:]) >= 0).sum())
     if "completion_mask" not in inputs:
