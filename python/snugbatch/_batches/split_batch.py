@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from snugbatch import _arguments
 from snugbatch._arguments import settings as _settings
 from snugbatch._arguments.labels import Labels
 from snugbatch._arguments.lengths import as_table, as_weights
-from snugbatch._batches.batch import Batch, batch_of, budgets_in
+from snugbatch._batches.batch import Batch, budgets_in
 from snugbatch._core import samplers as _samplers
 
 if TYPE_CHECKING:
@@ -17,6 +18,17 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _KEYWORDS = {*_settings.LIMITS, "time_model", "oversize", "length_multiple", "weight", "weight_axis"}
+
+
+@dataclass(frozen=True)
+class _Facts:
+    planned: _samplers.PlannedBatch
+    known: dict[str, Any]
+    #: They keep the caller's functions alive.
+    settings: dict[str, Any]
+
+    def facts(self, position: int) -> dict[str, Any]:
+        return {**self.planned.facts(), **self.known}
 
 
 def split_batch(
@@ -61,7 +73,10 @@ def split_batch(
         _arguments.integer("step_multiple", step_multiple, 1),
     )
     shared = {"state": None, "ranks": world_size, "budgets": budgets_in(checked)}
-    return [
-        [batch_of(indices, {**planned.facts(), **shared, "indices": indices}) for indices, planned in step]
-        for step in steps
-    ]
+
+    def as_batch(indices: list[int], planned: _samplers.PlannedBatch) -> Batch[int]:
+        batch = Batch(indices)
+        batch._source, batch._position = _Facts(planned, {**shared, "indices": indices}, checked), 0
+        return batch
+
+    return [[as_batch(*each) for each in step] for step in steps]
