@@ -7,11 +7,11 @@
 #include <functional>
 #include <numeric>
 #include <optional>
-#include <queue>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include <snugbatch/core/largest_queue.hpp>
 #include <snugbatch/streams/waiting_samples.hpp>
 
 namespace snugbatch::detail {
@@ -141,17 +141,17 @@ class packed_steps {
 
   [[nodiscard]] std::vector<row> deal(const index_vector& samples, const step_request& request) {
     std::vector<row> rows(std::min(request.batches, samples.size()));
-    std::priority_queue<std::pair<double, std::size_t>> emptiest;
+    largest_queue emptiest;
     for (std::size_t at = 0; at < samples.size(); ++at) {
       std::size_t to = at;
       if (at >= rows.size()) {
         if (emptiest.empty()) break;
-        to = emptiest.top().second;
+        to = emptiest.top();
         if (!with(rows[to].taken, samples[at]).fit()) continue;
         emptiest.pop();
       }
       add(rows[to], samples[at]);
-      if (static_cast<double>(rows[to].members.size()) < most_items_) emptiest.emplace(rows[to].gap(), to);
+      if (static_cast<double>(rows[to].members.size()) < most_items_) emptiest.push(rows[to].gap(), to);
     }
     return rows;
   }

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <queue>
 #include <utility>
 #include <vector>
 
+#include <snugbatch/core/largest_queue.hpp>
 #include <snugbatch/planning/form/batch_builder.hpp>
 
 // Brings the batches to whole updates, by splitting some and as a last resort with fillers.
@@ -18,14 +18,13 @@ template <class Time>
 void split_batches(draft& formed, std::size_t first, std::uint32_t unit, std::size_t target, const Time& time_of) {
   if (formed.batches.size() >= target) return;
   std::vector<std::uint32_t> pieces(formed.batches.size(), 1);
-  std::priority_queue<std::pair<double, std::size_t>> slowest;
+  largest_queue slowest;
   const auto offer = [&](std::size_t i) {
-    if (formed.batches[i].size / unit > pieces[i]) slowest.emplace(formed.times[i] / pieces[i], i);
+    if (formed.batches[i].size / unit > pieces[i]) slowest.push(formed.times[i] / pieces[i], i);
   };
   for (std::size_t i = first; i < formed.batches.size(); ++i) offer(i);
   for (std::size_t count = formed.batches.size(); count < target && !slowest.empty(); ++count) {
-    const std::size_t i = slowest.top().second;
-    slowest.pop();
+    const std::size_t i = slowest.pop().second;
     ++pieces[i];
     offer(i);
   }

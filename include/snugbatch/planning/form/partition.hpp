@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
-#include <queue>
 #include <utility>
 #include <vector>
 
+#include <snugbatch/core/largest_queue.hpp>
 #include <snugbatch/planning/form/epoch_batcher.hpp>
 #include <snugbatch/planning/level/level.hpp>
 
@@ -134,18 +134,17 @@ class partition_batcher final : public epoch_batcher {
   /// is still lacking.
   std::int64_t share_out(std::int64_t lacking, std::int64_t batches_each, std::vector<std::int64_t>& targets) const {
     const std::int64_t change = lacking > 0 ? unit_ : -unit_;
-    std::priority_queue<std::pair<double, std::size_t>> next;
+    largest_queue next;
     const auto offer = [&](std::size_t at) {
       const std::int64_t first = parts_[at].batcher().size().batches;
       const std::int64_t then = targets[at] + change;
       if (then < 0 || (change > 0 && then > batches_each * std::ssize(parts_[at].members))) return;
       const std::int64_t changes = (then - first) / change;
-      next.emplace(static_cast<double>(first) / static_cast<double>(changes), at);
+      next.push(static_cast<double>(first) / static_cast<double>(changes), at);
     };
     for (std::size_t at = 0; at < parts_.size() && lacking != 0; ++at) offer(at);
     for (; lacking != 0 && !next.empty(); lacking -= change) {
-      const std::size_t at = next.top().second;
-      next.pop();
+      const std::size_t at = next.pop().second;
       targets[at] += change;
       offer(at);
     }

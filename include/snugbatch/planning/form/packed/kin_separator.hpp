@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <queue>
 #include <utility>
 #include <vector>
 
+#include <snugbatch/core/largest_queue.hpp>
 #include <snugbatch/planning/form/kin_queue.hpp>
 #include <snugbatch/planning/form/request.hpp>
 
@@ -83,14 +83,14 @@ class kin_separator final : public batch_builder {
 
   void place(const index_vector& moving, std::vector<bin>& bins) const {
     constexpr std::size_t most_tries = 32;
-    std::priority_queue<std::pair<double, std::size_t>> roomiest;
-    const auto offer = [&](std::size_t at) { roomiest.emplace(-limits_->load(bins[at].shape), at); };
+    largest_queue roomiest;
+    const auto offer = [&](std::size_t at) { roomiest.push(-limits_->load(bins[at].shape), at); };
     for (std::size_t at = 0; at < bins.size(); ++at) offer(at);
     std::vector<std::size_t> tried;
     for (const std::uint32_t sample : moving) {
       bool found = false;
       for (; !found && !roomiest.empty() && tried.size() < most_tries; roomiest.pop())
-        found = takes(bins[tried.emplace_back(roomiest.top().second)], sample);
+        found = takes(bins[tried.emplace_back(roomiest.top())], sample);
       if (!found) {
         tried.push_back(bins.size());
         bins.emplace_back();

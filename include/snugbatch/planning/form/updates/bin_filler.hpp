@@ -5,10 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <queue>
 #include <utility>
 #include <vector>
 
+#include <snugbatch/core/largest_queue.hpp>
 #include <snugbatch/planning/form/batch_builder.hpp>
 #include <snugbatch/planning/form/packed/vector_packer.hpp>
 #include <snugbatch/planning/form/updates/first_fit.hpp>
@@ -83,21 +83,19 @@ class bin_filler {
   [[nodiscard]] std::optional<std::vector<split_bin>> deal(index_span samples, std::size_t count, bool by_load) const {
     std::vector<split_bin> bins(count);
     const auto size_of = [&](const auto& some) { return by_load ? some.load.highest() : some.time; };
-    std::priority_queue<std::pair<double, std::size_t>> emptiest;
-    for (std::size_t at = 0; at < count; ++at) emptiest.emplace(1, at);
+    largest_queue emptiest;
+    for (std::size_t at = 0; at < count; ++at) emptiest.push(1, at);
     std::vector<std::pair<double, std::size_t>> passed;
     for (const std::uint32_t sample : sorted_by(samples, [&](std::uint32_t one) { return size_of(items_[one]); })) {
       const auto has_room = [&](const split_bin& bin) {
         return bin.members.empty() || (bin.load + items_[sample].load).fit();
       };
-      for (; !emptiest.empty() && !has_room(bins[emptiest.top().second]); emptiest.pop())
-        passed.push_back(emptiest.top());
+      while (!emptiest.empty() && !has_room(bins[emptiest.top()])) passed.push_back(emptiest.pop());
       if (emptiest.empty()) return std::nullopt;
-      const std::size_t at = emptiest.top().second;
-      emptiest.pop();
+      const std::size_t at = emptiest.pop().second;
       bins[at].add(sample, items_[sample]);
-      if (bins[at].members.size() < most_items() && bins[at].load.fit()) emptiest.emplace(-size_of(bins[at]), at);
-      for (const auto& full : std::exchange(passed, {})) emptiest.push(full);
+      if (bins[at].members.size() < most_items() && bins[at].load.fit()) emptiest.push(-size_of(bins[at]), at);
+      for (const auto& [key, full] : std::exchange(passed, {})) emptiest.push(key, full);
     }
     return bins;
   }
@@ -188,14 +186,13 @@ class bin_filler {
   /// Halves the slowest bins until there are `count`.
   void spread(std::vector<split_bin>& bins, std::size_t count) const {
     std::erase_if(bins, [](const split_bin& bin) { return bin.members.empty(); });
-    std::priority_queue<std::pair<double, std::size_t>> slowest;
+    largest_queue slowest;
     const auto offer = [&](std::size_t at) {
-      if (bins[at].members.size() > 1) slowest.emplace(bins[at].time, at);
+      if (bins[at].members.size() > 1) slowest.push(bins[at].time, at);
     };
     for (std::size_t at = 0; at < bins.size() && bins.size() < count; ++at) offer(at);
     while (bins.size() < count && !slowest.empty()) {
-      const std::size_t at = slowest.top().second;
-      slowest.pop();
+      const std::size_t at = slowest.pop().second;
       const index_vector members = std::move(bins[at].members);
       bins[at] = bin_of(index_span{members}.first(members.size() / 2));
       bins.push_back(bin_of(index_span{members}.subspan(members.size() / 2)));
