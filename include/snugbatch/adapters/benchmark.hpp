@@ -46,6 +46,7 @@ void register_sampler(const std::string& name, Make make, Measure figures_of) {
       state.counters["waste_attention"] = found.waste_attention;
       state.counters["waste_overhead"] = found.waste_overhead;
       state.counters["length_bias"] = found.length_bias;
+      state.counters["window_bias"] = found.window_bias;
       state.counters["steps"] = static_cast<double>(found.steps);
       state.counters["repeat"] = found.repeat;
     } catch (const std::exception& refusal) {
@@ -91,7 +92,7 @@ inline void register_variant(const std::string& name, const std::shared_ptr<cons
 
 /// Registers a Google Benchmark named `name/SAMPLER` for each of your `orders`, and for each built-in sampler that
 /// takes these limits. Each times construction and one epoch. Its counters are the three wastes, `padding`, `idle`,
-/// `length_bias`, `repeat` and `steps`. Link to `benchmark::benchmark` yourself.
+/// the two biases, `repeat` and `steps`. Link to `benchmark::benchmark` yourself.
 template <class Lengths, class Limits>
 void register_benchmarks(const std::string& name, Lengths&& lengths, const Limits& limits,
                          const sampler_options& options = {},

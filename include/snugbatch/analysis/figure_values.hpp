@@ -54,6 +54,9 @@ struct figures {
 
   std::int64_t updates = 0;               ///< How many times the optimiser runs.
   std::vector<source_figures> sources{};  ///< With `source_labels`, in the order in which they first appear.
+
+  /// `length_bias` over any 8 updates in a row. Updates of one length in a random order give about 0.12.
+  double window_bias = 0;
 };
 
 /// What a batch costs under the time model, and how much of that is not padding.
@@ -78,6 +81,7 @@ void for_each_figure(const figures& all, const Visit& visit) {
   visit("waste_attention", all.waste_attention);
   visit("waste_overhead", all.waste_overhead);
   visit("length_bias", all.length_bias);
+  visit("window_bias", all.window_bias);
   visit("repeat", all.repeat);
   visit("drift", all.drift);
   visit("peak", all.peak);

@@ -33,7 +33,7 @@ using step_visitor = std::function<void(const window&, std::int64_t)>;
 
 /// The figures of one epoch of a stream, in one pass and bounded memory, showing each step to `on_step`. `repeat`
 /// supposes that the source gives the same order next epoch, which is the worst case. Past 262,144 samples,
-/// `waste_attention`, `waste_overhead` and `length_bias` are estimates, and a warning says so.
+/// `waste_attention`, `waste_overhead` and the two biases are estimates, and a warning says so.
 template <class Source, class Projection, class Visitor>
 [[nodiscard]] figures measure(const streaming_sampler<Source, Projection>& stream, std::int64_t epoch,
                               Visitor&& on_step) {

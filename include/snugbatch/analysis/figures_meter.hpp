@@ -194,8 +194,9 @@ class figures_meter {
     all.waste_attention = found.waste_attention;
     all.waste_overhead = found.waste_overhead;
     all.length_bias = found.length_bias;
+    all.window_bias = found.window_bias;
     if (realism_.stride() == 1) return;
-    all.warnings.push_back(concat("waste_attention, waste_overhead and length_bias are estimates, from one update in ",
+    all.warnings.push_back(concat("waste_attention, waste_overhead and the biases are estimates, from one update in ",
                                   realism_.stride(), ", since a stream is measured in bounded memory"));
   }
 

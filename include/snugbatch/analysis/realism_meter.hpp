@@ -19,6 +19,7 @@ struct realism {
   double waste_attention = 0;
   double waste_overhead = 0;
   double length_bias = 0;
+  double window_bias = 0;
 };
 
 /// Where each length stands: the share of the total length that is in shorter samples, less a half.
@@ -66,7 +67,9 @@ class realism_meter {
     const std::int64_t number =
         accumulate_ > 0 ? step_number / accumulate_ : data_of(*batches.begin()).update_at(step_number);
     if (std::exchange(last_update_, number) != number) {
-      while (held_ > most_held_ && updates_.size() > 1) thin();
+      while (held_ > most_held_ && !updates_.empty() &&
+             updates_.back().number / kept_together > updates_.front().number / kept_together)
+        thin();
       if (is_kept(number)) updates_.push_back({number});
     }
     if (!is_kept(number)) return;
@@ -98,12 +101,24 @@ class realism_meter {
   /// `population` has the length of every sample, also of those that no batch holds.
   [[nodiscard]] realism value(std::vector<double> population) const {
     const likely_times likely = likely_times::of(population);
+    const length_places places{std::move(population)};
+    const std::vector<update_pull> pulls = pulls_among(places);
     return {waste_under([&](double length) { return likely.of_rows(1, length)[1]; }),
             waste_under([&](double length) { return likely.of_rows(1, length)[2]; }),
-            bias_among(length_places{std::move(population)})};
+            ratio(between_windows(pulls, 1), places.variation()),
+            ratio(between_windows(pulls, window_updates), places.variation())};
   }
 
  private:
+  static constexpr std::size_t window_updates = 8;
+  /// Updates are kept in runs, so that there are windows among them.
+  static constexpr std::int64_t kept_together = 16;
+
+  struct update_pull {
+    double pull = 0;
+    double mass = 0;
+  };
+
   struct held_batch {
     double longest;
     std::uint32_t size;
@@ -117,9 +132,9 @@ class realism_meter {
     std::vector<double> lengths{};
   };
 
-  /// The first is always kept, so that there is something to estimate from.
+  /// The first are always kept, so that there is something to estimate from.
   [[nodiscard]] bool is_kept(std::int64_t number) const noexcept {
-    return scramble(static_cast<std::uint64_t>(number)) % stride_ == 0;
+    return scramble(static_cast<std::uint64_t>(number / kept_together)) % stride_ == 0;
   }
 
   void thin() {
@@ -155,20 +170,39 @@ class realism_meter {
     return share_beyond(useful, occupied);
   }
 
-  [[nodiscard]] double bias_among(const length_places& places) const {
-    double between = 0;
+  [[nodiscard]] std::vector<update_pull> pulls_among(const length_places& places) const {
+    std::vector<update_pull> pulls;
     for (const update& held : updates_) {
-      double pull = 0;
-      double mass = 0;
+      update_pull& own = pulls.emplace_back();
       for_each_batch(held, [&](const held_batch& batch, std::span<const double> samples) {
         for (const double length : samples.first(batch.filler ? 0 : samples.size())) {
-          pull += length * places.of(length);
-          mass += length;
+          own.pull += length * places.of(length);
+          own.mass += length;
         }
       });
-      between += ratio(pull * pull, mass);
     }
-    return ratio(between, places.variation());
+    return pulls;
+  }
+
+  /// The variation that lies between windows of `size` updates in a row, wherever they start.
+  [[nodiscard]] double between_windows(const std::vector<update_pull>& pulls, std::size_t size) const {
+    size = std::min(size, pulls.size());
+    double between = 0;
+    double in_windows = 0;
+    double total = 0;
+    for (std::size_t first = 0; first < pulls.size(); ++first) {
+      total += pulls[first].mass;
+      const std::size_t last = first + size - 1;
+      const bool has_gap = last < pulls.size() && stride_ > 1 &&
+                           std::cmp_greater_equal(updates_[last].number - updates_[first].number, size);
+      if (last >= pulls.size() || has_gap) continue;
+      update_pull window;
+      for (const update_pull& each : std::span{pulls}.subspan(first, size))
+        window = {window.pull + each.pull, window.mass + each.mass};
+      between += ratio(window.pull * window.pull, window.mass);
+      in_windows += window.mass;
+    }
+    return between * ratio(total, in_windows);
   }
 
   std::int64_t world_size_;

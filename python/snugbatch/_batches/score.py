@@ -58,6 +58,8 @@ class Figures:
     updates: int = 0
     #: For each source of a mixture: its "name", "samples", "share", "length_share" and "passes" in this epoch.
     sources: list[dict[str, Any]] = field(default_factory=list)
+    #: ``length_bias`` over any 8 updates in a row. Updates of one length in a random order give about 0.12.
+    window_bias: float = 0.0
 
 
 def score(

@@ -38,7 +38,7 @@ TEST_CASE("a stream's steps hedge too") {
 
 TEST_CASE("a stated time model is trusted, and a checkpoint stores it") {
   const auto lengths = synthetic_lengths("long_tailed", 6000);
-  const sb::sampler_options options{.world_size = 8};
+  const sb::sampler_options options{.world_size = 8, .planner = 2};
   const auto made = [&](const auto& limits) { return sb::bucketing_sampler{lengths, limits, options}; };
   const auto linear = sb::max_padded(200) && sb::balance_by(sb::row_time{});
   CHECK(sb::measure(made(linear)).waste < sb::measure(made(sb::max_padded(200))).waste);

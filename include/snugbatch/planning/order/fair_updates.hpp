@@ -4,60 +4,26 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <utility>
 #include <vector>
 
+#include <snugbatch/planning/order/pulls.hpp>
 #include <snugbatch/planning/order/shuffle.hpp>
 
 // A step holds one length, so an update of several takes them from across the range of
 // lengths, and its gradient is that of a fair sample.
 namespace snugbatch::detail {
 
-/// How far each step pulls its update towards long (above 0) or short samples: its total length, times the share of the
-/// epoch that is shorter, less a half. A fair update's pulls add up to 0.
-[[nodiscard]] inline std::vector<double> pulls_of(const index_vector& schedule, const step_context& context) {
-  const std::size_t steps = schedule.size() / context.ranks();
-  const std::vector<batch_outline>& outlines = context.outlines();
-  std::vector<double> totals(steps);
-  std::vector<double> lengths(steps);
-  double epoch_total = 0;
-  for (std::size_t step = 0; step < steps; ++step) {
-    for (const std::uint32_t batch : std::span{schedule}.subspan(step * context.ranks(), context.ranks())) {
-      totals[step] += outlines[batch].total;
-      lengths[step] += product(outlines[batch].total, outlines[batch].length);
-    }
-    lengths[step] = ratio(lengths[step], totals[step]);
-    epoch_total += totals[step];
-  }
-  const index_vector longest = largest_first(lengths);
-  std::vector<double> pulls(steps);
-  double longer = 0;
-  for (auto first = longest.begin(), last = first; first != longest.end(); first = last) {
-    double equal = 0;
-    for (; last != longest.end() && lengths[*last] == lengths[*first]; ++last) equal += totals[*last];
-    const double place = 0.5 - ratio(longer + equal / 2, epoch_total);
-    for (auto step = first; step != last; ++step) pulls[*step] = product(totals[*step], place);
-    longer += equal;
-  }
-  return pulls;
-}
-
 /// Cuts the steps, by their pull, into as many strata as an update has steps. Each update gets one of each: the longest
 /// step left goes to the update that is shortest so far. Returns the steps update by update, in random order.
 [[nodiscard]] inline index_vector deal_strata(const std::vector<double>& pulls, std::size_t accumulate,
                                               random_engine& random) {
-  const auto falling = [](std::vector<double> values) {
-    const double lowest = *std::min_element(values.begin(), values.end());
-    for (double& value : values) value = value > lowest ? value - lowest : 0;
-    return largest_first(values);
-  };
   const std::size_t updates = pulls.size() / accumulate;
-  const index_vector steps = falling(pulls);
+  const index_vector steps = strongest_first(pulls);
   index_vector dealt(pulls.size());
   std::vector<double> sums(updates);
   for (std::size_t stratum = 0; stratum < accumulate; ++stratum) {
-    const index_vector longest = falling(sums);
+    const index_vector longest = strongest_first(sums);
     for (std::size_t i = 0; i < updates; ++i) {
       const std::uint32_t update = longest[updates - 1 - i];
       const std::uint32_t step = steps[stratum * updates + i];

@@ -6,6 +6,7 @@
 #include <snugbatch/planning/order/labels.hpp>
 #include <snugbatch/planning/order/shared_draws.hpp>
 #include <snugbatch/planning/order/shuffle.hpp>
+#include <snugbatch/planning/order/spread.hpp>
 #include <snugbatch/planning/order/worst_first.hpp>
 #include <snugbatch/planning/pass.hpp>
 
@@ -36,6 +37,8 @@ inline constexpr std::array order_passes{
                make_updates_fair},
     order_pass{[](const settings& config) { return static_cast<bool>(config.options.partition); },
                interleave_labels},
+    order_pass{[](const settings& config) { return shuffles_alone(config) && config.planner() >= 3; },
+               spread_updates},
 };
 // clang-format on
 
