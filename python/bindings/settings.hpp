@@ -117,8 +117,9 @@ class sampler_settings {
     };
   }
 
-  [[nodiscard]] static cost_function rows_of(const nanobind::object& pair) {
-    return row_time{nanobind::cast<std::optional<double>>(pair[0]), nanobind::cast<double>(pair[1])};
+  [[nodiscard]] static cost_function rows_of(const nanobind::object& parts) {
+    using maybe = std::optional<double>;
+    return row_time{nanobind::cast<maybe>(parts[0]), nanobind::cast<double>(parts[1]), nanobind::cast<maybe>(parts[2])};
   }
 
   /// `column` is a `Labels` of _labels.py.

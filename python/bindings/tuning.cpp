@@ -26,13 +26,13 @@ static std::vector<measurement> as_measurements(const measurement_rows& rows) {
   return measurements;
 }
 
-static nb::object as_pair(const std::optional<row_time>& rows) {
-  return rows ? nb::object{nb::make_tuple(rows->quadratic, rows->overhead)} : nb::none();
+static nb::object as_triple(const std::optional<row_time>& rows) {
+  return rows ? nb::object{nb::make_tuple(rows->quadratic, rows->overhead, rows->fixed.value_or(0))} : nb::none();
 }
 
 static nb::tuple as_tuple(const tuned_limits& limits) {
   return nb::make_tuple(limits.max_padded, limits.quadratic, limits.overhead, limits.max_count, limits.warnings,
-                        as_pair(limits.time_model));
+                        as_triple(limits.time_model));
 }
 
 static nb::tuple summary_of(const model_fit& fit) {
@@ -71,7 +71,7 @@ static void bind(nb::module_& module) {
   module.def("fit_memory", [](const measurement_rows& rows) { return summary_of(fit_memory(as_measurements(rows))); });
   module.def("fit_time", [](const measurement_rows& rows) { return summary_of(fit_time(as_measurements(rows))); });
   module.def("time_model",
-             [](const measurement_rows& rows) { return as_pair(fit_time(as_measurements(rows)).time_model()); });
+             [](const measurement_rows& rows) { return as_triple(fit_time(as_measurements(rows)).time_model()); });
   module.def("upper_bound", [](const measurement_rows& rows, double count, double longest) {
     return fit_memory(as_measurements(rows)).upper_bound(count, longest);
   });

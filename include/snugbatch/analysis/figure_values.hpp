@@ -57,6 +57,9 @@ struct figures {
 
   /// `length_bias` over any 8 updates in a row. Updates of one length in a random order give about 0.12.
   double window_bias = 0;
+  /// How long the epoch takes under the time model, with its fixed part, in units of length.
+  double time = 0;
+  bool mixed_steps = false;  ///< Whether `step_lengths` has given each step all lengths.
 };
 
 /// What a batch costs under the time model, and how much of that is not padding.
@@ -93,6 +96,8 @@ void for_each_figure(const figures& all, const Visit& visit) {
   visit("skipped", all.skipped);
   visit("dropped", all.dropped);
   visit("alone", all.alone);
+  visit("time", all.time);
+  visit("mixed_steps", all.mixed_steps);
   visit("time_model", all.time_model);
   visit("warnings", all.warnings);
 }

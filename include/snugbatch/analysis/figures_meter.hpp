@@ -151,6 +151,9 @@ class figures_meter {
     all.padding = share_beyond(carried_, cost_);
     all.idle = share_beyond(cost_, occupied_);
     all.waste = share_beyond(useful_, occupied_);
+    all.time = occupied_.value() / static_cast<double>(options_.world_size) +
+               static_cast<double>(all.steps) * limits_->fixed_time().value_or(0);
+    all.mixed_steps = limits_->most_time().has_value();
     all.repeat = slid_repeat_.value_or(repeats_.value());
     all.drift = drift_.value();
     all.fillers = counts.fillers;

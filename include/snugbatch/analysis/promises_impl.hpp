@@ -17,10 +17,16 @@
 
 namespace snugbatch::detail {
 
+/// As they were given, without what the sampler has worked out from its lengths.
+[[nodiscard]] inline settings settings_of(const sampler& planned) {
+  const settings& config = engine_of(planned).epochs().config();
+  return with_planner(config, config.planner());
+}
+
 class promise_checker {
  public:
   void check(const sampler& planned) {
-    const settings& config = engine_of(planned).epochs().config();
+    const settings config = settings_of(planned);
     setting_ = concat(" (world size ", config.options.world_size, ')');
     lengths_ = std::make_shared<const length_table>(planned.lengths());
     attempt("a plan", [&] {
@@ -92,7 +98,7 @@ class promise_checker {
     expect(data_of(rest).digest() == data_of(first_epoch).digest() && rest.first_step() == state.step(), "resumable",
            "the rest of the epoch differs after step ", state.step());
 
-    settings other = engine_of(planned).epochs().config();
+    settings other = settings_of(planned);
     other.options.world_size += 1;
     if (other.options.tail == tail_policy::drop) other.options.tail = tail_policy::split;
     const epoch_view elsewhere = sampler{lengths_, other}.resume(state);
@@ -140,7 +146,7 @@ SNUGBATCH_INLINE promise_report check_sampler(const sampler& planned, const chec
     like_data.longest = lengths.longest()[0];
     for (int axis = 1; axis < lengths.axes(); ++axis)
       like_data.longest = std::max(like_data.longest, lengths.longest()[axis]);
-    if (like_data.longest > 0) checker.check_costs(*engine_of(planned).epochs().config().limits, like_data);
+    if (like_data.longest > 0) checker.check_costs(*settings_of(planned).limits, like_data);
   }
   return checker.report;
 }

@@ -28,14 +28,15 @@ class epoch_rest {
     if (is_untouched()) return own()->for_epoch(epoch_);
     const drawn_samples rest{left_, epoch_draw_};
     const plan_place place{.first_step = steps_};
-    if (mixes_as_before(config.options) || is_empty()) {
-      return config.mixes() ? own()->for_samples(rest, place)
-                            : std::make_shared<const planner>(input, config, rest, place);
-    }
+    const auto planner_of = [&](const drawn_samples& drawn) {
+      if (config.mixes() || may_mix_steps(config)) return own()->for_samples(drawn, place);
+      return std::make_shared<const planner>(input, config, drawn, place);
+    };
+    if (mixes_as_before(config.options) || is_empty()) return planner_of(rest);
     if (!config.mixes()) {
       index_vector unseen = first_indices(input->size());
       std::erase_if(unseen, [&](std::uint32_t sample) { return times_seen_[sample] > 0; });
-      return std::make_shared<const planner>(input, config, drawn_samples{share(std::move(unseen))}, place);
+      return planner_of({share(std::move(unseen))});
     }
     const auto of_epochs = own();
     const mixture& mixed = of_epochs->mixed().value();

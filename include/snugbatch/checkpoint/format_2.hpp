@@ -48,6 +48,7 @@ void term_fields(auto& section, auto& term) {
   section.hex("answers", term.fingerprint);
   section.field("lengths", term.sizes.lengths);
   section.field("counts", term.sizes.counts);
+  section.field("fixed", term.fixed);
 }
 
 void window_fields(auto& section, auto& mark) {

@@ -20,6 +20,7 @@ struct saved_term {
   cost_options options{};
   std::uint64_t fingerprint = 0;
   size_table sizes{};
+  std::optional<double> fixed{};
 
   friend bool operator==(const saved_term&, const saved_term&) = default;
 };

@@ -43,7 +43,8 @@ inline constexpr std::uint64_t keep_apart_salt = 3;
 [[nodiscard]] inline saved_settings save_settings(const settings& config, const std::optional<sample_lengths>& probe) {
   saved_settings saved{config.kind, {}, {}};
   for (const limit_term& term : config.limits->terms()) {
-    saved.terms.push_back({term.kind, term.budget, term.options, probe ? fingerprint_of(term, *probe) : 0, term.sizes});
+    saved.terms.push_back(
+        {term.kind, term.budget, term.options, probe ? fingerprint_of(term, *probe) : 0, term.sizes, term.fixed});
   }
   for_each_stored_option(
       [&](const char* /*name*/, auto field, const auto& /*usual*/) { saved.options.*field = config.options.*field; });
@@ -76,7 +77,8 @@ inline constexpr std::uint64_t keep_apart_salt = 3;
   if (saved.kind == sampler_kind::custom && !mine.order) throw_other_order();
   std::vector<limit_term> terms;
   for (const saved_term& stored : saved.terms) {
-    limit_term& term = terms.emplace_back(limit_term{stored.kind, stored.budget, stored.options, {}, stored.sizes});
+    limit_term& term = terms.emplace_back(
+        limit_term{stored.kind, stored.budget, stored.options, {}, stored.sizes, false, stored.fixed});
     if (!term.is_users()) continue;
     const auto same = std::find_if(at_hand.begin(), at_hand.end(), [&](const limit_term& other) {
       return other.is_users() && fingerprint_of(other, probe) == stored.fingerprint;

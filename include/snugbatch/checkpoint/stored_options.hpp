@@ -36,6 +36,7 @@ void for_each_stored_option(const Visit& visit) {
   visit("proportions_by", &fields::proportions_by, proportion_unit::samples);
   visit("epoch_samples", &fields::epoch_samples, std::optional<std::int64_t>{});
   visit("update_samples", &fields::update_samples, std::optional<std::int64_t>{});
+  visit("step_lengths", &fields::step_lengths, step_mixing::automatic);
 }
 
 }  // namespace snugbatch::detail

@@ -127,18 +127,21 @@ class total_cost {
 };
 
 /// A time model for `balance_by`, and the only kind that a checkpoint can store: a row of length d takes
-/// `overhead + d + d * d / quadratic`, and so by default its length. In a sampler, every row is as long as its batch's
-/// longest, unless the batches are unpadded. With several axes, this applies to the first, and the others add their
-/// length.
+/// `overhead + d + d * d / quadratic`, and so by default its length, and a batch takes `fixed` more. In a sampler,
+/// every row is as long as its batch's longest, unless the batches are unpadded. With several axes, this applies to the
+/// first, and the others add their length.
 struct row_time {
   /// The length at which attention takes as long as the rest of the model. Left unset, there is no such term.
   std::optional<double> quadratic = std::nullopt;
   /// What a row takes whatever its length, in units of length.
   double overhead = 0;
+  /// What a batch takes whatever its rows, in units of length. It tells what smaller batches would cost, and so lets
+  /// `step_lengths` choose mixed steps.
+  std::optional<double> fixed = std::nullopt;
 
   /// The time of a padded batch.
   [[nodiscard]] double operator()(const batch_shape& shape) const {
-    return detail::padded_cost_of({quadratic, overhead}, shape);
+    return fixed.value_or(0) + detail::padded_cost_of({quadratic, overhead}, shape);
   }
 
   friend bool operator==(const row_time&, const row_time&) = default;

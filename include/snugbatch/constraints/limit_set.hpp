@@ -24,7 +24,8 @@ struct limit_term {
   cost_options options{};
   cost_function function{};
   size_table sizes{};
-  bool timed = false;  ///< Its lengths were given as durations.
+  bool timed = false;             ///< Its lengths were given as durations.
+  std::optional<double> fixed{};  ///< Of a `row_time`. It is the same for all batches, so `cost` leaves it out.
 
   [[nodiscard]] bool is_users() const noexcept { return kind == term_kind::user || kind == term_kind::time; }
   /// Whether only a batch's size and longest lengths are known to matter to it.
@@ -95,6 +96,20 @@ class limit_set {
     return timed;
   }
 
+  /// What every step takes beyond its slowest batch, if the caller has said.
+  [[nodiscard]] std::optional<double> fixed_time() const noexcept { return timers_.front().fixed; }
+
+  /// These limits for mixed steps: a batch of over `free_size` samples fits only if it takes at most `time`.
+  [[nodiscard]] limit_set within_time(double time, std::int64_t free_size) const {
+    limit_set clocked = *this;
+    clocked.most_time_ = time;
+    clocked.free_size_ = free_size;
+    return clocked;
+  }
+
+  /// It is set if steps are mixed.
+  [[nodiscard]] std::optional<double> most_time() const noexcept { return most_time_; }
+
   /// The share that a batch takes of its tightest limit.
   [[nodiscard]] double load(const batch_shape& shape) const {
     double highest = 0;
@@ -104,7 +119,9 @@ class limit_set {
 
   /// Whether a batch fits once every budget is multiplied by `scale`.
   [[nodiscard]] bool fits(const batch_shape& shape, double scale = 1) const {
-    return load(shape) <= product(scale, 1 + slack);
+    const double allowed = product(scale, 1 + slack);
+    return load(shape) <= allowed &&
+           (!most_time_ || shape.size() <= free_size_ || time(shape) <= product(*most_time_, allowed));
   }
   [[nodiscard]] bool fits(std::int64_t count, const sample_lengths& lengths, double scale = 1) const {
     return fits(batch_shape::uniform(count, lengths), scale);
@@ -132,7 +149,8 @@ class limit_set {
   }
 
   [[nodiscard]] bool only_padded() const noexcept {
-    return std::all_of(limits_.begin(), limits_.end(), [](const limit_term& limit) { return limit.is_padded(); });
+    return (!most_time_ || timers_.front().is_padded()) &&
+           std::all_of(limits_.begin(), limits_.end(), [](const limit_term& limit) { return limit.is_padded(); });
   }
 
   /// How many samples of these lengths fit, from 1 to `most`. A good `guess` makes it two questions.
@@ -154,6 +172,8 @@ class limit_set {
   std::vector<limit_term> terms_;
   std::vector<limit_term> limits_;
   std::vector<limit_term> timers_;
+  std::optional<double> most_time_;
+  std::int64_t free_size_ = 1;
   bool unpadded_ = false;
   bool timed_by_cost_ = false;
 };

@@ -45,6 +45,7 @@ SNUGBATCH_INLINE std::string limit_set::time_name(int axes) const {
   const cost_options& options = timers_.front().options;
   return concat(time_kind() == term_kind::total ? "total length" : "count x longest",
                 options.quadratic ? ", quadratic" : "", options.overhead > 0 ? ", with overhead" : "",
+                fixed_time() > 0 ? ", with a fixed part" : "",
                 axes == 1                             ? std::string{}
                 : options.axis && timers_.size() == 1 ? concat(", on axis ", *options.axis)
                                                       : ", summed over the axes");

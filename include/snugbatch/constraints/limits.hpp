@@ -72,6 +72,10 @@ namespace detail {
                            rows.quadratic ? concat(*rows.quadratic) : "none", " and ", rows.overhead,
                            "; a row of length d takes X + d + d*d/Q");
   }
+  if (!is_amount(rows.fixed.value_or(0))) {
+    throw_invalid_argument("`time_model` needs a finite F of at least 0, got ", *rows.fixed,
+                           "; a batch takes F more than its rows");
+  }
   return {rows.quadratic, rows.overhead};
 }
 
@@ -95,7 +99,7 @@ struct timing {
 
   friend void append_terms(const timing& self, term_list& terms) {
     if (const row_time* rows = as_row_time(self.model)) {
-      terms.push_back({term_kind::row_time, 1, options_of(*rows)});
+      terms.push_back({.kind = term_kind::row_time, .options = options_of(*rows), .fixed = rows->fixed});
       return;
     }
     terms.push_back(

@@ -56,7 +56,7 @@ void for_each_limit(const Visit& visit) {
   visit({"cost", limits}, &fields::cost);
   visit({"max_cost", limits}, &fields::max_cost);
   visit({"time_model", sampling, "MODEL",
-         "What to balance: linear, or Q,X for a row that takes X + d + d*d/Q (default: hedge over several)"}, &fields::time_model);
+         "What to balance: linear, or Q,X,F for a batch that takes F + count x (X + d + d*d/Q); F may be left out"}, &fields::time_model);
 }
 
 /// Calls `visit(entry, member)` for each field of `sampler_options`, in their order, but for the columns of labels.
@@ -109,6 +109,8 @@ void for_each_option(const Visit& visit) {
         &fields::epoch_samples);
   visit({"update_samples", labels, "N", "Make each update N samples of a plain shuffle, in as many steps as they need",
          splits, "forms its batches from the whole epoch"}, &fields::update_samples);
+  visit({"step_lengths", sampling, "KIND", "A step's batches hold one length (matched) or all (mixed); auto (default) chooses by --time-model",
+         balances | pads, "makes no steps of one length"}, &fields::step_lengths);
 }
 
 // clang-format on

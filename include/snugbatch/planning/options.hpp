@@ -60,6 +60,17 @@ enum class proportion_unit : std::uint8_t {
   length,   ///< Their total length. Shares are within 1% for any but very small sources.
 };
 
+/// Which lengths the batches of one step hold.
+enum class step_mixing : std::uint8_t {
+  /// `mixed` if the time model has a `fixed` part, updates are not fair samples already, and an epoch then takes at
+  /// most 8% longer. Otherwise it is `matched`.
+  automatic,
+  matched,  ///< All hold about the same length, which makes the quickest steps.
+  /// They come from across the lengths, so that each step is a fair sample. They are cut to take about equally long,
+  /// so some stay under their budget.
+  mixed,
+};
+
 /// A sampler's settings other than its limits. Name the fields in the order in which they stand here, as in
 /// `{.world_size = 8, .seed = 1}`. An option that the sampler could only ignore is refused.
 struct sampler_options {
@@ -161,6 +172,10 @@ struct sampler_options {
   /// samples. It needs known lengths, and refuses `max_shapes` and `update_samples`.
   sample_labels keep_apart{};
 
+  /// Steps of one length can raise the loss, and mixed ones need a time model to be level. Mixing needs `shuffle` and
+  /// known lengths. It refuses packing and `update_samples`, whose updates are fair already.
+  step_mixing step_lengths = step_mixing::automatic;
+
   // New fields go here, last, and get a row in planning/option_table.hpp and in docs/options.md.
 
   friend bool operator==(const sampler_options&, const sampler_options&) = default;
@@ -208,6 +223,13 @@ struct choice_names<proportion_unit> {
   static constexpr std::string_view setting = "proportions_by";
   static constexpr std::string_view type = "proportion_unit";
   static constexpr std::array<std::string_view, 2> names{"samples", "length"};
+};
+
+template <>
+struct choice_names<step_mixing> {
+  static constexpr std::string_view setting = "step_lengths";
+  static constexpr std::string_view type = "step_mixing";
+  static constexpr std::array<std::string_view, 3> names{"auto", "matched", "mixed"};
 };
 
 }  // namespace detail

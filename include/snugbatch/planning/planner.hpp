@@ -76,6 +76,21 @@ class planner {
     return left_out > 0 ? samples_.origin(samples_.table->size() - left_out) : input_->size();
   }
 
+  /// How long one epoch's steps take, under the time model.
+  [[nodiscard]] double trial_time() const {
+    const draft formed = batcher_->make({seed_});
+    const index_vector schedule = level_steps({formed, samples_, config_});
+    const auto ranks = static_cast<std::size_t>(config_.options.world_size);
+    double total = 0;
+    for (std::size_t first = 0; first < schedule.size(); first += ranks) {
+      double slowest = 0;
+      for (std::size_t at = first; at < std::min(first + ranks, schedule.size()); ++at)
+        slowest = std::max(slowest, formed.times[schedule[at]]);
+      total += slowest + config_.limits->fixed_time().value_or(0);
+    }
+    return total;
+  }
+
   [[nodiscard]] std::shared_ptr<plan_data> make(std::int64_t epoch) const {
     const bool varies = config_.options.shuffle || config_.rules().drops_always_vary;
     const auto number = static_cast<std::uint64_t>(varies ? epoch : 0);

@@ -73,6 +73,16 @@ inline void check_update_samples(const settings& config) {
          "which cannot choose a batch's samples by their labels");
 }
 
+inline void check_mixed_steps(const settings& config) {
+  if (config.options.step_lengths != step_mixing::mixed) return;
+  const auto refuse = [](bool given, const char* reason) {
+    if (given) throw_invalid_argument("`step_lengths` mixed does not work ", reason, "; leave one out");
+  };
+  refuse(config.planner() < 3, "with `planner` 1 or 2");
+  refuse(!config.options.shuffle, "without `shuffle`, which keeps the samples in order of length");
+  refuse(config.options.update_samples.has_value(), "with `update_samples`, whose updates are fair samples already");
+}
+
 /// Refuses, with the reason, each option that the chosen sampler could only ignore.
 inline void check_combination(const settings& config) {
   const sampler_options& options = config.options;
@@ -103,6 +113,7 @@ inline void check_combination(const settings& config) {
     }
   }
   check_update_samples(config);
+  check_mixed_steps(config);
   if (options.tail == tail_policy::uneven && options.accumulate > 1) {
     throw_invalid_argument("`tail` uneven is for evaluation and cannot give every update ", options.accumulate,
                            " batches on each rank; leave out `accumulate`, or set `tail` to split");

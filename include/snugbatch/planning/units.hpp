@@ -43,7 +43,7 @@ inline void check_units(const limit_set& limits, const sampler_options& options,
   if ((timed & 1U) == 0) return;
   refuse(rule_of(options.buckets) == edge_rule::width || rule_of(options.buckets) == edge_rule::edges, "buckets");
   for (const limit_term& term : limits.terms()) {
-    refuse(term.kind == term_kind::row_time && term.options != cost_options{}, "row_time");
+    refuse(term.kind == term_kind::row_time && (term.options != cost_options{} || term.fixed > 0), "row_time");
   }
 }
 

@@ -21,7 +21,7 @@ class sampler_engine {
   sampler_engine(const std::shared_ptr<const length_table>& lengths, const settings& config)
       : identity_{std::make_shared<const sampler_identity>(lengths, config)} {
     check_known_lengths(config, *lengths);
-    planner_ = std::make_shared<const epoch_planner>(lengths, config);
+    planner_ = plan_epochs(lengths, config);
     const planner& usual = planner_->usual();
     if (planner_->steps() == 0 && !usual.samples().table->empty()) {
       if (!config.options.update_samples) throw_no_full_step(usual.full_batches(), config.batches_per_update());
@@ -49,7 +49,7 @@ class sampler_engine {
     const auto planner_for = [&](const settings& config, bool is_mine) {
       return rest.planner_for(planner_->input(), config, [&] {
         if (is_mine && config.planner() == mine.planner()) return planner_;
-        return std::make_shared<const epoch_planner>(planner_->input(), config);
+        return plan_epochs(planner_->input(), config);
       });
     };
 

@@ -95,7 +95,9 @@ template <class Round>
 [[nodiscard]] inline row_time as_rows(const batch_model& time, double longest) {
   if (time.sample_cost(longest) <= 0) return {};
   const tuned_limits same_terms = limits_from_share(time, longest);
-  return {same_terms.quadratic, same_terms.overhead};
+  const double fixed = time.fixed * same_terms.max_padded;
+  return {same_terms.quadratic, same_terms.overhead,
+          fixed > 0 ? shortened(fixed, [](double number) { return std::round(number); }) : 0};
 }
 
 /// How many samples of this length the limits allow in a batch, before rounding down and `max_count`.

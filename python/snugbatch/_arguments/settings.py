@@ -13,6 +13,8 @@ from snugbatch import _arguments
 from snugbatch._arguments.labels import label_text
 from snugbatch._core.samplers import BatchShape, keyword_checks
 
+_RowTime = tuple[float | None, float] | tuple[float | None, float, float]
+
 
 class Keywords(TypedDict, total=False):
     """They mirror the command line's flags and the C++ fields. None leaves a setting at its default."""
@@ -26,7 +28,7 @@ class Keywords(TypedDict, total=False):
     max_total_per_axis: Sequence[float | None] | None
     cost: Callable[[BatchShape], float] | None
     max_cost: float | None
-    time_model: Callable[[BatchShape], float] | Literal["linear"] | tuple[float | None, float] | None
+    time_model: Callable[[BatchShape], float] | Literal["linear"] | _RowTime | None
     earlier_cost: Callable[[BatchShape], float] | None
     earlier_time_model: Callable[[BatchShape], float] | None
     seed: int | None
@@ -50,6 +52,7 @@ class Keywords(TypedDict, total=False):
     proportions_by: Literal["samples", "length"] | None
     epoch_samples: int | None
     update_samples: int | None
+    step_lengths: Literal["auto", "matched", "mixed"] | None
 
 
 class _CheckedModel:
@@ -64,17 +67,18 @@ class _CheckedModel:
         return price if type(price) is float else _arguments.number(f"{self._name}(shape)", price)
 
 
-def _time_model(name: str, value: Any) -> _CheckedModel | tuple[float | None, float]:
-    """A function, or the Q and X of a row that takes X + d + d**2 / Q."""
+def _time_model(name: str, value: Any) -> _CheckedModel | tuple[float | None, float, float | None]:
+    """A function, or the Q, X and F of a batch that takes F + count * (X + d + d**2 / Q)."""
     if callable(value):
         return _CheckedModel(name, value)
     if isinstance(value, str) and value == "linear":
-        return None, 0.0
-    pair = list(value) if _arguments.is_ordered(value) else []
-    if len(pair) != 2:
-        raise _arguments.wrong_type(name, 'a function, "linear" or a pair (Q, X)', value)
-    quadratic = math.inf if pair[0] is None else _arguments.number(name, pair[0])
-    return None if quadratic == math.inf else quadratic, _arguments.number(name, pair[1])
+        return None, 0.0, None
+    parts = list(value) if _arguments.is_ordered(value) else []
+    if len(parts) not in (2, 3):
+        raise _arguments.wrong_type(name, 'a function, "linear", (Q, X) or (Q, X, F)', value)
+    quadratic = math.inf if parts[0] is None else _arguments.number(name, parts[0])
+    fixed = _arguments.number(name, parts[2]) if len(parts) == 3 else None
+    return None if quadratic == math.inf else quadratic, _arguments.number(name, parts[1]), fixed
 
 
 def _budgets(name: str, value: Any) -> list[float | None]:

@@ -60,6 +60,10 @@ class Figures:
     sources: list[dict[str, Any]] = field(default_factory=list)
     #: ``length_bias`` over any 8 updates in a row. Updates of one length in a random order give about 0.12.
     window_bias: float = 0.0
+    #: How long the epoch takes under the time model, with its fixed part, in units of length.
+    time: float = 0.0
+    #: Whether ``step_lengths`` has given each step all lengths.
+    mixed_steps: bool = False
 
 
 def score(

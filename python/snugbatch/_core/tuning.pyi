@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 _Rows: TypeAlias = Sequence[tuple[int, float, float]]
 _Fit: TypeAlias = tuple[tuple[float, float, float, float], float, float, list[str]]
-_TimeModel: TypeAlias = tuple[float | None, float]
+_TimeModel: TypeAlias = tuple[float | None, float, float]
 _Limits: TypeAlias = tuple[float, float | None, float, int | None, list[str], _TimeModel | None]
 
 DEFAULT_HEADROOM: float

@@ -16,7 +16,7 @@ from snugbatch._core import tuning as _tuning
 from snugbatch._tuning.devices import as_bytes
 
 _Row = tuple[int, float, float]
-_TimeModel = tuple[float | None, float]
+_TimeModel = tuple[float | None, float, float]
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@
 #include <span>
 
 #include <snugbatch/planning/level/hedge.hpp>
+#include <snugbatch/planning/level/mixed.hpp>
 #include <snugbatch/planning/level/ranks.hpp>
 #include <snugbatch/planning/pass.hpp>
 
@@ -35,6 +36,7 @@ using level_pass = pass<index_vector(const step_context&)>;
 inline constexpr std::array level_passes{
     level_pass{keeps_batch_order, steps_as_formed},
     level_pass{[](const settings& config) { return config.planner() == 1; }, planner_1_steps},
+    level_pass{[](const settings& config) { return config.limits->most_time().has_value(); }, mixed_steps},
     level_pass{always, hedged_steps},
 };
 
