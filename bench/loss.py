@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Trains small language models with each way to batch, for equal updates on one schedule, and compares their loss.
+"""Trains small models with each way to batch, for equal updates on one schedule, and compares their loss.
 
-docs/benchmarks.md gives the method.
+With --priced it also finds the GPU time that each needs to reach the loss of shuffled batches. docs/benchmarks.md
+gives the method.
 """
 
 from __future__ import annotations
@@ -9,130 +10,133 @@ from __future__ import annotations
 import argparse
 import json
 import math
+import shelve
 import statistics
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import count, islice
+from collections.abc import Iterator, MutableMapping
+from contextlib import nullcontext
+from itertools import islice
 from typing import Any
 
+import gpu_prices
 import numpy as np
 import torch
-from loss_models import LONGEST, MODELS, TEXTS, ByteModel
+from loss_batchings import BATCHINGS, RANKS, Job, Update
+from loss_models import TASKS, Task
 
-import snugbatch
-
-RANKS = 4
-#: Each batch of an update, as its rank, its samples and its share of the update.
-Update = list[tuple[int, list[int], float]]
-
-
-@dataclass(frozen=True)
-class Planned:
-    keywords: dict[str, Any] = field(default_factory=dict)
-
-    def sampler(self, lengths: list[int], per_epoch: int, seed: int) -> snugbatch.BatchSampler:
-        """With the smallest budget that takes no more updates an epoch, so that all see as much text in each."""
-
-        def at(budget: int) -> snugbatch.BatchSampler:
-            settings = {"world_size": RANKS, "rank": "all", "oversize": "alone", "seed": seed, **self.keywords}
-            return snugbatch.BatchSampler(lengths, max_padded=budget, **settings)
-
-        batches = per_epoch * RANKS * self.keywords.get("accumulate", 1)
-        budgets = count(sum(lengths) // batches, max(1, sum(lengths) // batches // 200))
-        return next(sampler for sampler in map(at, budgets) if len(sampler) <= batches)
-
-    def updates(self, lengths: list[int], per_epoch: int, seed: int) -> Iterator[Update]:
-        sampler = self.sampler(lengths, per_epoch, seed)
-        for epoch in count():
-            sampler.set_epoch(epoch)
-            batches = ((batch.rank, list(batch), batch.share) for batch in sampler)
-            while update := list(islice(batches, RANKS * self.keywords.get("accumulate", 1))):
-                yield update
+#: The texts are short, so they are priced as if the longest had this many tokens.
+PRICED_LONGEST = 2048
+PRICE_TABLE = "h100-encoder-1024"
+#: What mixed steps are planned by, in tokens. It is about what a fit to that table gives.
+USUAL_TIME_MODEL = (2700, 0, 700)
+LONGER_RUN = 1.25
 
 
-class Shuffled:
-    def updates(self, lengths: list[int], per_epoch: int, seed: int) -> Iterator[Update]:
-        random, sizes = np.random.default_rng(seed), np.array(lengths)
-        while True:
-            for update in np.array_split(random.permutation(len(lengths)), per_epoch):
-                batches = enumerate(np.array_split(update, RANKS))
-                yield [(rank, batch.tolist(), sizes[batch].sum() / sizes[update].sum()) for rank, batch in batches]
+def pieces_of(task: Task, batch: list[int], factor: float) -> Iterator[tuple[list[int], float]]:
+    """Halves of a batch that pads much. They have the same gradient, and take less time here."""
+    lengths = sorted(task.lengths[at] for at in batch)
+    if len(batch) < 6 or len(batch) * lengths[-1] < 1.3 * sum(lengths):
+        yield batch, factor
+        return
+    batch = sorted(batch, key=task.lengths.__getitem__)
+    for half in (batch[: len(batch) * 2 // 3], batch[len(batch) * 2 // 3 :]):
+        yield half, factor * task.weight_of(half) / task.weight_of(batch)
 
 
-BATCHINGS: dict[str, Planned | Shuffled] = {
-    "shuffled": Shuffled(),
-    "planner 1": Planned({"planner": 1, "max_repeat": 0.05}),
-    "accumulate 1": Planned({"max_repeat": 0.05}),
-    "accumulate 1, repeat 100%": Planned({"max_repeat": 1.0}),
-    "accumulate 4": Planned({"max_repeat": 0.05, "accumulate": 4}),
-    "accumulate 4, repeat 100%": Planned({"max_repeat": 1.0, "accumulate": 4}),
-}
-
-
-def train(model: ByteModel, samples: list[bytes], updates: Iterator[Update], total: int) -> None:
+def train(task: Task, updates: list[Update], seed: int, device: str) -> float:
     """One process plays all the ranks. As under DistributedDataParallel, only rank 0's running statistics are kept."""
-    optimiser = torch.optim.AdamW(model.parameters(), lr=5e-3)
+    torch.manual_seed(seed)
+    model, total = task.make_model().to(device).train(), len(updates)
+    optimiser = torch.optim.AdamW([each for each in model.parameters() if each.requires_grad], lr=task.learning_rate)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda at: min((at + 1) / (0.05 * total), 1 - at / total))
     norms = [module for module in model.modules() if isinstance(module, torch.nn.BatchNorm1d)]
-    for update in islice(updates, total):
-        for rank, batch, share in update:
+    for update in updates:
+        for rank, batch, factor in update:
             for norm in norms:
                 norm.momentum = 0.1 if rank == 0 else 0.0
-            (share * model([samples[index] for index in batch])).backward()
+            for piece, share in [(batch, factor)] if norms else pieces_of(task, batch, factor):
+                (share * model([task.samples[at] for at in piece])).backward()
         optimiser.step()
         optimiser.zero_grad()
         schedule.step()
+    return held_out_loss(model.eval(), task)
 
 
 @torch.no_grad()
-def held_out_loss(model: ByteModel, samples: list[bytes]) -> float:
-    model.eval()
-    ordered = sorted(samples, key=len)
-    groups = [ordered[at : at + 32] for at in range(0, len(ordered), 32)]
-    return math.fsum(model(group).item() * sum(map(len, group)) for group in groups) / sum(map(len, samples))
+def held_out_loss(model: torch.nn.Module, task: Task) -> float:
+    held_out = sorted(range(task.trained, len(task.samples)), key=task.lengths.__getitem__)
+    groups = [held_out[at : at + 32] for at in range(0, len(held_out), 32)]
+    losses = (model([task.samples[at] for at in group]).item() * task.weight_of(group) for group in groups)
+    return math.fsum(losses) / task.weight_of(held_out)
 
 
-def compare(kind: type[ByteModel], text: list[bytes], options: argparse.Namespace) -> dict[str, dict[str, Any]]:
-    samples, held_out = text[: options.samples], text[options.samples :][: options.samples // 2]
-    lengths = list(map(len, samples))
-    per_epoch = max(1, sum(lengths) // (RANKS * 4 * LONGEST))
-    rows: dict[str, dict[str, Any]] = {}
-    for name, batching in BATCHINGS.items():
-        losses = []
-        for seed in range(options.seeds):
-            torch.manual_seed(seed)
-            model = kind().to(options.device)
-            train(model, samples, batching.updates(lengths, per_epoch, seed), options.updates)
-            losses.append(held_out_loss(model, held_out))
+class Comparison:
+    def __init__(self, name: str, options: argparse.Namespace, finished: MutableMapping[str, float]) -> None:
+        self.name, self.options, self.finished = name, options, finished
+        self.task = task = TASKS[name](options.samples)
+        lengths, unit = task.lengths[: task.trained], PRICED_LONGEST / task.longest
+        budget = 4 * task.longest
+        self.timer = gpu_prices.timer_of(PRICE_TABLE, unit) if options.priced else None
+        quadratic, overhead, fixed = (tokens / unit for tokens in USUAL_TIME_MODEL)
+        self.job = Job(lengths, max(1, sum(lengths) // (RANKS * budget)), task.by_samples, (quadratic, overhead, fixed))
+
+    def updates(self, batching: str, total: int, seed: int) -> list[Update]:
+        return list(islice(BATCHINGS[batching].updates(self.job, seed), total))
+
+    def losses(self, batching: str, total: int) -> np.ndarray:
+        found = []
+        for seed in range(self.options.seeds):
+            run = f"{self.name}, {self.options.samples} samples, {batching}, {total} updates, seed {seed}"
+            if run not in self.finished:
+                self.finished[run] = train(self.task, self.updates(batching, total, seed), seed, self.options.device)
+                print(f"{run}: {self.finished[run]:.4f}", file=sys.stderr, flush=True)
+            found.append(self.finished[run])
+        return np.array(found)
+
+    def time_of(self, batching: str, timer: gpu_prices.Timer) -> float:
+        updates = self.updates(batching, self.options.updates, 0)
+        steps = [update[first : first + RANKS] for update in updates for first in range(0, len(update), RANKS)]
+        return gpu_prices.time_of_steps(timer, self.job.lengths, ([batch for _, batch, _ in step] for step in steps))
+
+    def row(self, batching: str) -> dict[str, Any]:
+        total = self.options.updates
+        losses = self.losses(batching, total)
         # Runs of one seed start from the same weights, so their difference is less noisy than either.
-        above = np.subtract(losses, rows["shuffled"]["losses"] if rows else losses)
+        above = losses - self.losses("shuffled", total)
         error = statistics.stdev(above) / math.sqrt(len(above))
-        rows[name] = {"losses": losses, "above_shuffled": above.mean(), "standard_error": error}
-        if isinstance(batching, Planned):
-            figures = batching.sampler(lengths, per_epoch, 0).figures()
-            rows[name] |= {"length_bias": figures.length_bias, "repeat": figures.repeat}
-        print(f"{name}: {statistics.mean(losses):.4f}", file=sys.stderr, flush=True)
-    return rows
+        row = {"losses": losses.tolist(), "above_shuffled": above.mean(), "standard_error": error}
+        if self.timer:
+            row["update_time"] = self.time_of(batching, self.timer) / self.time_of("shuffled", self.timer)
+            row["updates"] = row["updates_error"] = None
+            gain = 1 if batching == "shuffled" else (losses - self.losses(batching, round(total * LONGER_RUN))).mean()
+            if gain > 0:  # A straight line through the two runs, against the logarithm of their updates.
+                row["updates"] = LONGER_RUN ** (above.mean() / gain)
+                row["updates_error"] = row["updates"] * (LONGER_RUN ** (error / gain) - 1)
+        return row
 
 
 def print_rows(title: str, rows: dict[str, dict[str, Any]]) -> None:
-    print(f"{title:28}    loss    above shuffled  length bias  repeat")
+    print(f"{title:24}    loss    above shuffled  update time  updates  time to its loss")
     for name, row in rows.items():
-        figures = f"{row['length_bias']:11.3f}  {row['repeat']:6.1%}" if "repeat" in row else ""
-        above = f"{row['above_shuffled']:+7.4f} ± {row['standard_error']:.4f}"
-        print(f"{name:28}  {statistics.mean(row['losses']):6.3f}  {above}  {figures}")
+        cells = f"{statistics.mean(row['losses']):6.3f}  {row['above_shuffled']:+7.4f} ± {row['standard_error']:.4f}"
+        if time := row.get("update_time"):
+            cells += f"  {time:11.2f}"
+        if time and row["updates"]:
+            cells += f"  {row['updates']:7.2f}  {time * row['updates']:9.2f} ± {time * row['updates_error']:.2f}"
+        print(f"{name:24}  {cells}")
     print(flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--text", choices=TEXTS, action="append", help="default: both")
-    add("--model", choices=MODELS, action="append", help="default: both")
+    add("--task", choices=TASKS, action="append", help="default: all")
+    add("--batching", choices=BATCHINGS, action="append", help="default: all")
     add("--samples", type=int, default=2800, help="to train on; up to half as many more are held out")
     add("--updates", type=int, default=400)
-    add("--seeds", type=int, default=5)
+    add("--seeds", type=int, default=4)
+    add("--priced", action="store_true", help="it needs SNUGBATCH_SHARED, and takes over twice as long")
+    add("--keep", metavar="FILE", help="where finished runs are kept, so that a later call goes on from them")
     add("--device", default="cpu", help="such as cuda")
     add("--json", action="store_true")
     options = parser.parse_args()
@@ -140,11 +144,12 @@ def main() -> None:
         parser.error("--seeds must be at least 2, --updates at least 1, and --samples from 30 to 3000")
     torch.set_num_threads(1)
     report = {}
-    for text in options.text or TEXTS:
-        for model in options.model or MODELS:
-            report[f"{model}, {text}"] = rows = compare(MODELS[model], TEXTS[text](), options)
+    with shelve.open(options.keep) if options.keep else nullcontext({}) as finished:
+        for task in options.task or TASKS:
+            comparison = Comparison(task, options, finished)
+            report[task] = {name: comparison.row(name) for name in options.batching or BATCHINGS}
             if not options.json:
-                print_rows(f"{model}, {text}", rows)
+                print_rows(task, report[task])
     if options.json:
         print(json.dumps(report))
 
