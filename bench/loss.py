@@ -29,7 +29,8 @@ PRICED_LONGEST = 2048
 PRICE_TABLE = "h100-encoder-1024"
 #: What mixed steps are planned by, in tokens. It is about what a fit to that table gives.
 USUAL_TIME_MODEL = (2700, 0, 700)
-LONGER_RUN = 1.25
+#: How much more training lowers the loss is found from longer runs of the first seeds.
+LONGER_RUN, LONGER_SEEDS = 1.25, 2
 
 
 def pieces_of(task: Task, batch: list[int], factor: float) -> Iterator[tuple[list[int], float]]:
@@ -83,9 +84,9 @@ class Comparison:
     def updates(self, batching: str, total: int, seed: int) -> list[Update]:
         return list(islice(BATCHINGS[batching].updates(self.job, seed), total))
 
-    def losses(self, batching: str, total: int) -> np.ndarray:
+    def losses(self, batching: str, total: int, seeds: int | None = None) -> np.ndarray:
         found = []
-        for seed in range(self.options.seeds):
+        for seed in range(seeds or self.options.seeds):
             run = f"{self.name}, {self.options.samples} samples, {batching}, {total} updates, seed {seed}"
             if run not in self.finished:
                 self.finished[run] = train(self.task, self.updates(batching, total, seed), seed, self.options.device)
@@ -98,6 +99,10 @@ class Comparison:
         steps = [update[first : first + RANKS] for update in updates for first in range(0, len(update), RANKS)]
         return gpu_prices.time_of_steps(timer, self.job.lengths, ([batch for _, batch, _ in step] for step in steps))
 
+    def gain_of_longer_run(self, batching: str) -> float:
+        usual, longer = (self.losses(batching, round(self.options.updates * by), LONGER_SEEDS) for by in (1, LONGER_RUN))
+        return (usual - longer).mean()
+
     def row(self, batching: str) -> dict[str, Any]:
         total = self.options.updates
         losses = self.losses(batching, total)
@@ -108,7 +113,7 @@ class Comparison:
         if self.timer:
             row["update_time"] = self.time_of(batching, self.timer) / self.time_of("shuffled", self.timer)
             row["updates"] = row["updates_error"] = None
-            gain = 1 if batching == "shuffled" else (losses - self.losses(batching, round(total * LONGER_RUN))).mean()
+            gain = 1 if batching == "shuffled" else self.gain_of_longer_run(batching)
             if gain > 0:  # A straight line through the two runs, against the logarithm of their updates.
                 row["updates"] = LONGER_RUN ** (above.mean() / gain)
                 row["updates_error"] = row["updates"] * (LONGER_RUN ** (error / gain) - 1)
@@ -135,7 +140,7 @@ def main() -> None:
     add("--samples", type=int, default=2800, help="to train on; up to half as many more are held out")
     add("--updates", type=int, default=400)
     add("--seeds", type=int, default=4)
-    add("--priced", action="store_true", help="it needs SNUGBATCH_SHARED, and takes over twice as long")
+    add("--priced", action="store_true", help="it needs SNUGBATCH_SHARED, and takes longer")
     add("--keep", metavar="FILE", help="where finished runs are kept, so that a later call goes on from them")
     add("--device", default="cpu", help="such as cuda")
     add("--json", action="store_true")

@@ -27,7 +27,7 @@ std::string comparison_text(const input_summary& summary, const std::vector<vari
                     fixed(relative_time(result, *first.result), 2) + 'x', each.note});
     for (std::string& notice : notices_of(each, first)) notices.push_back(std::move(notice));
   }
-  const std::string advice = bias_advice(*first.result, first.settings, summary);
+  const std::string advice = bias_advice(*first.result, first.settings, summary, mixed_among(variants));
   const std::string sentence = verdict(variants);
   return detail::concat(
       input_text(summary), "\nWith ", flags_of(first.settings), " (at least ",

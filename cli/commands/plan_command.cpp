@@ -3,6 +3,7 @@
 
 #include "cli/commands/command.hpp"
 #include "cli/output/plan_file.hpp"
+#include "cli/planning/comparison.hpp"
 #include "cli/planning/planner.hpp"
 #include "cli/reports/input_report.hpp"
 #include "cli/reports/plan_report.hpp"
@@ -14,6 +15,7 @@ struct planned_epoch {
   input_summary summary{};
   figures result{};
   std::vector<double> bucket_edges{};
+  std::optional<figures> mixed{};
 };
 
 /// What --sampler takes: the table of samplers, and then "streaming".
@@ -78,12 +80,19 @@ class plan_command final : public command {
     require_limit(settings_.limits, input.demo, settings_.packs());
   }
 
+  [[nodiscard]] std::optional<figures> figures_if_mixed(const sampler& planner, const figures& result) const {
+    const std::optional<plan_settings> other = with_other_steps(settings_, result);
+    if (!other || result.mixed_steps || result.length_bias < mostly_one_length) return std::nullopt;
+    return measure(sampler{*other->kind, planner.lengths(), other->limits, other->options}, other->epoch);
+  }
+
   planned_epoch plan_known_lengths(output_file* file) {
     io::manifest read = read_input(input);
     input.pass_labels(read, settings_.options);
     planned_epoch planned{summarise(input, read)};
     const sampler planner = make_sampler(read, settings_, true);
     planned.result = measure(planner, settings_.epoch);
+    planned.mixed = figures_if_mixed(planner, planned.result);
     const auto& edges = planner.bucket_edges();
     planned.bucket_edges.assign(edges.begin(), edges.end());
     if (file != nullptr) write_plan(*file, planner.epoch(settings_.epoch), read.ids, settings_.options);
@@ -103,9 +112,10 @@ class plan_command final : public command {
   }
 
   [[nodiscard]] std::string text_report(const planned_epoch& planned) const {
-    return fmt::format("{}\n{}{} on {}, epoch {}:\n{}", input_text(planned.summary), settings_.sampler_name(),
-                       settings_.options.packing ? " with packing" : "", counted(settings_.options.world_size, "GPU"),
-                       settings_.epoch, plan_report_text(planned.result, settings_, planned.summary));
+    return fmt::format(
+        "{}\n{}{} on {}, epoch {}:\n{}", input_text(planned.summary), settings_.sampler_name(),
+        settings_.options.packing ? " with packing" : "", counted(settings_.options.world_size, "GPU"), settings_.epoch,
+        plan_report_text(planned.result, settings_, planned.summary, planned.mixed ? &*planned.mixed : nullptr));
   }
 
   [[nodiscard]] std::string json_report(const planned_epoch& planned) const {
@@ -115,6 +125,7 @@ class plan_command final : public command {
                 {"format", planned.summary.format},
                 {"fields", planned.summary.fields}};
     add_figures(report, planned.result);
+    report["time_if_mixed"] = planned.mixed ? json(planned.mixed->time) : json();
     report["bucket_edges"] = planned.bucket_edges;
     return json_line(report);
   }

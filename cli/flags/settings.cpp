@@ -38,11 +38,12 @@ void read_setting(std::string_view text, std::vector<std::optional<double>>& bud
 void read_setting(std::string_view text, cost_function& time_model) {
   row_time rows;
   const std::vector<std::string_view> parts = split_list(text);
-  if (text != "linear" && parts.size() != 2) {
-    detail::throw_invalid_argument("expected linear, or Q,X such as 30,0.5, got '", text, "'");
+  if (text != "linear" && parts.size() != 2 && parts.size() != 3) {
+    detail::throw_invalid_argument("expected linear, or Q,X or Q,X,F such as 30,0.5,25, got '", text, "'");
   }
-  if (parts.size() == 2 && !parts[0].empty() && parts[0] != "inf") parse_flag(parts[0], rows.quadratic);
-  if (parts.size() == 2) parse_flag(parts[1], rows.overhead);
+  if (parts.size() > 1 && !parts[0].empty() && parts[0] != "inf") parse_flag(parts[0], rows.quadratic);
+  if (parts.size() > 1) parse_flag(parts[1], rows.overhead);
+  if (parts.size() > 2) parse_flag(parts[2], rows.fixed);
   static_cast<void>(detail::options_of(rows));
   time_model = rows;
 }
@@ -69,9 +70,9 @@ std::string toggle_name(const option_entry& entry, bool usual) {
 }
 
 std::string time_model_text(const row_time& rows) {
-  return rows == row_time{}
-             ? "linear"
-             : detail::concat(rows.quadratic ? detail::concat(*rows.quadratic) : "inf", ',', rows.overhead);
+  return rows == row_time{} ? "linear"
+                            : detail::concat(rows.quadratic ? detail::concat(*rows.quadratic) : "inf", ',',
+                                             rows.overhead, rows.fixed ? detail::concat(',', *rows.fixed) : "");
 }
 
 void declare_input(CLI::App& parser, input_flags& input) {

@@ -39,8 +39,9 @@ spelt_setting spelt(const Value& value) {
 /// The only function that a flag can give is a `row_time`.
 spelt_setting spelt(const cost_function& time_model) {
   const row_time rows = *detail::as_row_time(time_model);
-  const std::string pair = concat('(', rows.quadratic ? concat(*rows.quadratic) : "None", ", ", rows.overhead, ')');
-  return {"", time_model_text(rows), rows == row_time{} ? "\"linear\"" : pair, ""};
+  const std::string parts = concat('(', rows.quadratic ? concat(*rows.quadratic) : "None", ", ", rows.overhead,
+                                   rows.fixed ? concat(", ", *rows.fixed) : "", ')');
+  return {"", time_model_text(rows), rows == row_time{} ? "\"linear\"" : parts, ""};
 }
 
 /// Labels are users' text. A JSON string means the same in Python and in C++.
@@ -127,8 +128,9 @@ std::string cpp_limits(const runtime_limits& limits) {
     }
   }
   if (const row_time* rows = detail::as_row_time(limits.time_model)) {
-    terms.push_back(
-        concat("sb::balance_by(sb::row_time{", join(fields_of(rows->quadratic, rows->overhead), ", "), "})"));
+    std::vector<std::string> fields = fields_of(rows->quadratic, rows->overhead);
+    if (rows->fixed) fields.push_back(concat(".fixed = ", *rows->fixed));
+    terms.push_back(concat("sb::balance_by(sb::row_time{", join(fields, ", "), "})"));
   }
   return join(terms, " && ");
 }

@@ -20,6 +20,7 @@ using detail::concat;
 double time_against(double waste, double base_waste) { return waste < 1 ? (1 - base_waste) / (1 - waste) : 1; }
 
 constexpr std::size_t most_drawn_steps = 3;
+constexpr const char* mixed_name = "bucketing, mixed steps";
 
 std::vector<drawn_step> draw_first_steps(const plan& steps) {
   std::vector<drawn_step> drawn;
@@ -106,6 +107,10 @@ void add_fixed_size(const input_summary& input, std::vector<variant>& variants) 
 
 void add_alternatives(const io::manifest& source, const input_summary& input, std::vector<variant>& variants) {
   const plan_settings given = variants.front().settings;
+  if (const std::optional<plan_settings> other = with_other_steps(given, *variants.front().result)) {
+    variants.push_back(
+        {.name = variants.front().result->mixed_steps ? "bucketing, matched steps" : mixed_name, .settings = *other});
+  }
   if (!given.options.update_samples) add_bucket_policies(source, input.axes.front(), variants);
   for (const detail::sampler_variant& shared : detail::sampler_variants(given.limits, given.options)) {
     if (shared.streams || shared.kind != given.kind) variants.push_back(variant_from(shared, given));
@@ -156,7 +161,25 @@ std::vector<variant> compare_samplers(io::manifest& source, const input_summary&
   return variants;
 }
 
-double relative_time(const figures& other, const figures& base) { return time_against(other.waste, base.waste); }
+double relative_time(const figures& other, const figures& base) {
+  const auto trained = [](const figures& of) { return of.samples - of.skipped - of.dropped - of.missing; };
+  // Only `time` has the fixed part, but only the wastes allow for plans of different samples.
+  return trained(other) == trained(base) && base.time > 0 ? other.time / base.time
+                                                          : time_against(other.waste, base.waste);
+}
+
+std::optional<plan_settings> with_other_steps(plan_settings settings, const figures& result) {
+  const sampler_options& options = settings.options;
+  const bool can_mix = settings.kind == sampler_kind::bucketing && options.world_size > 1 && options.shuffle &&
+                       !options.update_samples && options.planner.value_or(3) >= 3;
+  settings.options.step_lengths = result.mixed_steps ? step_mixing::matched : step_mixing::mixed;
+  return can_mix ? std::optional{settings} : std::nullopt;
+}
+
+const figures* mixed_among(const std::vector<variant>& variants) {
+  const auto found = std::ranges::find(variants, mixed_name, &variant::name);
+  return found != variants.end() && found->result ? &*found->result : nullptr;
+}
 
 std::string time_models_text(const std::vector<variant>& variants) {
   const std::string& usual = variants.front().result->time_model;

@@ -53,6 +53,12 @@ void draw_step(std::span<const batch> batches, std::vector<drawn_step>& drawn);
 /// The GPU time that `other` takes for the same real work, as a multiple of that of `base`.
 [[nodiscard]] double relative_time(const figures& other, const figures& base);
 
+/// The settings for the kind of step that `result` does not have, if they allow both kinds.
+[[nodiscard]] std::optional<plan_settings> with_other_steps(plan_settings settings, const figures& result);
+
+/// Those of the first variant with mixed steps in place of its matched ones, or null.
+[[nodiscard]] const figures* mixed_among(const std::vector<variant>& variants);
+
 /// What the variants take a batch's time to be, in a sentence that names those which differ from the first.
 [[nodiscard]] std::string time_models_text(const std::vector<variant>& variants);
 

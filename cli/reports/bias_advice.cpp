@@ -1,6 +1,8 @@
 #include <optional>
 
 #include "cli/flags/snippets.hpp"
+#include "cli/output/text.hpp"
+#include "cli/planning/comparison.hpp"
 #include "cli/reports/plan_report.hpp"
 
 namespace snugbatch::cli {
@@ -27,20 +29,28 @@ bool holds_the_longest(const runtime_limits& limits, const sampler_options& opti
   return detail::limit_set_of(limits).fits(1, detail::round_up(input.longest(), options.length_multiple.value_or(0)));
 }
 
+std::string mixing_advice(const figures& result, const figures& mixed, const plan_settings& settings) {
+  const row_time* rows = detail::as_row_time(settings.limits.time_model);
+  return detail::concat(
+      " With --step-lengths mixed instead, the bias is ", fixed(mixed.length_bias, 3), " and an epoch takes ",
+      fixed(relative_time(mixed, result), 3), " times as long",
+      rows != nullptr && rows->fixed ? "." : ", by a guess at the time; snugbatch tune measures a --time-model.");
+}
+
 }  // namespace
 
-std::string bias_advice(const figures& result, const plan_settings& settings, const input_summary& input) {
-  constexpr double mostly_one_length = 0.5;
+std::string bias_advice(const figures& result, const plan_settings& settings, const input_summary& input,
+                        const figures* mixed) {
   const sampler_options& options = settings.options;
   if (result.length_bias < mostly_one_length || !options.shuffle || options.update_samples) return {};
   const runtime_limits smaller = shared_among_steps(settings.limits);
   const bool same_size = holds_the_longest(smaller, options, input);
   const bool can_accumulate = !settings.kind || detail::can(*settings.kind, detail::balances);
-  return detail::concat("Each update holds samples of about one length, which can raise the loss. For fair updates ",
-                        same_size ? "of the same size" : "of four times the size", ", use ",
-                        can_accumulate ? "" : "--sampler bucketing ",
-                        same_size ? flags_of({.limits = smaller}) + ' ' : "", "--accumulate ",
-                        advised_steps * options.accumulate, ", unless the model has batch normalisation.");
+  return detail::concat(
+      "Each update holds samples of about one length, which can raise the loss. For fair updates ",
+      same_size ? "of the same size" : "of four times the size", ", use ", can_accumulate ? "" : "--sampler bucketing ",
+      same_size ? flags_of({.limits = smaller}) + ' ' : "", "--accumulate ", advised_steps * options.accumulate,
+      ", unless the model has batch normalisation.", mixed != nullptr ? mixing_advice(result, *mixed, settings) : "");
 }
 
 }  // namespace snugbatch::cli

@@ -43,9 +43,10 @@ std::string sources_text(const figures& result) {
   return '\n' + text_table(rows, "lrrrr") + (more > 0 ? detail::concat("and ", more, " more; --json lists all\n") : "");
 }
 
-std::string plan_report_text(const figures& result, const plan_settings& settings, const input_summary& input) {
+std::string plan_report_text(const figures& result, const plan_settings& settings, const input_summary& input,
+                             const figures* mixed) {
   using detail::concat;
-  const std::string advice = bias_advice(result, settings, input);
+  const std::string advice = bias_advice(result, settings, input, mixed);
   const std::vector<std::vector<std::string>> rows{
       {"steps", with_commas(result.steps),
        concat("no plan has fewer than ", with_commas(result.fewest_steps), "; ", counted(result.batches, "batch"),
@@ -62,6 +63,8 @@ std::string plan_report_text(const figures& result, const plan_settings& setting
       {"drift", fixed(result.drift, 2), "how far mean length strays along the epoch; under 2 is well mixed"},
       {"length bias", fixed(result.length_bias, 3),
        "0 if each update is a fair sample of the lengths, 1 if each holds one"},
+      {"  in 8 updates", fixed(result.window_bias, 3),
+       result.mixed_steps ? "the steps are mixed" : "the same over any 8 in a row"},
       {"peak", percent(result.peak), "of the budget is used by the fullest batch"},
       {"checks", describe_promises(result)},
       {"special", describe_policies(result)},

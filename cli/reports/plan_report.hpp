@@ -18,12 +18,17 @@ namespace snugbatch::cli {
 /// "?" for a given plan without the next epoch's.
 [[nodiscard]] std::string repeat_text(const figures& result);
 
-/// What to do about a high `length_bias`, with flags that work on these lengths; empty if it is low.
-[[nodiscard]] std::string bias_advice(const figures& result, const plan_settings& settings, const input_summary& input);
+/// A `length_bias` from here on is high.
+inline constexpr double mostly_one_length = 0.5;
+
+/// What to do about a high `length_bias`, with flags that work on these lengths; empty if it is low. `mixed` has the
+/// figures of the same settings with mixed steps, if they are known.
+[[nodiscard]] std::string bias_advice(const figures& result, const plan_settings& settings, const input_summary& input,
+                                      const figures* mixed = nullptr);
 
 /// The figures, a line each, and then any warnings and advice.
 [[nodiscard]] std::string plan_report_text(const figures& result, const plan_settings& settings,
-                                           const input_summary& input);
+                                           const input_summary& input, const figures* mixed = nullptr);
 
 /// Adds each figure under its own name.
 void add_figures(json& report, const figures& result);

@@ -87,7 +87,8 @@ html realism_section(const input_summary& input, const std::vector<variant>& var
     rows.push_back({each.name, percent(result.waste), percent(result.waste_attention), percent(result.waste_overhead),
                     fixed(result.length_bias, 3)});
   }
-  const std::string advice = bias_advice(*variants.front().result, variants.front().settings, input);
+  const std::string advice =
+      bias_advice(*variants.front().result, variants.front().settings, input, mixed_among(variants));
   return section(
       "realism", "Other models of time, and fair updates",
       "With attention, long rows take extra time; with an overhead, every row does. Length bias is 0 if each "

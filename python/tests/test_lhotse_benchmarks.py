@@ -77,14 +77,19 @@ def test_the_peer_benchmark_prints_a_table_for_built_in_lengths(run):
 
 @pytest.mark.slow
 def test_the_loss_benchmark_gives_every_batching_the_same_text_in_as_many_updates(run):
-    loss = importlib.import_module("loss")
-    lengths = list(map(len, loss.TEXTS["manual"]()[:600]))
-    for batching in loss.BATCHINGS.values():
-        updates = list(islice(batching.updates(lengths, 10, seed=1), 10))
-        assert sorted(index for update in updates for _, batch, _ in update for index in batch) == list(range(600))
-        assert [sum(share for _, _, share in update) for update in updates] == pytest.approx([1] * 10)
+    batchings = importlib.import_module("loss_batchings")
+    lengths = importlib.import_module("loss_models").TASKS["Transformer, manual"](600).lengths[:600]
+    job = batchings.Job(lengths, 10, False, (340, 0, 90))
+    for name, batching in batchings.BATCHINGS.items():
+        updates = list(islice(batching.updates(job, seed=1), 10))
+        seen = [index for update in updates for _, batch, _ in update for index in batch]
+        assert set(seen) == set(range(600)), name
+        assert len(seen) == 600 or name.startswith("Lhotse"), name  # Lhotse repeats some to fill the last step.
+        assert sum(factor for update in updates for _, _, factor in update) == pytest.approx(10), name
 
-    report = json.loads(run("loss", "--text code --samples 30 --updates 2 --seeds 2 --json"))
+    arguments = ["--task", "Transformer, code", "--task", "batch norm, code", "--batching", "shuffled"]
+    arguments += "--batching default --batching mixed --samples 30 --updates 2 --seeds 2 --json".split()
+    report = json.loads(run("loss", shlex.join(arguments)))
     assert list(report) == ["Transformer, code", "batch norm, code"]
     for rows in report.values():
         assert all(each < math.log(256) + 0.2 for row in rows.values() for each in row["losses"])

@@ -205,7 +205,8 @@ struct scenario {
 
   scenario& draw_newer_settings() {
     if (one_in(4)) options.planner = 1;
-    if (one_in(6)) limits.time_model = one_in(2) ? sb::row_time{} : sb::row_time{.quadratic = 9, .overhead = 1};
+    if (one_in(6))
+      limits.time_model = one_in(2) ? sb::row_time{} : sb::row_time{.quadratic = 9, .overhead = 1, .fixed = 20};
     if (one_in(4)) options.scale_by = sb::loss_scaling::epoch;
     return *this;
   }
@@ -300,14 +301,24 @@ struct scenario {
     return *this;
   }
 
+  // A third of the cases that can mix their steps do.
+  [[nodiscard]] sb::sampler_options with_mixing() const {
+    const bool can_mix = sb::detail::can(kind, sb::detail::balances | sb::detail::pads) && options.shuffle &&
+                         !options.planner && !options.update_samples &&
+                         !(streams && options.partition_by == sb::partition_unit::step);
+    sb::sampler_options mixing = options;
+    if (can_mix && options.seed % 3 == 0) mixing.step_lengths = sb::step_mixing::mixed;
+    return mixing;
+  }
+
   [[nodiscard]] sb::sampler known() const {
-    if (kind == sb::sampler_kind::custom) return sb::custom_sampler{noisy_sort, samples, limits, options};
-    return {kind, sb::detail::collect_lengths(samples, std::identity{}), limits, options};
+    if (kind == sb::sampler_kind::custom) return sb::custom_sampler{noisy_sort, samples, limits, with_mixing()};
+    return {kind, sb::detail::collect_lengths(samples, std::identity{}), limits, with_mixing()};
   }
   [[nodiscard]] auto stream() const {
     std::vector<sb::sample_lengths> labelled = samples;
     for (std::size_t i = 0; i < labels.size(); ++i) labelled[i] = samples[i].in_partition(labels[i]);
-    return sb::streaming_sampler{std::move(labelled), limits, options};
+    return sb::streaming_sampler{std::move(labelled), limits, with_mixing()};
   }
 
   // Calls `use` with the sampler. False if it refuses these settings for these samples, which some must.

@@ -96,6 +96,7 @@ class figures_meter {
       found_.peak = std::max(found_.peak, load);
       found_.over_budget += !within_budget(load) && !each.alone() ? 1 : 0;
       if (found_.batches++ == 0) found_.time_model = data_of(each).limits->time_name(priced.axes());
+      found_.mixed_steps = found_.mixed_steps || data_of(each).limits->most_time();
       if (!each.filler()) useful_.add(time.real);
     }
     carried_.add(real);
@@ -153,7 +154,6 @@ class figures_meter {
     all.waste = share_beyond(useful_, occupied_);
     all.time = occupied_.value() / static_cast<double>(options_.world_size) +
                static_cast<double>(all.steps) * limits_->fixed_time().value_or(0);
-    all.mixed_steps = limits_->most_time().has_value();
     all.repeat = slid_repeat_.value_or(repeats_.value());
     all.drift = drift_.value();
     all.fillers = counts.fillers;

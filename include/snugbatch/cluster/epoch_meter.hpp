@@ -10,6 +10,7 @@
 
 #include <snugbatch/cluster/epoch.hpp>
 #include <snugbatch/cluster/replica_timer.hpp>
+#include <snugbatch/constraints/limit_set.hpp>
 #include <snugbatch/core/large_arrays.hpp>
 #include <snugbatch/core/plan.hpp>
 
@@ -59,7 +60,8 @@ class epoch_meter {
         timer_{config, placed_, options.schedule, options.slowdowns},
         pipeline_{config.strategy == strategy_kind::pipeline},
         overlap_{config.overlap && !pipeline_},
-        sample_ms_{sample_ms(config.model)} {
+        sample_ms_{sample_ms(config.model)},
+        profiled_{static_cast<double>(config.model.profiled_samples)} {
     validate(scale_);
     if (accumulate_) check_count("", "`accumulate`", *accumulate_);
   }
@@ -74,7 +76,11 @@ class epoch_meter {
 
   void add(std::size_t rank, const snugbatch::detail::plan_data& data, snugbatch::detail::index_span members,
            bool filler) {
-    const auto [real, computed] = loads_at(data, members, scale_);
+    auto [real, computed] = loads_at(data, members, scale_);
+    if (const double fixed = fixed_samples(*data.limits); fixed > 0) {
+      // The profiled time holds the fixed part once, so a batch of the profiled size keeps its time.
+      for (batch_load* load : {&real, &computed}) load->work = (load->work + fixed) * profiled_ / (profiled_ + fixed);
+    }
     replica_update& update = pending_[closed_ + rank];
     update.batches.push_back(computed);
     update.work += computed.work;
@@ -110,6 +116,13 @@ class epoch_meter {
   }
 
  private:
+  /// The fixed part of the plan's time model, in profiled samples.
+  [[nodiscard]] double fixed_samples(const snugbatch::detail::limit_set& limits) const {
+    if (!limits.fixed_time()) return 0;
+    const auto& rows = limits.timers().front().options;
+    return *limits.fixed_time() / snugbatch::detail::effective_length(rows, scale_.sample_length);
+  }
+
   void close_update() {
     if (result_.updates++ == 0) result_.first_update = pending_.front().batches;
     for (std::size_t replica = 0; replica < replicas_; ++replica) pending_[closed_++].replica = replica;
@@ -148,6 +161,7 @@ class epoch_meter {
   bool pipeline_;
   bool overlap_;
   double sample_ms_;
+  double profiled_;
 
   std::vector<replica_update> pending_;  // Update by update; those from `closed_` on are still being filled.
   std::size_t closed_ = 0;

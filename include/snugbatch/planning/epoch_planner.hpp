@@ -127,22 +127,13 @@ class epoch_planner {
   index_vector skipped_;  ///< Of a mixture.
 };
 
-[[nodiscard]] inline bool may_mix_steps(const settings& config) {
-  const sampler_options& options = config.options;
-  if (options.world_size == 1 || options.step_lengths == step_mixing::matched) return false;
-  const bool has_biased_updates =
-      can(config.kind, balances | pads) && options.shuffle && options.accumulate == 1 && !options.update_samples;
-  return options.step_lengths == step_mixing::mixed ||
-         (has_biased_updates && config.limits->fixed_time() && config.planner() >= 3);
-}
-
 /// Settles `step_lengths`, once for all epochs. Where it is automatic, it tries both kinds of step.
 [[nodiscard]] inline std::shared_ptr<const epoch_planner> plan_epochs(const std::shared_ptr<const length_table>& input,
                                                                       const settings& config) {
-  constexpr double most_slowdown = 1.08;
   const auto planner_of = [&](settings own) { return std::make_shared<const epoch_planner>(input, std::move(own)); };
   if (input->empty() || !may_mix_steps(config)) return planner_of(config);
-  auto mixed = planner_of(with_mixed_steps(timed_for(config, *input), *input));
+  const settings timed = timed_for(config, *input);
+  auto mixed = planner_of(with_step_time(timed, best_step_time(timed, *input).time));
   if (config.options.step_lengths == step_mixing::mixed) return mixed;
   auto matched = planner_of(config);
   return mixed->usual().trial_time() <= product(matched->usual().trial_time(), most_slowdown) ? mixed : matched;

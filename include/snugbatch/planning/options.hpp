@@ -172,8 +172,9 @@ struct sampler_options {
   /// samples. It needs known lengths, and refuses `max_shapes` and `update_samples`.
   sample_labels keep_apart{};
 
-  /// Steps of one length can raise the loss, and mixed ones need a time model to be level. Mixing needs `shuffle` and
-  /// known lengths. It refuses packing and `update_samples`, whose updates are fair already.
+  /// Steps of one length can raise the loss, and mixed ones need a time model to be level. Mixing needs `shuffle`. It
+  /// refuses packing and `update_samples`, whose updates are fair already. Ranks that are `sharded` each draw a length
+  /// at random, which mixes less evenly.
   step_mixing step_lengths = step_mixing::automatic;
 
   // New fields go here, last, and get a row in planning/option_table.hpp and in docs/options.md.

@@ -50,7 +50,7 @@ class bucket_steps {
       } else if (rules_->coarse() && starves) {
         sort_by_cell();
       }
-      run_cutter::cut cutting = cut_run(request, rules_->mixed());
+      run_cutter::cut cutting = cut_run(request, rules_->dealt_together());
       if (cutting.ran_out && run_.size() < most) continue;
       if (cutting.ran_out) cutting = cut_run(request, 1);
       if (from_longest || !cutting.misses_multiple) return deal(cutting, random);
@@ -127,7 +127,7 @@ class bucket_steps {
     run_ = sorted_by(run_, [&](std::uint32_t slot) { return static_cast<double>((*held_)[slot].cell); });
   }
 
-  [[nodiscard]] run_cutter::cut cut_as_gathered(std::size_t batches, std::size_t mixed) const {
+  [[nodiscard]] run_cutter::cut cut_as_gathered(std::size_t batches, std::size_t dealt_together) const {
     const int axes = (*held_)[run_.front()].priced.axes();
     std::vector<double> values;
     values.reserve(run_.size() * static_cast<std::size_t>(axes));
@@ -135,15 +135,15 @@ class bucket_steps {
       for (int axis = 0; axis < axes; ++axis) values.push_back((*held_)[slot].priced[axis]);
     }
     const length_table run{std::move(values), axes};
-    return run_cutter{rules_->sizer(), rules_->clock(), rules_->shapes(), run}.best_cut(batches, mixed);
+    return run_cutter{rules_->sizer(), rules_->clock(), rules_->shapes(), run}.best_cut(batches, dealt_together);
   }
 
-  [[nodiscard]] run_cutter::cut cut_run(const step_request& request, std::size_t mixed) {
-    run_cutter::cut cutting = cut_as_gathered(request.batches, mixed);
+  [[nodiscard]] run_cutter::cut cut_run(const step_request& request, std::size_t dealt_together) {
+    run_cutter::cut cutting = cut_as_gathered(request.batches, dealt_together);
     const auto overdue = std::ranges::find(run_, request.overdue);
     if (overdue == run_.end() || std::cmp_less(overdue - run_.begin(), cutting.end())) return cutting;
     std::rotate(run_.begin(), overdue, overdue + 1);
-    return cut_as_gathered(request.batches, mixed);
+    return cut_as_gathered(request.batches, dealt_together);
   }
 
   [[nodiscard]] slot_batches deal(const run_cutter::cut& cutting, random_engine& random) {

@@ -10,6 +10,7 @@
 
 #include <snugbatch/buckets/fixed_edges.hpp>
 #include <snugbatch/planning/draw/draw.hpp>
+#include <snugbatch/planning/level/strata.hpp>
 #include <snugbatch/planning/loads.hpp>
 #include <snugbatch/planning/time_model.hpp>
 
@@ -38,9 +39,9 @@ class round_rules {
         stretch_{1 + random_engine{seed}.unit()} {
     if (!options().buckets.optimised() && shapes_.empty()) edges_ = edges_under(held, options().buckets);
     survey(held);
-    const double steps = batches_ / static_cast<double>(labels) / static_cast<double>(options().world_size);
+    const double steps = batches_ / static_cast<double>(labels) / static_cast<double>(alike_batches());
     if (packs()) return;
-    choose_mixing(steps);
+    choose_dealing(steps);
     if (held.axes() > 1 && !coarse()) choose_classes(held, steps / static_cast<double>(random_lanes_));
   }
 
@@ -55,6 +56,14 @@ class round_rules {
   /// Whether the cells are the caller's buckets or shapes, which batches should keep to.
   [[nodiscard]] bool coarse() const noexcept { return !shapes_.empty() || !options().buckets.optimised(); }
 
+  [[nodiscard]] bool mixes_steps() const noexcept { return limits().most_time().has_value(); }
+
+  /// How many batches of a step hold about one length.
+  [[nodiscard]] std::size_t alike_batches() const noexcept {
+    const auto ranks = static_cast<std::size_t>(options().world_size);
+    return mixes_steps() ? ranks / rank_strata{ranks}.size() : ranks;
+  }
+
   /// About how many batches the samples held come to.
   [[nodiscard]] double batches() const noexcept { return batches_; }
 
@@ -67,11 +76,11 @@ class round_rules {
   /// batches lets short samples go sooner, since they take up its slots but make few batches.
   [[nodiscard]] double slot_price() const noexcept {
     // Ranks on their own shards would each answer in their own way, and so part in length.
-    return mixed_ > 1 || options().sharded ? 0 : product(5, likely_.overhead);  // The median.
+    return dealt_together_ > 1 || options().sharded || mixes_steps() ? 0 : product(5, likely_.overhead);  // The median.
   }
 
   /// How many batches are dealt at random together. Where a step has fewer, lanes that are chosen at random make it up.
-  [[nodiscard]] std::size_t mixed() const noexcept { return mixed_; }
+  [[nodiscard]] std::size_t dealt_together() const noexcept { return dealt_together_; }
 
   [[nodiscard]] std::size_t random_lanes() const noexcept { return random_lanes_; }
 
@@ -146,16 +155,16 @@ class round_rules {
     batches_ = product(batches_, static_cast<double>(held.size()) / static_cast<double>(sized.size()));
   }
 
-  void choose_mixing(double steps) {
-    constexpr double usual_mixed = 8;
+  void choose_dealing(double steps) {
+    constexpr double usual_together = 8;
     constexpr double least_steps_in_lane = 2;
-    const auto ranks = static_cast<double>(options().world_size);
-    double mixed = is_roomy() ? usual_mixed : 1;
-    if (options().max_repeat) mixed = std::ceil(1 / std::max(*options().max_repeat, 1 / batches_));
-    if (!options().shuffle) mixed = 1;
-    mixed_ = static_cast<std::size_t>(std::max(mixed, 1.0));
-    random_lanes_ =
-        static_cast<std::size_t>(std::max(std::min(std::ceil(mixed / ranks), steps / least_steps_in_lane), 1.0));
+    const auto ranks = static_cast<double>(alike_batches());
+    double dealt_together = is_roomy() ? usual_together : 1;
+    if (options().max_repeat) dealt_together = std::ceil(1 / std::max(*options().max_repeat, 1 / batches_));
+    if (!options().shuffle) dealt_together = 1;
+    dealt_together_ = static_cast<std::size_t>(std::max(dealt_together, 1.0));
+    random_lanes_ = static_cast<std::size_t>(
+        std::max(std::min(std::ceil(dealt_together / ranks), steps / least_steps_in_lane), 1.0));
   }
 
   /// With c classes, a step is about c / `steps` of the spread in length wide, and 1 / c of that between the axes.
@@ -196,7 +205,7 @@ class round_rules {
   std::vector<double> edges_;
   likely_times likely_;
   double batches_ = 0;
-  std::size_t mixed_ = 1;
+  std::size_t dealt_together_ = 1;
   std::size_t random_lanes_ = 1;
   std::vector<std::vector<double>> class_cuts_;
 };

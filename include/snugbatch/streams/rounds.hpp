@@ -29,6 +29,18 @@ struct round_start {
   std::vector<padded_shape> shapes{};
 };
 
+/// The settings of a round, with its time model and its kind of step. A stream has no time to try both kinds, so it
+/// goes by an estimate, which errs towards matched steps.
+[[nodiscard]] inline settings settings_for_round(const settings& config, const length_table& held) {
+  settings timed = timed_for(config, held);
+  if (held.empty() || !may_mix_steps(config) || config.options.partition_by == partition_unit::step) return timed;
+  const step_time best = best_step_time(timed, held);
+  if (config.options.step_lengths != step_mixing::mixed && best.slowdown > most_slowdown) return timed;
+  // Shards do not know their ranks, so each draws its lengths by what it holds.
+  timed.options.sync_seed = mix(timed.options.sync_seed, bits_of(sum_of_axes(held.total())));
+  return with_step_time(std::move(timed), best.time);
+}
+
 /// The buffer as a round finds it, oldest first.
 class buffer_contents {
  public:
@@ -67,8 +79,10 @@ class buffer_contents {
       settled.usual_goal = round_rules{config, {}, *table, 1, 0}.goal_for_buffer_plan(other_goal);
     }
     config.options.partition = labels;
-    return locating(
-        [&] { return std::make_shared<const planner>(table, std::move(config), drawn_samples{}, place, settled); });
+    return locating([&] {
+      return std::make_shared<const planner>(table, settings_for_round(config, *table), drawn_samples{}, place,
+                                             settled);
+    });
   }
 
   /// The slots of the samples in the first `steps` of a plan of them all.
@@ -213,7 +227,7 @@ class sliding_round {
                 const round_start& at)
       : buffer_{&buffer},
         config_{std::move(config)},
-        timed_{timed_for(config_, *held.table)},
+        timed_{settings_for_round(config_, *held.table)},
         slide_{buffer,
                timed_,
                at.shapes,

@@ -114,7 +114,7 @@ class slider {
     while (held_[oldest_].home == nullptr) oldest_ = buffer_->next_oldest(oldest_);
     const double urgency = (wait_of(oldest_) - patience) / (longest_wait - patience);
     if (urgency < 0) return no_slot;
-    const bool must_fill = held_[oldest_].home->batches < static_cast<double>(ranks());
+    const bool must_fill = held_[oldest_].home->batches < static_cast<double>(rules_.alike_batches());
     if (urgency >= 1 || (rules_.packs() && !must_fill)) return oldest_;
     return !must_fill && std::abs(buckets_.draw_of(oldest_) - draw) <= product(urgency, urgency) ? oldest_ : no_slot;
   }
@@ -164,7 +164,25 @@ class slider {
 
   void add_step(slot_batches& update, double draw, std::uint64_t number) {
     const std::size_t first = update.size();
-    const std::size_t end = first + ranks();
+    if (rules_.mixes_steps()) {
+      const rank_strata strata{ranks()};
+      for (std::size_t stratum = 0; stratum < strata.size(); ++stratum) {
+        // Mirrored in every other stratum, so that the long end of one meets the short end of the next.
+        const double within =
+            product(stratum % 2 == 0 ? draw : 1 - draw, static_cast<double>(strata.ranks_of(stratum)));
+        const double place = (static_cast<double>(strata.first_rank(stratum)) + within) / static_cast<double>(ranks());
+        add_batches(update, strata.ranks_of(stratum), place, number * strata.size() + stratum);
+      }
+    } else {
+      add_batches(update, ranks(), draw, number);
+    }
+    shuffle(std::span{update}.subspan(first), random_);  // So that no rank always gets the long end.
+  }
+
+  /// Of about one length, which `draw` chooses.
+  void add_batches(slot_batches& update, std::size_t count, double draw, std::uint64_t number) {
+    const std::size_t first = update.size();
+    const std::size_t end = first + count;
     const auto whole_update = static_cast<std::size_t>(rules_.config().batches_per_update());
     const bool by_step = options().partition_by == partition_unit::step;
     while (update.size() < end) {
@@ -184,7 +202,6 @@ class slider {
       spread(taken, request.batches);
       std::ranges::move(taken, std::back_inserter(update));
     }
-    shuffle(std::span{update}.subspan(first), random_);  // So that no rank always gets the long end.
   }
 
   /// Halves the largest batches until there are `wanted`, and adds fillers once all are single samples.

@@ -473,9 +473,8 @@ SNUGBATCH_INLINE settings stream_settings(const limit_set& limits, const sampler
     throw_invalid_argument(
         "`partition` is for known lengths; give each of a stream's samples its label with `in_partition`");
   }
-  if (options.step_lengths == step_mixing::mixed) {
-    throw_invalid_argument(
-        "`step_lengths` mixed is for known lengths; to make a stream's updates fair, set `accumulate`");
+  if (options.step_lengths == step_mixing::mixed && options.partition_by == partition_unit::step) {
+    throw_invalid_argument("on a stream, `step_lengths` mixed does not work with `partition_by` step; leave one out");
   }
   if (options.keep_apart) {
     throw_invalid_argument("`keep_apart` is for known lengths; list them and use another sampler, or leave it out");

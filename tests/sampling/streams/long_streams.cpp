@@ -35,6 +35,9 @@ struct long_stream {
     } else if (labels > 0 && options.tail != sb::tail_policy::uneven && one_in(2)) {
       options.partition_by = sb::partition_unit::step;
     }
+    if (options.seed % 3 == 0 && options.shuffle && !options.packing &&
+        options.partition_by != sb::partition_unit::step)
+      options.step_lengths = sb::step_mixing::mixed;
     draw_samples(axes);
   }
 
@@ -56,7 +59,7 @@ struct long_stream {
     if (style > 2) limits.max_padded = budget;
     if (style > 2 && one_in(3)) limits.quadratic = 60;
     if (style > 2 && one_in(3)) limits.overhead = 0.5;
-    if (one_in(8)) limits.time_model = sb::row_time{.quadratic = 40, .overhead = 1};
+    if (one_in(8)) limits.time_model = sb::row_time{.quadratic = 40, .overhead = 1, .fixed = 10};
   }
 
   void draw_buckets() {

@@ -15,9 +15,14 @@
 // Batches of different lengths make a level step only if they are cut to one time.
 namespace snugbatch::detail {
 
+struct step_time {
+  double time = 0;
+  double slowdown = 1;  ///< About how many times as long as with matched steps an epoch then takes.
+};
+
 /// The time to cut batches to, for the quickest epoch. A shorter one makes more steps, each with its fixed part, and a
 /// longer one leaves the ranks with quick batches waiting. It tries the times of full batches, on a survey of lengths.
-[[nodiscard]] inline double best_step_time(const settings& config, const length_table& input) {
+[[nodiscard]] inline step_time best_step_time(const settings& config, const length_table& input) {
   constexpr std::size_t most_surveyed = 2048;
   constexpr std::size_t most_tried = 96;
   struct full_batch {
@@ -53,13 +58,26 @@ namespace snugbatch::detail {
     const double tried = times[slowest[place]];
     best = std::min(best, std::pair{epoch_time(tried), tried});
   }
-  return best.second;
+  double matched = 0;
+  for (const full_batch& full : surveyed) matched += (limits.fixed_time().value_or(0) + full.time) / full.size;
+  return {best.second, ratio(best.first, matched)};
+}
+
+/// How many times as long an epoch may take, for `step_mixing::automatic` to mix.
+inline constexpr double most_slowdown = 1.08;
+
+[[nodiscard]] inline bool may_mix_steps(const settings& config) {
+  const sampler_options& options = config.options;
+  if ((options.world_size == 1 && !options.sharded) || options.step_lengths == step_mixing::matched) return false;
+  const bool has_biased_updates =
+      can(config.kind, balances | pads) && options.shuffle && options.accumulate == 1 && !options.update_samples;
+  return options.step_lengths == step_mixing::mixed ||
+         (has_biased_updates && config.limits->fixed_time() && config.planner() >= 3);
 }
 
 /// The settings for mixed steps. Every builder then keeps to the time as it does to a limit.
-[[nodiscard]] inline settings with_mixed_steps(settings config, const length_table& input) {
-  config.limits = std::make_shared<const limit_set>(
-      config.limits->within_time(best_step_time(config, input), config.options.size_multiple));
+[[nodiscard]] inline settings with_step_time(settings config, double time) {
+  config.limits = std::make_shared<const limit_set>(config.limits->within_time(time, config.options.size_multiple));
   return config;
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 
+#include <snugbatch/planning/level/strata.hpp>
 #include <snugbatch/planning/step_context.hpp>
 
 namespace snugbatch::detail {
@@ -12,19 +13,18 @@ namespace snugbatch::detail {
 /// Puts `batches`, which make whole steps and come slowest first, in steps that take from each quarter of the lengths.
 /// The slowest of each quarter share a step, and so on down.
 inline void deal_quarters(std::span<std::uint32_t> batches, const step_context& context) {
-  constexpr std::size_t quarters = 4;
   const std::size_t ranks = context.ranks();
   const std::size_t steps = batches.size() / ranks;
-  const std::size_t strata = std::min(ranks, quarters);
+  const rank_strata strata{ranks};
   // Fewer strata are too wide to make a step fair, so the longest of one then meet the shortest of the next.
-  const std::size_t bands = strata < quarters ? quarters : 1;
+  const std::size_t bands = strata.size() < rank_strata::most ? rank_strata::most : 1;
   const index_vector slowest(batches.begin(), batches.end());
   index_vector longest = sorted_by(first_indices(slowest.size()),
                                    [&](std::uint32_t at) { return context.outlines()[slowest[at]].length; });
   auto next = longest.begin();
-  for (std::size_t stratum = 0; stratum < strata; ++stratum) {
-    const std::size_t first_rank = stratum * ranks / strata;
-    const std::size_t seats = (stratum + 1) * ranks / strata - first_rank;
+  for (std::size_t stratum = 0; stratum < strata.size(); ++stratum) {
+    const std::size_t first_rank = strata.first_rank(stratum);
+    const std::size_t seats = strata.ranks_of(stratum);
     for (std::size_t turn = 0; turn < bands; ++turn) {
       const std::size_t band = stratum % 2 == 0 ? turn : bands - 1 - turn;
       const std::size_t first_step = band * steps / bands;

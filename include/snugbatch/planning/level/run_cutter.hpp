@@ -49,11 +49,11 @@ class run_cutter {
     }
   }
 
-  /// Fills `batches` to their limits, about `mixed` to a group. Then tries some groups as a pivot: cuts again so that
-  /// no batch takes longer than the pivot's do.
-  [[nodiscard]] cut best_cut(std::size_t batches, std::size_t mixed) const {
+  /// Fills `batches` to their limits, about `dealt_together` to a group. Then tries some groups as a pivot: cuts again
+  /// so that no batch takes longer than the pivot's do.
+  [[nodiscard]] cut best_cut(std::size_t batches, std::size_t dealt_together) const {
     constexpr std::size_t most_pivots = 8;
-    const std::size_t groups = std::max<std::size_t>(batches / mixed, 1);
+    const std::size_t groups = std::max<std::size_t>(batches / dealt_together, 1);
     cut full = cut_into(batches, groups, std::nullopt);
     if (full.ran_out || groups == 1 || sizes_are_given(full)) return full;
     cut best = full;
