@@ -100,7 +100,9 @@ class Comparison:
         return gpu_prices.time_of_steps(timer, self.job.lengths, ([batch for _, batch, _ in step] for step in steps))
 
     def gain_of_longer_run(self, batching: str) -> float:
-        usual, longer = (self.losses(batching, round(self.options.updates * by), LONGER_SEEDS) for by in (1, LONGER_RUN))
+        usual, longer = (
+            self.losses(batching, round(self.options.updates * by), LONGER_SEEDS) for by in (1, LONGER_RUN)
+        )
         return (usual - longer).mean()
 
     def row(self, batching: str) -> dict[str, Any]:

@@ -32,7 +32,9 @@ CASES = [
 
 
 def compare(corpus: str, table: str, unit: int, ranks: int, with_lhotse: bool) -> dict[str, str]:
-    lengths = np.random.default_rng(0).permutation(np.loadtxt(gpu_prices.shared_folder() / f"data/lengths/{corpus}.txt"))
+    lengths = np.random.default_rng(0).permutation(
+        np.loadtxt(gpu_prices.shared_folder() / f"data/lengths/{corpus}.txt")
+    )
     timer, budget = gpu_prices.timer_of(table, unit), BUDGETS[corpus]
     fitted = gpu_prices.fitted_time_model(timer, lengths, budget)
     common = {"max_padded": budget, "world_size": ranks, "rank": "all", "oversize": "alone"}

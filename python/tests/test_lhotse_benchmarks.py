@@ -3,6 +3,7 @@
 import importlib
 import json
 import math
+import shlex
 import sys
 from itertools import islice
 from pathlib import Path
@@ -25,7 +26,7 @@ def run(monkeypatch, capsys):
     threads = torch.get_num_threads()
 
     def run(name, *arguments):
-        monkeypatch.setattr(sys, "argv", [name, *" ".join(map(str, arguments)).split()])
+        monkeypatch.setattr(sys, "argv", [name, *shlex.split(" ".join(map(str, arguments)))])
         importlib.import_module(name).main()
         return capsys.readouterr().out
 

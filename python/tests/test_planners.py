@@ -32,6 +32,8 @@ def on_the_command_line(folder, flags):
         ({"planner": 1}, "--planner 1"),
         ({"time_model": "linear"}, "--time-model linear"),
         ({"time_model": (30, 0.5)}, "--time-model 30,0.5"),
+        ({"time_model": (30, 0.5, 25)}, "--time-model 30,0.5,25"),
+        ({"step_lengths": "mixed"}, "--step-lengths mixed"),
         ({"time_model": [float("inf"), 2]}, "--time-model inf,2"),
         (
             {"accumulate": 3, "weight": "samples", "scale_by": "epoch"},
@@ -52,7 +54,10 @@ def test_keywords_and_flags_give_the_same_plan_and_figures(tmp_path, keywords, f
 
 @pytest.mark.parametrize("make", [BatchSampler, StreamingSampler])
 def test_a_bad_time_model_is_refused_by_name(make):
-    for error, values in [(ValueError, [(0, 1), (30, -1), (float("nan"), 0)]), (TypeError, [30, (1, 2, 3), ("a", 1)])]:
+    for error, values in [
+        (ValueError, [(0, 1), (30, -1), (30, 1, -1), (float("nan"), 0)]),
+        (TypeError, [30, (1, 2, 3, 4), ("a", 1)]),
+    ]:
         for value in values:
             with pytest.raises(error, match="`time_model`"):
                 make([1, 2], max_padded=10, time_model=value)
@@ -77,7 +82,7 @@ def test_a_cost_that_changed_only_for_short_batches_is_refused_and_the_earlier_o
 def test_a_fit_of_time_is_ready_to_pass_on():
     rows = [(n, d, 0.01 + 0.002 * n * (0.5 + d + d * d / 40)) for n in (1, 8, 30) for d in (1, 5, 20, 60)]
     time_model = snugbatch.fit_time(rows).time_model
-    assert time_model == pytest.approx((40, 0.5), rel=1e-3)
+    assert time_model == pytest.approx((40, 0.5, 5), rel=1e-3)
     assert "quadratic" in BatchSampler(LENGTHS, max_padded=100, time_model=time_model).figures().time_model
 
 

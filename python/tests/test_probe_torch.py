@@ -241,7 +241,7 @@ def test_the_time_model_is_of_the_warm_step_alone_and_is_no_limit(monkeypatch):
         clock[0] += choosing_kernels + 0.01 + 1e-5 * count * (3 + longest + longest**2 / 50)
 
     found = snugbatch.probe_torch(step, [4, 200], model=model, memory="2MB")
-    assert found.time_model == found.limits.time_model == pytest.approx((50, 3), rel=1e-3)
+    assert found.time_model == found.limits.time_model == pytest.approx((50, 3, 1000), rel=1e-3)
     assert "time_model" not in dict(found.limits)
     snugbatch.BatchSampler([4, 200], **found.limits, time_model=found.time_model)
 

@@ -25,7 +25,8 @@ class Compare(CommandTest):
         )
         self.assertEqual(
             list(variants),
-            [f"bucketing {policy}" for policy in ["auto", "mass:30", "count:30", "width:0.5", "ratio:1.1"]]
+            ["bucketing auto", "bucketing, mixed steps"]
+            + [f"bucketing {policy}" for policy in ["mass:30", "count:30", "width:0.5", "ratio:1.1"]]
             + ["streaming", "packing", "streaming, packed", "sorted", "sequential", "random", "random, fixed size"],
         )
         self.assertFalse([row for row in variants.values() if "refused" in row])
@@ -60,11 +61,11 @@ class Compare(CommandTest):
 
     def test_a_time_model_and_a_planner_reach_every_variant(self):
         self.write("a.txt", speech_lengths(800))
-        for model in ["linear", "30,0.5", "inf,2"]:
+        for model in ["linear", "30,0.5", "30,0.5,25", "inf,2"]:
             variants = self.variants(f"a.txt --max-padded 100 --world-size 4 --planner 1 --time-model {model}")
             self.assertTrue(all(f"--time-model {model} " in row["flags"] for row in variants.values()))
         self.assert_plan_agrees("a.txt", variants)
-        for model in ["quadratic", "30", "0,1", "30,-1", "1,2,3", "nan,1"]:
+        for model in ["quadratic", "30", "0,1", "30,-1", "1,2,-3", "1,2,3,4", "nan,1"]:
             self.assert_refused(f"plan a.txt --max-padded 100 --time-model {model}", "--time-model")
 
     def test_updates_of_one_length_get_advice_and_fair_ones_do_not(self):
@@ -85,6 +86,20 @@ class Compare(CommandTest):
             advice = re.search(r"use (--.*), unless", self.output(f"plan a.txt {flags}")).group(1)
             self.assertEqual(advice, expected)
             self.assertLess(self.report(f"plan a.txt {flags} {advice}")["length_bias"], 0.5)
+
+    def test_the_report_says_what_mixed_steps_would_cost_and_is_right(self):
+        self.write("a.txt", speech_lengths(3000))
+        for model in ["", "--time-model 30,0.5,25 --step-lengths matched"]:
+            flags = f"a.txt --max-padded 100 --world-size 4 {model}"
+            matched = self.report(f"plan {flags}")
+            mixed = self.report(f"plan {flags.removesuffix('--step-lengths matched')} --step-lengths mixed")
+            self.assertEqual(matched["time_if_mixed"], mixed["time"])
+            self.assertEqual([matched["mixed_steps"], mixed["mixed_steps"]], [False, True])
+            said = (
+                f"the bias is {mixed['length_bias']:.3f} and an epoch takes {mixed['time'] / matched['time']:.3f} times"
+            )
+            for command in ["plan", "compare"]:
+                self.assertIn(said, self.output(f"{command} {flags}"))
 
     def test_every_report_names_its_time_model(self):
         self.write("a.txt", speech_lengths(200))

@@ -28,7 +28,7 @@ class Score(CommandTest):
             self.write("0.jsonl", self.output(f"{flags} --json --output -"))
             self.output(f"{flags} --epoch 1 --output 1.jsonl")
             expected, found = self.report(flags), self.report(f"score a.txt 0.jsonl 1.jsonl {limits}")
-            for name in expected.keys() - {"sampler", "epoch", "bucket_edges", "warnings"}:
+            for name in expected.keys() - {"sampler", "epoch", "bucket_edges", "time_if_mixed", "warnings"}:
                 self.assertAlmostEqual(found[name], expected[name], msg=name)
 
     def test_broken_promises_are_counted_however_the_file_was_saved(self):

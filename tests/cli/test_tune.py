@@ -58,9 +58,10 @@ class TuneTest(CommandTest):
         timed = [f"{row},{0.01 + 0.002 * n * (0.5 + d + d * d / 40)}" for row, (n, d) in zip(rows, shapes)]  # noqa: B905
         self.write("runs.csv", "\n".join([header + ",Seconds", *timed]))
         tuned = self.report(TUNE + " --world-size 4")
-        quadratic, overhead = map(float, tuned["measured_time_model"].split(","))
+        quadratic, overhead, fixed = map(float, tuned["measured_time_model"].split(","))
         self.assertAlmostEqual(quadratic, 40, delta=0.01)
         self.assertAlmostEqual(overhead, 0.5, delta=0.001)
+        self.assertAlmostEqual(fixed, 0.01 / 0.002, delta=0.01)
         self.assertIn("--time-model " + tuned["measured_time_model"], tuned["flags"])
         self.assertEqual(self.report(f"plan lengths.txt {tuned['flags']} --world-size 4")["waste"], tuned["waste"])
 

@@ -62,8 +62,8 @@ class BatchSampler(PlanningSampler[EpochPass]):
         keep_apart: A label for each sample. No batch holds a label twice.
         source_labels: Each sample's source. An epoch is then drawn by ``proportions`` or ``temperature``.
         **settings: At least one limit, such as ``max_padded``, and any options; docs/options.md lists them all.
-            None leaves one at its default. ``time_model`` is "linear", a function of a `BatchShape`, or ``(Q, X)``
-            for a row of length d that takes ``X + d + d**2 / Q``, where Q may be None.
+            None leaves one at its default. ``time_model`` is "linear", a function of a `BatchShape`, or ``(Q, X, F)``
+            for a batch that takes ``F + count * (X + d + d**2 / Q)``. Q may be None, and F left out.
     """
 
     def __init__(
