@@ -50,11 +50,12 @@ def compare(corpus: str, table: str, unit: int, ranks: int, with_lhotse: bool) -
         return f"{price(list(sampler)) / base:.3f} ({getattr(sampler.figures(), figure):.3f})"
 
     stream = snugbatch.StreamingSampler(lengths.tolist(), float, **common, time_model=fitted, step_lengths="mixed")
+    streamed = price([list(batch.indices) for batch in stream])
     row = {
         "default (window_bias)": known("window_bias"),
         "mixed (length_bias)": known("length_bias", time_model=fitted, step_lengths="mixed"),
         "guessed time": known("length_bias", step_lengths="mixed"),
-        "mixed stream": f"{price([list(batch.indices) for batch in stream]) / base:.3f} ({stream.figures().length_bias:.3f})",
+        "mixed stream": f"{streamed / base:.3f} ({stream.figures().length_bias:.3f})",
         "auto mixes": str(snugbatch.BatchSampler(lengths, **common, time_model=fitted).figures().mixed_steps),
     }
     if with_lhotse:

@@ -88,9 +88,9 @@ def test_the_loss_benchmark_gives_every_batching_the_same_text_in_as_many_update
         assert len(seen) == 600 or name.startswith("Lhotse"), name  # Lhotse repeats some to fill the last step.
         assert sum(factor for update in updates for _, _, factor in update) == pytest.approx(10), name
 
-    arguments = ["--task", "Transformer, code", "--task", "batch norm, code", "--batching", "shuffled"]
-    arguments += "--batching default --batching mixed --samples 30 --updates 2 --seeds 2 --json".split()
-    report = json.loads(run("loss", shlex.join(arguments)))
+    tasks = "--task 'Transformer, code' --task 'batch norm, code'"
+    compared = "--batching shuffled --batching default --batching mixed"
+    report = json.loads(run("loss", tasks, compared, "--samples 30 --updates 2 --seeds 2 --json"))
     assert list(report) == ["Transformer, code", "batch norm, code"]
     for rows in report.values():
         assert all(each < math.log(256) + 0.2 for row in rows.values() for each in row["losses"])
