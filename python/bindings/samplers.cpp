@@ -109,10 +109,10 @@ bool copy_numbers(const nb::list& values, const dense_array<double, 1>& target) 
 
 nb::object error_class(nb::module_& module, const char* name, const char* doc) {
   const std::string public_name = detail::concat("snugbatch.", name);
-  nb::object made = nb::steal(PyErr_NewExceptionWithDoc(public_name.c_str(), doc, PyExc_ValueError, nullptr));
-  if (!made.is_valid()) throw nb::python_error{};
-  module.attr(name) = made;
-  return made;
+  nb::object error_type = nb::steal(PyErr_NewExceptionWithDoc(public_name.c_str(), doc, PyExc_ValueError, nullptr));
+  if (!error_type.is_valid()) throw nb::python_error{};
+  module.attr(name) = error_type;
+  return error_type;
 }
 
 void bind_errors(nb::module_& module) {
@@ -229,7 +229,7 @@ nb::list split(const dense_array<const double, 2>& lengths, const dense_array<co
   const bool interruptible = !settings.calls_python() && lengths.shape(0) >= interruptible_split;
   length_table table =
       run_without_gil([&] { return table_of(lengths, {weights.data(), weights.data() + weights.size()}); });
-  const plan made =
+  const plan split =
       plan_without_gil(interruptible, [owned = std::move(table), settings, equal_counts, step_multiple]() mutable {
         const sampler_options& given = settings.options;
         return split_batch(std::move(owned), settings.limits,
@@ -237,7 +237,7 @@ nb::list split(const dense_array<const double, 2>& lengths, const dense_array<co
                             given.length_multiple, given.weight, given.weight_axis});
       });
   nb::list steps;
-  for (const step& batches : made) {
+  for (const step& batches : split) {
     nb::list own;
     for (const batch& each : batches) own.append(nb::make_tuple(list_of(each.indices()), each));
     steps.append(own);

@@ -235,18 +235,7 @@ struct choice_names<step_mixing> {
 
 }  // namespace detail
 
-/// Reads "error", "skip" or "alone". Other text throws `std::invalid_argument`.
-[[nodiscard]] inline oversize_policy parse_oversize_policy(std::string_view text) {
-  return detail::parse_choice<oversize_policy>(text);
-}
-/// Reads "split", "drop" or "uneven". Other text throws `std::invalid_argument`.
-[[nodiscard]] inline tail_policy parse_tail_policy(std::string_view text) {
-  return detail::parse_choice<tail_policy>(text);
-}
-/// Reads "length" or "samples". Other text throws `std::invalid_argument`.
-[[nodiscard]] inline weight_by parse_weight_by(std::string_view text) { return detail::parse_choice<weight_by>(text); }
-
-/// The enumerator's name, as the matching `parse_` function reads it.
+/// The enumerator's name, as Python and the command line spell it.
 [[nodiscard]] inline std::string to_string(oversize_policy policy) { return detail::name_of(policy); }
 [[nodiscard]] inline std::string to_string(tail_policy policy) { return detail::name_of(policy); }
 [[nodiscard]] inline std::string to_string(weight_by weight) { return detail::name_of(weight); }
