@@ -71,7 +71,7 @@ std::vector<int> thousand_labels(std::size_t count) {
   return labels;
 }
 
-double labelled(const std::vector<double>& lengths, const sb::sampler_options& options) {
+double with_options(const std::vector<double>& lengths, const sb::sampler_options& options) {
   return seconds_for([&] {
     return sb::detail::count_samples(sb::bucketing_sampler{lengths, sb::max_padded(budget), options}.epoch(0));
   });
@@ -130,11 +130,15 @@ void report_targets(std::size_t most) {
     compare(size + "against planner 1, packing", packing(lengths), packing(lengths, budget, 1), "at most 2");
     compare(size + "rows of three: planner 2 / packing", packing(lengths, few_sample_budget, 2),
             packing(lengths, few_sample_budget), "at least 4");
+    const double planner_2 = bucketing(lengths, budget, 8, 2);
+    compare(size + "against planner 2", ours, planner_2, "at most 1.5");
+    compare(size + "mixed steps against planner 2",
+            with_options(lengths, {.world_size = 8, .step_lengths = sb::step_mixing::mixed}), planner_2, "at most 5");
     compare(size + "streaming / bucketing", streaming(lengths), ours, "at most 30");
     const sb::sample_labels labels = thousand_labels(count);
     compare(size + "1,000 sources / bucketing",
-            labelled(lengths, {.world_size = 8, .source_labels = labels, .temperature = 2}), ours, "at most 5");
-    compare(size + "1,000 labels / bucketing", labelled(lengths, {.world_size = 8, .partition = labels}), ours,
+            with_options(lengths, {.world_size = 8, .source_labels = labels, .temperature = 2}), ours, "at most 5");
+    compare(size + "1,000 labels / bucketing", with_options(lengths, {.world_size = 8, .partition = labels}), ours,
             "at most 5");
     compare(size + "two axes / bucketing", bucketing(paired_lengths(count), 2 * budget), ours, "at most 10");
     if (count == 1'000'000) compare(size + "packing / bucketing", packing(lengths), ours, "at most 30");
