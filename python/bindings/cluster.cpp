@@ -3,9 +3,9 @@
 
 #include <snugbatch/cluster/compare_samplers.hpp>
 #include <snugbatch/cluster/predict_epoch.hpp>
-#include <snugbatch/samplers/sampler.hpp>
 #include <snugbatch/cluster/sweep.hpp>
 #include <snugbatch/io/detail/cluster_profile.hpp>
+#include <snugbatch/samplers/sampler.hpp>
 
 #include "cluster_records.hpp"
 #include "interruptible.hpp"
