@@ -24,7 +24,8 @@ TEST_CASE("probing gives the time model of its trials") {
   REQUIRE(found.has_value());
   CHECK(found->quadratic.value_or(0) == doctest::Approx(25).epsilon(0.001));
   CHECK(found->overhead == doctest::Approx(2).epsilon(0.001));
-  CHECK(probed_time_model([](double rows, double d) { return 0.001 * rows * d; }) == snugbatch::row_time{});
+  CHECK(found->fixed.value_or(0) == doctest::Approx(20).epsilon(0.001));
+  CHECK(probed_time_model([](double rows, double d) { return 0.001 * rows * d; }) == snugbatch::row_time{.fixed = 0});
 }
 
 TEST_CASE("probing gives no time model from times that are too short, constant or erratic") {
