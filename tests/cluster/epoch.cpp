@@ -51,6 +51,17 @@ TEST_CASE("an epoch splits into real work, padding, waiting and communication") 
   CHECK(cluster::predict_epoch(simple_pair(), steps).sample_length == 2.25);
 }
 
+TEST_CASE("the time model's fixed part is paid once for a batch, whatever its size") {
+  // Half of the profiled millisecond is fixed, so two samples of 4 take 0.5 + 8 x 0.5, and the reduction 10.
+  const snugbatch::bucketing_sampler sampler{
+      std::vector<double>(4, 4),
+      snugbatch::max_count(2) && snugbatch::balance_by(snugbatch::row_time{.fixed = 1}),
+      {.world_size = 2}};
+  const auto epoch = cluster::predict_epoch(simple_pair(), sampler.epoch(0), {.sample_length = 1});
+  CHECK(epoch.hours * hour_ms == about(14.5));
+  check_parts(epoch);
+}
+
 TEST_CASE("a filler and a rounded length are padding, and a rank with no batch waits") {
   const auto time = [](const snugbatch::sampler_options& options) {
     const auto epoch = cluster::predict_epoch(
