@@ -21,6 +21,7 @@ from snugbatch.lhotse import DynamicBucketingSampler
 
 CUTS = cuts_of(speech(1000))
 ALL = every_id([CUTS])
+MIXING = [{"step_lengths": "mixed"}, {"time_model": (200, 0.3, 3)}]
 
 
 @pytest.fixture(autouse=True)
@@ -332,6 +333,7 @@ def test_sync_buckets_matches_the_lengths_of_ranks_that_read_their_own_shards(mo
     monkeypatch.setenv("WORLD_SIZE", "2")
 
     def longest(rank, **keywords):
+        monkeypatch.setenv("RANK", str(rank))
         shard = lazily(cuts_of(speech(1000 + 100 * rank, seed=rank)))
         batches = list(DynamicBucketingSampler(shard, max_duration=100, shuffle=True, world_size=1, rank=0, **keywords))
         assert every_id(batches) == every_id([shard])
@@ -344,6 +346,41 @@ def test_sync_buckets_matches_the_lengths_of_ranks_that_read_their_own_shards(mo
     assert np.corrcoef(longest(0, seed=0, buffer_size=400), longest(1, seed=1, buffer_size=400))[0, 1] > 0.8
     with pytest.warns(UserWarning, match="`sync_buckets`"):
         longest(0, seed="trng", planner=1)
+    for keywords in MIXING:
+        assert np.corrcoef(longest(0, **keywords), longest(1, **keywords))[0, 1] < 0.5
+    with pytest.raises(ValueError, match="`step_lengths` mixed does not work on a shard that is in memory"):
+        DynamicBucketingSampler(CUTS, max_duration=100, world_size=1, rank=0, step_lengths="mixed")
+
+
+@pytest.mark.parametrize(**KINDS)
+@pytest.mark.parametrize("keywords", [*MIXING, {**MIXING[0], "duration_bins": [4, 8, 12, 14]}], ids=str)
+def test_mixed_steps_hold_all_lengths_and_resume_exactly(kind, keywords):
+    cuts = cuts_of(np.random.default_rng(0).uniform(1, 20, 4000).tolist())
+
+    def samplers(**more):
+        return on_ranks(4, kind(cuts), max_duration=100, shuffle=True, buffer_size=2000, **more)
+
+    def spread_of_steps(ranks):
+        steps = [[cut.duration for batch in step for cut in batch] for step in zip(*ranks, strict=True)]
+        return np.std([np.average(step, weights=step) for step in steps])
+
+    ranks = [list(each) for each in samplers(**keywords)]
+    assert every_id(*ranks) == every_id([cuts])
+    assert max(padded(batch) for batches in ranks for batch in batches) <= 100 + 1e-9
+    assert spread_of_steps(ranks) < (0.6 if "duration_bins" in keywords else 0.3) * spread_of_steps(samplers())
+
+    first, second = (samplers(**keywords)[1] for _ in range(2))
+    list(islice(first, 20))
+    second.load_state_dict(first.state_dict())
+    assert ids(second) == ids(ranks[1][20:])
+
+
+@pytest.mark.parametrize(**KINDS)
+def test_a_time_model_does_not_make_a_lone_process_cut_its_batches(kind):
+    def batches(time_model):
+        return ids(DynamicBucketingSampler(kind(CUTS), max_duration=100, shuffle=True, time_model=time_model))
+
+    assert len(batches((90, 0.3, 12))) == len(batches((90, 0.3)))
 
 
 @pytest.mark.parametrize(

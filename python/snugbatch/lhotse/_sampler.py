@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, Literal
 
-from lhotse.dataset.dataloading import get_world_size, resolve_seed
+from lhotse.dataset.dataloading import get_rank, get_world_size, resolve_seed
 from torch.utils.data import get_worker_info
 
 from snugbatch import _arguments
@@ -73,6 +73,7 @@ class DynamicBucketingSampler(ResumableCutSampler):
         planner: Not in Lhotse. The planner's version; 1 gives the batches of snugbatch 0.1.
         accumulate: Not in Lhotse. The steps in one optimiser update, which is then a fair sample of the lengths.
         inexact_resume: Not in Lhotse. Where lazy cuts come in another order, a resume warns and goes on.
+        step_lengths, time_model: Not in Lhotse. As in `BatchSampler`, in seconds. Shards mix only if they are lazy.
     """
 
     #: Always None, which is how Lhotse's samplers say that they do not know.
@@ -104,6 +105,8 @@ class DynamicBucketingSampler(ResumableCutSampler):
         planner: int | None = None,
         accumulate: int = 1,
         inexact_resume: bool = False,
+        step_lengths: Literal["auto", "matched", "mixed"] = "auto",
+        time_model: Any = None,
     ) -> None:
         if not cuts:
             raise TypeError("`cuts` is missing; give one CutSet or several, before the keywords")
@@ -134,6 +137,8 @@ class DynamicBucketingSampler(ResumableCutSampler):
         self.planner = planner
         self.accumulate = _arguments.integer("accumulate", accumulate, 1)
         self.inexact_resume = _flag("inexact_resume", inexact_resume)
+        self.step_lengths = step_lengths
+        self.time_model = time_model
         self.consistent_ids = _flag("consistent_ids", consistent_ids)
         self.sync_buckets = _flag("sync_buckets", sync_buckets)
         self.concurrent = _flag("concurrent", concurrent)
@@ -146,10 +151,16 @@ class DynamicBucketingSampler(ResumableCutSampler):
         self._asked_buckets = None if num_buckets is None else _arguments.integer("num_buckets", num_buckets, 1)
         self._bins = None if duration_bins is None else checked_bins(duration_bins, constraint)
         self._limits()
-        # Refuses a bad `max_repeat` or `planner` now.
-        BatchSampler([], max_count=1, rank=0, world_size=1, max_repeat=max_repeat, planner=planner)
+        # Refuses bad values now.
+        BatchSampler([], max_count=1, rank=0, world_size=1, **self._planning_keywords(), step_lengths=step_lengths)
         # A DataLoader worker may have no process group to ask.
         self._reads_a_shard = self.world_size == 1 and get_world_size() > 1 and not all(map(in_memory, cuts))
+        self._shard = get_rank() if self.world_size == 1 else 0
+        if step_lengths == "mixed" and self.world_size == 1 < get_world_size() and not self._reads_a_shard:
+            raise ValueError(
+                "`step_lengths` mixed does not work on a shard that is in memory; make the cuts lazy, or give every "
+                "rank all the cuts and leave out `world_size` and `rank`"
+            )
         for message in self._unhonoured(strict):
             warnings.warn(message, stacklevel=2)
 
@@ -163,7 +174,7 @@ class DynamicBucketingSampler(ResumableCutSampler):
         if strict is not None:
             yield "`strict` has no effect: limits are always strict"
         if not self.sync_buckets and self.world_size > 1:
-            yield "`sync_buckets=False` is not used: the batches of a step are always matched in cost"
+            yield '`sync_buckets=False` is not used; for different lengths in a step, give `step_lengths="mixed"`'
         if self.planner == 1 and self.shuffle and not isinstance(self.seed, int):
             if self.world_size > 1:
                 yield f"with `seed` {self.seed!r}, ranks may plan differently and so repeat cuts; use a number"
@@ -176,6 +187,17 @@ class DynamicBucketingSampler(ResumableCutSampler):
     def _max_repeat(self) -> float | None:
         # Without `shuffle`, Lhotse still mixes long and short batches. So this is one fixed shuffle, not a sort.
         return self.max_repeat if self.shuffle or self.max_repeat is not None else 1.0
+
+    def _planning_keywords(self) -> dict[str, Any]:
+        return {"max_repeat": self._max_repeat(), "planner": self.planner, "time_model": self.time_model}
+
+    def _step_lengths(self) -> str:
+        """One process counts as a shard in case there are others, but alone it has nobody to mix with."""
+        if self.world_size > 1 or self._reads_a_shard:
+            return self.step_lengths
+        if self.step_lengths == "mixed" and not all(map(in_memory, self.cuts)):
+            return "mixed"
+        return "auto" if self.time_model is None else "matched"
 
     def _with_seed(self, origin: Position) -> Position:
         """Draws a seed that is left to chance, once for the epoch. Ranks that share a plan cannot each draw one."""
@@ -194,29 +216,33 @@ class DynamicBucketingSampler(ResumableCutSampler):
         """An epoch keeps the bins that it began with. Planners 1 and 2 let a batch run over their edges."""
         if origin.planner is not None:
             return origin
-        version = origin.planner_version or self.planner or NEWEST_PLANNER
-        return replace(origin, bins=(self._edges() or None) if version > 2 else None)
+        return replace(origin, bins=(self._edges() or None) if self._version_of(origin) > 2 else None)
+
+    def _version_of(self, origin: Position) -> int:
+        return origin.planner_version or self.planner or NEWEST_PLANNER
 
     def _settings(self, origin: Position) -> dict[str, Any]:
         settings = {
             "seed": origin.seed if origin.seed is not None else self.seed if self.shuffle else 0,
-            "max_repeat": self._max_repeat(),
+            **self._planning_keywords(),
+            "step_lengths": self._step_lengths(),
             "oversize": "alone",
             "tail": "drop" if self.drop_last else "split",
             "world_size": self.world_size,
-            "planner": self.planner,
             "accumulate": self.accumulate,
             "inexact_resume": self.inexact_resume,
         }
         if (edges := self._edges()) is not None:
             settings["buckets"] = edges or "count:1"
         worker = getattr(get_worker_info(), "id", 0)
-        if self.world_size == 1 and self.sync_buckets:
+        if self.world_size == 1 and (self.sync_buckets or settings["step_lengths"] == "mixed"):
             # Other processes may have shards of their own, whether or not this one knows of them.
             if origin.planner_version != 1:
                 settings |= {"sharded": True, "sync_seed": 0 if self.planner == 1 else worker}
             elif self._reads_a_shard and origin.seed is None:
                 settings |= {"sharded": True, "seed": settings["seed"] + worker}
+        elif self.shuffle and self._version_of(origin) > 2:
+            settings["seed"] += self._shard  # With one seed, shards would go through the lengths in one order.
         settings["seed"] %= 2**64
         return settings
 
@@ -262,7 +288,7 @@ class DynamicBucketingSampler(ResumableCutSampler):
             ]
         if not lengths:
             return []
-        settings = {"max_repeat": self._max_repeat(), "planner": self.planner, **limits.settings}
+        settings = {**self._planning_keywords(), **limits.settings}
         planner = BatchSampler(lengths, rank=0, world_size=1, oversize="alone", **settings)
         return [edge / self.length_scale for edge in sorted(set(planner.bucket_edges()))[:-1]]
 
