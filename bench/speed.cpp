@@ -131,7 +131,7 @@ void report_targets(std::size_t most) {
     compare(size + "rows of three: planner 2 / packing", packing(lengths, few_sample_budget, 2),
             packing(lengths, few_sample_budget), "at least 4");
     const double planner_2 = bucketing(lengths, budget, 8, 2);
-    compare(size + "against planner 2", ours, planner_2, "at most 1.5");
+    compare(size + "against planner 2", bucketing(lengths), planner_2, "at most 1.5");
     compare(size + "mixed steps against planner 2",
             with_options(lengths, {.world_size = 8, .step_lengths = sb::step_mixing::mixed}), planner_2, "at most 5");
     compare(size + "streaming / bucketing", streaming(lengths), ours, "at most 30");
