@@ -47,10 +47,11 @@ def of_blocks(seed):
     return DataLoader(blocks, batch_sampler=of_lengths([4] * 200), collate_fn=list)
 
 
-def complaint(batches):
-    """The error of the first three steps, between which the ranks meet as they do in training."""
+def complaint(batches, steps=3, seconds_a_step=0):
+    """The error of the first steps, between which the ranks meet as they do in training."""
     batches, found = iter(batches), ""
-    for _ in range(3):
+    for _ in range(steps):
+        time.sleep(seconds_a_step)
         try:
             found = found or (next(batches) and "")
         except ValueError as error:
@@ -189,7 +190,8 @@ def test_workers_compare_for_their_process(start_method, in_a_file, tmp_path):
         for epoch in range(2):
             agreed.dataset.set_epoch(epoch)
             seen += sum(agreed)
-        return seen, complaint(loader_of(shuffled(LENGTHS, rank)))
+        # A worker does not wait for a slow connection to the store, and asks again at a later step.
+        return seen, complaint(loader_of(shuffled(LENGTHS, rank)), steps=14, seconds_a_step=0.3)
 
     seen, found = zip(*launch(2, work), strict=True)
     assert sum(seen) == 2 * len(LENGTHS)
