@@ -102,3 +102,20 @@ def in_own_process(test):
         alone(lambda: test(**fixtures))
 
     return forked
+
+
+#: A worker does not wait for a slow connection to the store, and asks again at a later step.
+WITH_WORKERS = {"steps": 14, "seconds_a_step": 0.3}
+
+
+def complaint(batches, steps=3, seconds_a_step=0):
+    """The error of the first steps, between which the ranks meet as they do in training."""
+    batches, found = iter(batches), ""
+    for _ in range(steps):
+        time.sleep(seconds_a_step)
+        try:
+            found = found or (next(batches) and "")
+        except ValueError as error:
+            found = str(error)
+        torch.distributed.barrier()
+    return found

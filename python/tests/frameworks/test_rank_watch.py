@@ -10,7 +10,7 @@ import pytest
 import torch.distributed as dist
 from lhotse_cuts import cuts_of, lazily, speech
 from marks import slow
-from processes import alone, launch
+from processes import WITH_WORKERS, alone, complaint, launch
 from torch.utils.data import DataLoader
 
 from snugbatch import BatchSampler, StreamingDataset, StreamingSampler
@@ -45,19 +45,6 @@ def shuffled(items, seed):
 def of_blocks(seed):
     blocks = shuffled(([number] * 4 for number in range(200)), seed)
     return DataLoader(blocks, batch_sampler=of_lengths([4] * 200), collate_fn=list)
-
-
-def complaint(batches, steps=3, seconds_a_step=0):
-    """The error of the first steps, between which the ranks meet as they do in training."""
-    batches, found = iter(batches), ""
-    for _ in range(steps):
-        time.sleep(seconds_a_step)
-        try:
-            found = found or (next(batches) and "")
-        except ValueError as error:
-            found = str(error)
-        dist.barrier()
-    return found
 
 
 def test_every_rank_learns_of_a_difference_in_the_first_steps():
@@ -190,8 +177,7 @@ def test_workers_compare_for_their_process(start_method, in_a_file, tmp_path):
         for epoch in range(2):
             agreed.dataset.set_epoch(epoch)
             seen += sum(agreed)
-        # A worker does not wait for a slow connection to the store, and asks again at a later step.
-        return seen, complaint(loader_of(shuffled(LENGTHS, rank)), steps=14, seconds_a_step=0.3)
+        return seen, complaint(loader_of(shuffled(LENGTHS, rank)), **WITH_WORKERS)
 
     seen, found = zip(*launch(2, work), strict=True)
     assert sum(seen) == 2 * len(LENGTHS)

@@ -7,7 +7,7 @@ from operator import itemgetter
 import torch.distributed as dist
 from lhotse import CutSet
 from lhotse_cuts import cuts_of, speech
-from processes import launch
+from processes import WITH_WORKERS, complaint, launch
 from torch.utils.data import DataLoader
 
 from snugbatch import StreamingDataset, StreamingSampler
@@ -30,18 +30,6 @@ def in_workers(source):
     return DataLoader(data, batch_size=None, num_workers=1, collate_fn=len)
 
 
-def complaint(batches):
-    """The error of the first steps, between which the ranks meet as they do in training."""
-    batches, found = iter(batches), ""
-    for _ in range(8):
-        try:
-            found = found or (next(batches) and "")
-        except ValueError as error:
-            found = str(error)
-        dist.barrier()
-    return found
-
-
 def test_ranks_that_read_different_streams_are_told_and_others_are_not(tmp_path):
     cuts_of(speech(300)).to_file(tmp_path / "cuts.jsonl")
 
@@ -57,10 +45,10 @@ def test_ranks_that_read_different_streams_are_told_and_others_are_not(tmp_path)
             stream(unseeded(WINDOWS)),
             stream(SAMPLES[rank::2]),
             stream(WINDOWS[rank::2]),
-            in_workers(SAMPLES[rank::2]),
             lazy_cuts(rank),
         ):
-            assert "`sharded=True`" in complaint(batches)
+            assert "`sharded=True`" in complaint(batches, 8)
+        assert "`sharded=True`" in complaint(in_workers(SAMPLES[rank::2]), **WITH_WORKERS)
         for batches in (
             stream(SAMPLES, steps=20),
             stream(unseeded(SAMPLES[rank::2]), sharded=True, steps=20),
@@ -69,6 +57,6 @@ def test_ranks_that_read_different_streams_are_told_and_others_are_not(tmp_path)
             in_workers(SAMPLES),
             lazy_cuts(0),
         ):
-            assert complaint(batches) == complaint(batches) == ""
+            assert complaint(batches, 8) == complaint(batches, 8) == ""
 
     launch(2, work)
