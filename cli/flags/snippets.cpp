@@ -65,7 +65,7 @@ template <class Value>
 spelt_setting spelt(const std::vector<Value>& values) {
   std::vector<std::string> python;
   for (const Value& value : values) python.push_back(spelt(value).python);
-  return {"", detail::text_of(values), '[' + join(python, ", ") + ']', ""};
+  return {"", detail::text_of(values), '[' + join(python, ", ") + ']', '{' + join(python, ", ") + '}'};
 }
 
 template <class Fields, class Value>

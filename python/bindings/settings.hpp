@@ -72,6 +72,7 @@ class sampler_settings {
     if (std::floating_point<Value>) return "number";
     if (detail::named_choice<Value>) return "text";
     if (std::same_as<Value, cost_function>) return "function";
+    if (std::same_as<Value, std::vector<double>>) return "by_rank";
     if (requires { typename Value::mapped_type; }) return "shares";
     return std::same_as<Value, bucket_policy> ? "buckets" : "budgets";
   }

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <snugbatch/planning/options.hpp>
 
@@ -37,6 +38,8 @@ void for_each_stored_option(const Visit& visit) {
   visit("epoch_samples", &fields::epoch_samples, std::optional<std::int64_t>{});
   visit("update_samples", &fields::update_samples, std::optional<std::int64_t>{});
   visit("step_lengths", &fields::step_lengths, step_mixing::automatic);
+  visit("rank_memory", &fields::rank_memory, std::vector<double>{});
+  visit("rank_speed", &fields::rank_speed, std::vector<double>{});
 }
 
 }  // namespace snugbatch::detail

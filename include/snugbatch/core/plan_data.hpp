@@ -80,6 +80,8 @@ class plan_data {
   std::int64_t copies_together = 0;  ///< Those that share a batch with another copy of the same sample.
   policy_counts counts;
   std::int64_t world_size = 1;
+  std::vector<double> rank_memory;  ///< Empty if all are 1.
+  std::vector<double> rank_speed;   ///< Empty if all are the same.
   std::int64_t accumulate = 1;
   std::int64_t first_step = 0;
   double length_multiple = 0;
@@ -105,6 +107,11 @@ class plan_data {
     }
     return fixed != nullptr ? *fixed : own;
   }
+
+  /// Whether each batch was cut for its own rank, so that no other may take it.
+  [[nodiscard]] bool has_unequal_ranks() const noexcept { return !rank_memory.empty() || !rank_speed.empty(); }
+  [[nodiscard]] double memory_of(std::size_t rank) const { return rank_memory.empty() ? 1 : rank_memory.at(rank); }
+  [[nodiscard]] double speed_of(std::size_t rank) const { return rank_speed.empty() ? 1 : rank_speed.at(rank); }
 
   [[nodiscard]] std::int64_t steps() const noexcept { return divide_up(std::ssize(batches), world_size); }
 

@@ -111,6 +111,10 @@ void for_each_option(const Visit& visit) {
          splits, "forms its batches from the whole epoch"}, &fields::update_samples);
   visit({"step_lengths", sampling, "KIND", "A step's batches hold one length (matched) or all (mixed); auto (default) chooses by --time-model",
          balances | pads, "makes no steps of one length"}, &fields::step_lengths);
+  visit({"rank_memory", sampling, "A,B,...", "Multiply each rank's budgets by its number, for GPUs of unequal memory",
+         splits, "gives every rank the same kind of batch"}, &fields::rank_memory);
+  visit({"rank_speed", sampling, "A,B,...", "Each rank's relative speed; a slow one gets smaller batches",
+         splits, "gives every rank the same kind of batch"}, &fields::rank_speed);
 }
 
 // clang-format on

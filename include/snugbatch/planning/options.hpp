@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <snugbatch/buckets/policy.hpp>
 #include <snugbatch/core/choices.hpp>
@@ -176,6 +177,14 @@ struct sampler_options {
   /// refuses packing and `update_samples`, whose updates are fair already. Ranks that are `sharded` each draw a length
   /// at random, which mixes less evenly.
   step_mixing step_lengths = step_mixing::automatic;
+
+  /// For GPUs of unequal memory, a number for each rank that multiplies all its budgets: `{1, 1, 0.5, 0.5}` halves
+  /// those of the last two. `max_count` is scaled too, though never below 1. A long sample goes only to a rank that can
+  /// hold it, and is oversize only if it fits none. Give every rank the whole list.
+  std::vector<double> rank_memory{};
+  /// For GPUs of unequal speed, a number for each rank that divides its time. Only their ratios matter. A slow rank
+  /// gets smaller batches, so that it keeps no other waiting, and `loss_scale()` makes up for their size.
+  std::vector<double> rank_speed{};
 
   // New fields go here, last, and get a row in planning/option_table.hpp and in docs/options.md.
 

@@ -25,6 +25,10 @@ struct settings {
   [[nodiscard]] std::int64_t planner() const noexcept { return options.planner.value_or(newest_planner); }
   [[nodiscard]] const planner_rules& rules() const { return rules_of(planner()); }
   [[nodiscard]] bool mixes() const noexcept { return options.source_labels || options.epoch_samples; }
+  /// `checked_settings` empties a list that changes nothing.
+  [[nodiscard]] bool has_unequal_ranks() const noexcept {
+    return !options.rank_memory.empty() || !options.rank_speed.empty();
+  }
   [[nodiscard]] std::int64_t batches_per_update() const noexcept { return options.world_size * options.accumulate; }
 
   /// The seed of the lengths that an epoch's steps draw.

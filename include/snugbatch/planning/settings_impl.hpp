@@ -21,8 +21,22 @@ SNUGBATCH_INLINE void check_count(std::int64_t value, const char* name, std::int
   }
 }
 
+inline void check_by_rank(const std::vector<double>& factors, const char* name, std::int64_t ranks) {
+  if (!factors.empty() && std::ssize(factors) != ranks) {
+    throw_invalid_argument('`', name, "` has ", factors.size(), factors.size() == 1 ? " number" : " numbers",
+                           ", but `world_size` is ", ranks, "; give one for each rank, and the same list to all");
+  }
+  for (std::size_t rank = 0; rank < factors.size(); ++rank) {
+    if (is_finite(factors[rank]) && factors[rank] >= 1e-6 && factors[rank] <= 1e6) continue;
+    throw_invalid_argument('`', name, "` must hold numbers from 1e-6 to 1e6, got ", factors[rank], " for rank ", rank,
+                           "; give 1 for the best GPU, and 0.5 for one with half as much");
+  }
+}
+
 SNUGBATCH_INLINE void check_ranges(const sampler_options& options) {
   check_count(options.world_size, "world_size", most_batches_per_update);
+  check_by_rank(options.rank_memory, "rank_memory", options.world_size);
+  check_by_rank(options.rank_speed, "rank_speed", options.world_size);
   check_count(options.accumulate, "accumulate", most_batches_per_update / options.world_size);
   check_count(options.size_multiple, "size_multiple", 1 << 24);
   check_count(options.buffer_size, "buffer_size", most_samples);
@@ -83,6 +97,11 @@ inline void check_mixed_steps(const settings& config) {
   refuse(config.options.update_samples.has_value(), "with `update_samples`, whose updates are fair samples already");
 }
 
+inline void check_unequal_ranks(const settings& config) {
+  if (!config.has_unequal_ranks()) return;
+  throw_invalid_argument("`rank_memory` and `rank_speed` do not work with these settings; leave them out");
+}
+
 /// Refuses, with the reason, each option that the chosen sampler could only ignore.
 inline void check_combination(const settings& config) {
   const sampler_options& options = config.options;
@@ -114,6 +133,7 @@ inline void check_combination(const settings& config) {
   }
   check_update_samples(config);
   check_mixed_steps(config);
+  check_unequal_ranks(config);
   if (options.tail == tail_policy::uneven && options.accumulate > 1) {
     throw_invalid_argument("`tail` uneven is for evaluation and cannot give every update ", options.accumulate,
                            " batches on each rank; leave out `accumulate`, or set `tail` to split");
@@ -227,6 +247,11 @@ SNUGBATCH_INLINE std::vector<std::string> missed_repeat(double asked, double rat
 SNUGBATCH_INLINE settings checked_settings(sampler_kind kind, const limit_set& limits, sampler_options options,
                                            order_function order) {
   check_ranges(options);
+  const auto all_are = [](const std::vector<double>& factors, double value) {
+    return std::ranges::count(factors, value) == std::ssize(factors);
+  };
+  if (all_are(options.rank_memory, 1)) options.rank_memory.clear();
+  if (!options.rank_speed.empty() && all_are(options.rank_speed, options.rank_speed[0])) options.rank_speed.clear();
   settings config{kind, nullptr, std::move(options), std::move(order)};
   config.limits = std::make_shared<const limit_set>(limits.terms(), config.rules().cost_is_time);
   check_combination(config);

@@ -53,6 +53,8 @@ class Keywords(TypedDict, total=False):
     epoch_samples: int | None
     update_samples: int | None
     step_lengths: Literal["auto", "matched", "mixed"] | None
+    rank_memory: Sequence[float] | None
+    rank_speed: Sequence[float] | None
 
 
 class _CheckedModel:
@@ -85,6 +87,12 @@ def _budgets(name: str, value: Any) -> list[float | None]:
     if isinstance(value, str | bytes) or not isinstance(value, Iterable):
         raise _arguments.wrong_type(name, "a list with a number or None for each axis", value)
     return [None if budget is None else _arguments.number(name, budget) for budget in value]
+
+
+def _by_rank(name: str, value: Any) -> list[float]:
+    if not _arguments.is_ordered(_arguments.scalar(value)):
+        raise _arguments.wrong_type(name, "a list with a number for each rank, such as [1, 1, 0.5, 0.5]", value)
+    return [_arguments.number(name, factor) for factor in value]
 
 
 def _buckets(name: str, value: Any) -> str | list[float]:
@@ -120,6 +128,7 @@ _CHECK_NAMED: dict[str, Callable[[str, Any], Any]] = {
     "text": _arguments.text,
     "function": _CheckedModel,
     "budgets": _budgets,
+    "by_rank": _by_rank,
     "shares": _shares,
     "buckets": _buckets,
 }
