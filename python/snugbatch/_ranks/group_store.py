@@ -9,14 +9,15 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from snugbatch._ranks.placement import distributed_job
 
 T = TypeVar("T")
 
-#: A store answers in a millisecond, unless its host is stuck. Training then goes on without the answer.
-_SECONDS_FOR_AN_ANSWER = 1.0
+#: A store answers in a millisecond, but stops while it looks up a new client's name, for 5 s if a DNS packet is lost.
+#: After this long its host is taken to be stuck, and training goes on without it.
+_SECONDS_FOR_AN_ANSWER = 20.0
 
 
 class _ThisProcess:
@@ -25,10 +26,13 @@ class _ThisProcess:
     #: It was forked from a member of the group, as a DataLoader's worker is, and must leave that one's socket alone.
     is_offshoot = False
     asking: threading.Thread | None = None
+    #: A worker connects once, since each new connection holds the store up.
+    workers_connections: ClassVar[dict[Group, Connection]] = {}
 
 
 def _after_fork() -> None:
     _ThisProcess.is_offshoot, _ThisProcess.asking = distributed_job() is not None, None
+    _ThisProcess.workers_connections = {}
     if not _ThisProcess.is_offshoot:
         _ThisProcess.born = time.time()
 
@@ -99,15 +103,22 @@ class Group:
             store = store.underlying_store
         return Connection(store, f"snugbatch/{job}/{self.processes}")
 
+    def _connection(self) -> Connection:
+        if not self.is_worker:
+            return self._connect()
+        if self not in _ThisProcess.workers_connections:
+            _ThisProcess.workers_connections[self] = self._connect()
+        return _ThisProcess.workers_connections[self]
+
     def ask(self, question: Callable[[Connection], T]) -> T | None:
-        """None if the store is slow or gone, as it is once its host has finished."""
+        """None if the store is stuck or gone, as it is once its host has finished."""
         if _ThisProcess.asking is not None and _ThisProcess.asking.is_alive():
             return None
         answers: list[T] = []
 
         def work() -> None:
             try:
-                answers.append(question(self._connect()))
+                answers.append(question(self._connection()))
             except RuntimeError:
                 return
 

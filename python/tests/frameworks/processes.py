@@ -104,15 +104,14 @@ def in_own_process(test):
     return forked
 
 
-#: A worker does not wait for a slow connection to the store, and asks again at a later step.
-WITH_WORKERS = {"steps": 14, "seconds_a_step": 0.3}
+#: Workers read ahead, so the faster rank's first batches are made before the slower rank has said anything.
+WITH_WORKERS = {"steps": 14}
 
 
-def complaint(batches, steps=3, seconds_a_step=0):
+def complaint(batches, steps=3):
     """The error of the first steps, between which the ranks meet as they do in training."""
     batches, found = iter(batches), ""
     for _ in range(steps):
-        time.sleep(seconds_a_step)
         try:
             found = found or (next(batches) and "")
         except ValueError as error:

@@ -14,6 +14,7 @@ from processes import WITH_WORKERS, alone, complaint, launch
 from torch.utils.data import DataLoader
 
 from snugbatch import BatchSampler, StreamingDataset, StreamingSampler
+from snugbatch._ranks import group_store
 from snugbatch.lhotse import DynamicBucketingSampler
 
 LENGTHS = [1 + number % 17 for number in range(200)]
@@ -184,6 +185,23 @@ def test_workers_compare_for_their_process(start_method, in_a_file, tmp_path):
     assert "differ in the samples that they have read" in "".join(found)
 
 
+def test_a_worker_connects_once_and_waits_out_a_slow_connection(monkeypatch, tmp_path):
+    connect = group_store.Group._connect
+
+    def slowly(group):
+        if group.is_worker:
+            (tmp_path / f"{os.getpid()}").touch(exist_ok=False)
+            time.sleep(1.5)
+        return connect(group)
+
+    def work():
+        stream = StreamingDataset(shuffled(LENGTHS, start()), max_padded=60, buffer_size=50, worker_source="whole")
+        return complaint(DataLoader(stream, batch_size=None, collate_fn=len, num_workers=1), **WITH_WORKERS)
+
+    monkeypatch.setattr(group_store.Group, "_connect", slowly)
+    assert all("differ in the samples that they have read" in found for found in launch(2, work))
+
+
 def test_subgroups_may_differ_but_each_must_be_whole():
     def work():
         process = start()
@@ -247,7 +265,9 @@ def test_the_store_does_not_grow():
 
 
 @pytest.mark.parametrize("fate", [signal.SIGSTOP, signal.SIGKILL], ids=["stuck", "gone"])
-def test_a_pass_goes_on_without_the_stores_host(fate, tmp_path):
+def test_a_pass_goes_on_without_the_stores_host(fate, tmp_path, monkeypatch):
+    monkeypatch.setattr(group_store, "_SECONDS_FOR_AN_ANSWER", 0.5)
+
     def job():
         if (host := os.fork()) == 0:
             store = dist.TCPStore("127.0.0.1", 0, is_master=True, wait_for_workers=False)
