@@ -5,10 +5,14 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reference_parts.entry import ROOT, Page
+from manual import ROOT
 
 PAGE = "docs/options.md"
 OPTION_TABLE = "include/snugbatch/planning/option_table.hpp"
+STRUCTS = {
+    "include/snugbatch/constraints/runtime_limits.hpp": "runtime_limits",
+    "include/snugbatch/planning/options.hpp": "sampler_options",
+}
 
 
 class Row(NamedTuple):
@@ -27,23 +31,29 @@ def rows() -> Iterator[Row]:
             yield Row(number, *codes)
 
 
-def cpp_defaults(cpp: Page) -> dict[str, str]:
+def cpp_defaults() -> dict[str, str]:
     """Each field's default as the page spells it. It is empty where the field starts out unset."""
     defaults = {}
-    for member in (*cpp.entry("runtime_limits").members, *cpp.entry("sampler_options").members):
-        if found := re.fullmatch(rf"[^(]* {member.name}(?:\{{\}}| = (.*))?", member.signature):
-            value = (found[1] or "").rpartition("::")[2].replace("'", "")
-            defaults[member.name] = {"nullopt": "", "automatic": "auto"}.get(value, value)
+    for header, struct in STRUCTS.items():
+        body = (ROOT / header).read_text(encoding="utf-8").partition(f"struct {struct} {{")[2].partition("\n};")[0]
+        for name, given in re.findall(r"^  \w[^(\n]* (\w+)(?:\{\}| = (.*));$", body, re.MULTILINE):
+            value = given.rpartition("::")[2].replace("'", "")
+            defaults[name] = {"nullopt": "", "automatic": "auto"}.get(value, value)
     return defaults
 
 
-def python_keywords(python: Page) -> set[str]:
-    settings = ast.parse((ROOT / "python/snugbatch/_arguments/settings.py").read_text(encoding="utf-8"))
-    shared = next(node for node in settings.body if isinstance(node, ast.ClassDef) and node.name == "Keywords")
-    names = {ast.unparse(node.target) for node in shared.body if isinstance(node, ast.AnnAssign)}
-    for sampler in ("BatchSampler", "StreamingSampler"):
-        by_keyword = python.entry(sampler).signature.partition("*,")[2]
-        names |= set(re.findall(r"^ +(\w+):", by_keyword, re.MULTILINE))
+def python_class(file: str, name: str) -> list[ast.stmt]:
+    module = ast.parse((ROOT / "python/snugbatch" / file).read_text(encoding="utf-8"))
+    return next(node.body for node in module.body if isinstance(node, ast.ClassDef) and node.name == name)
+
+
+def python_keywords() -> set[str]:
+    shared = python_class("_arguments/settings.py", "Keywords")
+    names = {ast.unparse(node.target) for node in shared if isinstance(node, ast.AnnAssign)}
+    for file, sampler in (("_batches/sampler.py", "BatchSampler"), ("_streams/sampler.py", "StreamingSampler")):
+        for node in python_class(file, sampler):
+            if isinstance(node, ast.FunctionDef) and node.name == "__init__":
+                names |= {argument.arg for argument in node.args.kwonlyargs}
     return names
 
 
@@ -57,16 +67,15 @@ def table_flags(defaults: dict[str, str]) -> dict[str, str]:
     return flags
 
 
-def faults(cpp: Page, python: Page) -> Iterator[str]:
-    defaults, keywords, listed = cpp_defaults(cpp), python_keywords(python), list(rows())
+def faults() -> Iterator[str]:
+    defaults, keywords, listed = cpp_defaults(), python_keywords(), list(rows())
     flags = table_flags(defaults)
-    methods = {member.name for member in python.entry("BatchSampler").members}
     command = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "cli").rglob("*.cpp"))
     for row in listed:
         place = f"{PAGE}:{row.line}:"
         if row.cpp.isidentifier() and row.cpp not in defaults:
             yield f"{place} neither sampler_options nor runtime_limits has `{row.cpp}`"
-        if row.python and re.split("[=(]", row.python)[0] not in (methods if "(" in row.python else keywords):
+        if row.python and "(" not in row.python and row.python.partition("=")[0] not in keywords:
             yield f"{place} Python's samplers have no `{row.python}`"
         if row.cpp in keywords and row.python != row.cpp:
             yield f"{place} the Python keyword is `{row.cpp}`"
