@@ -72,6 +72,7 @@ class sampler_settings {
     if (std::floating_point<Value>) return "number";
     if (detail::named_choice<Value>) return "text";
     if (std::same_as<Value, cost_function>) return "function";
+    if (std::same_as<Value, budget_ramp>) return "ramp";
     if (std::same_as<Value, std::vector<double>>) return "by_rank";
     if (requires { typename Value::mapped_type; }) return "shares";
     return std::same_as<Value, bucket_policy> ? "buckets" : "budgets";
@@ -85,6 +86,8 @@ class sampler_settings {
       field = nanobind::isinstance<nanobind::tuple>(value) ? rows_of(value) : model_of(value);
     } else if constexpr (std::same_as<Value, bucket_policy>) {
       field = policy_of(value);
+    } else if constexpr (std::same_as<Value, budget_ramp>) {
+      field = {nanobind::cast<double>(value[0]), nanobind::cast<std::int64_t>(value[1])};
     } else if constexpr (std::same_as<Value, sample_labels>) {
       field = labels_of(value);
     } else {

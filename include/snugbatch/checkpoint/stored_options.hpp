@@ -40,6 +40,9 @@ void for_each_stored_option(const Visit& visit) {
   visit("step_lengths", &fields::step_lengths, step_mixing::automatic);
   visit("rank_memory", &fields::rank_memory, std::vector<double>{});
   visit("rank_speed", &fields::rank_speed, std::vector<double>{});
+  visit("ramp", &fields::ramp, budget_ramp{1, 0});
+  visit("curriculum", &fields::curriculum, std::int64_t{0});
+  visit("min_count", &fields::min_count, std::int64_t{1});
 }
 
 }  // namespace snugbatch::detail

@@ -107,6 +107,31 @@ class limit_set {
     return clocked;
   }
 
+  /// These limits under `min_count`.
+  [[nodiscard]] limit_set with_least(std::int64_t least) const {
+    limit_set floored = *this;
+    floored.least_ = least;
+    return floored;
+  }
+
+  /// The fewest samples that a batch may have.
+  [[nodiscard]] std::int64_t least() const noexcept { return least_; }
+
+  /// These limits under a ramp: a batch of over `least()` samples fits only if it takes this `share` of every budget.
+  [[nodiscard]] limit_set scaled(double share) const {
+    limit_set smaller = *this;
+    for (limit_term& limit : smaller.limits_) {
+      limit.budget = product(limit.budget, share);
+      if (limit.kind == term_kind::count) limit.budget = std::max(limit.budget, 1.0);
+    }
+    if (most_time_) smaller.most_time_ = product(*most_time_, share);
+    smaller.headroom_ = headroom_ / share;
+    return smaller;
+  }
+
+  /// How many times larger the whole budgets are than these.
+  [[nodiscard]] double headroom() const noexcept { return headroom_; }
+
   /// It is set if steps are mixed.
   [[nodiscard]] std::optional<double> most_time() const noexcept { return most_time_; }
 
@@ -119,9 +144,9 @@ class limit_set {
 
   /// Whether a batch fits once every budget is multiplied by `scale`.
   [[nodiscard]] bool fits(const batch_shape& shape, double scale = 1) const {
-    const double allowed = product(scale, 1 + slack);
+    const double allowed = product(shape.size() <= least_ ? product(scale, headroom_) : scale, 1 + slack);
     return load(shape) <= allowed &&
-           (!most_time_ || shape.size() <= free_size_ || time(shape) <= product(*most_time_, allowed));
+           (!most_time_ || shape.size() <= std::max(free_size_, least_) || time(shape) <= product(*most_time_, allowed));
   }
   [[nodiscard]] bool fits(std::int64_t count, const sample_lengths& lengths, double scale = 1) const {
     return fits(batch_shape::uniform(count, lengths), scale);
@@ -174,6 +199,8 @@ class limit_set {
   std::vector<limit_term> timers_;
   std::optional<double> most_time_;
   std::int64_t free_size_ = 1;
+  std::int64_t least_ = 1;
+  double headroom_ = 1;
   bool unpadded_ = false;
   bool timed_by_cost_ = false;
 };

@@ -115,6 +115,11 @@ void for_each_option(const Visit& visit) {
          splits, "gives every rank the same kind of batch"}, &fields::rank_memory);
   visit({"rank_speed", sampling, "A,B,...", "Each rank's relative speed; a slow one gets smaller batches",
          splits, "gives every rank the same kind of batch"}, &fields::rank_speed);
+  visit({"ramp", sampling, "START,N", "Grow the budgets from this share to the whole over the first N updates",
+         balances, "keeps its own order"}, &fields::ramp);
+  visit({"curriculum", sampling, "N", "Go from short to long samples in the first N epochs",
+         balances | pads, "makes no steps of one length"}, &fields::curriculum);
+  visit({"min_count", shapes, "N", "The fewest samples in a batch (default 1)"}, &fields::min_count);
 }
 
 // clang-format on

@@ -12,6 +12,7 @@
 #include <snugbatch/buckets/policy.hpp>
 #include <snugbatch/core/choices.hpp>
 #include <snugbatch/core/labels.hpp>
+#include <snugbatch/planning/budget_ramp.hpp>
 #include <snugbatch/planning/sampler_kinds.hpp>
 
 namespace snugbatch {
@@ -185,6 +186,19 @@ struct sampler_options {
   /// For GPUs of unequal speed, a number for each rank that divides its time. Only their ratios matter. A slow rank
   /// gets smaller batches, so that it keeps no other waiting, and `loss_scale()` makes up for their size.
   std::vector<double> rank_speed{};
+
+  /// Grows every budget in a straight line over the first updates of the run, which may span epochs. Those epochs have
+  /// more steps, so take a learning-rate schedule's length from `total_updates`. A sample that fits only the whole
+  /// budget gets a batch to itself. A stream without `steps` cannot count its earlier epochs, so its ramp ends with the
+  /// first. It refuses `max_shapes`, `worst_first` and `update_samples`.
+  budget_ramp ramp{};
+  /// This many epochs, from the first, go from short samples to long ones. Their batches are drawn as usual, and only
+  /// the steps are sorted. It needs known lengths and `shuffle`, and refuses packing and `update_samples`.
+  std::int64_t curriculum = 0;
+  /// No batch has fewer samples, as batch normalisation and contrastive losses need; fillers have this many too. A
+  /// sample of which this many cannot fit is oversize. It goes before `size_multiple` and `ramp`. Samples that cannot
+  /// all be batched so, as 10 in batches of just 4, are an error unless `tail` is `drop`.
+  std::int64_t min_count = 1;
 
   // New fields go here, last, and get a row in planning/option_table.hpp and in docs/options.md.
 

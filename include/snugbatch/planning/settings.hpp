@@ -29,6 +29,7 @@ struct settings {
   [[nodiscard]] bool has_unequal_ranks() const noexcept {
     return !options.rank_memory.empty() || !options.rank_speed.empty();
   }
+  [[nodiscard]] bool ramps() const noexcept { return options.ramp.at(0) < 1; }
   [[nodiscard]] std::int64_t batches_per_update() const noexcept { return options.world_size * options.accumulate; }
 
   /// The seed of the lengths that an epoch's steps draw.

@@ -33,6 +33,64 @@ inline void check_by_rank(const std::vector<double>& factors, const char* name, 
   }
 }
 
+inline void check_schedule_ranges(const sampler_options& options) {
+  const budget_ramp& ramp = options.ramp;
+  if (!is_finite(ramp.start) || ramp.start < 1e-6 || ramp.start > 1) {
+    throw_invalid_argument("`ramp` must start at a share of the budget from 1e-6 to 1, got ", ramp.start,
+                           "; give the share first and then the updates, as in 0.25 and 500");
+  }
+  if (ramp.updates < 0) throw_invalid_argument("`ramp` must last at least 0 updates, got ", ramp.updates);
+  if (options.curriculum < 0) {
+    throw_invalid_argument("`curriculum` is a number of epochs and must be at least 0, got ", options.curriculum);
+  }
+}
+
+/// Gives a function that refuses `option` beside another setting.
+[[nodiscard]] inline auto refusals_of(const char* option) {
+  return [option](bool given, const char* reason) {
+    if (given) throw_invalid_argument('`', option, "` does not work ", reason, "; leave one out");
+  };
+}
+
+inline void check_ramp(const settings& config) {
+  if (!config.ramps()) return;
+  const sampler_options& options = config.options;
+  const auto refuse = refusals_of("ramp");
+  refuse(config.planner() < 3, "with `planner` 1 or 2");
+  refuse(options.max_shapes.has_value(), "with `max_shapes`, since every budget has shapes of its own");
+  refuse(options.worst_first, "with `worst_first`, since the largest batches come only after the ramp");
+  refuse(options.update_samples.has_value(), "with `update_samples`, whose updates are the same under any budget");
+  refuse(options.min_count > 1 && !can(config.kind, pads),
+         "with `min_count` when packing, whose rows could not keep to both");
+  refuse(options.min_count > 1 && options.partition,
+         "with both `min_count` and `partition`, since too few samples of a label might be left over");
+}
+
+inline void check_curriculum(const settings& config) {
+  if (config.options.curriculum == 0) return;
+  const auto refuse = refusals_of("curriculum");
+  refuse(config.planner() < 3, "with `planner` 1 or 2");
+  refuse(!config.options.shuffle, "without `shuffle`, which makes every epoch the same");
+  refuse(config.options.update_samples.has_value(), "with `update_samples`, whose order is a plain shuffle");
+}
+
+inline void check_min_count(const settings& config) {
+  const sampler_options& options = config.options;
+  if (options.min_count == 1) return;
+  const auto refuse = refusals_of("min_count");
+  refuse(config.planner() < 3, "with `planner` 1 or 2");
+  refuse(options.oversize == oversize_policy::alone, "with `oversize` alone, which makes batches of one");
+  refuse(config.has_unequal_ranks(), "with `rank_memory` or `rank_speed`, which choose the size of each batch");
+  const auto check_room = [&](double most, const char* name) {
+    if (static_cast<double>(options.min_count) <= most) return;
+    throw_invalid_argument("`min_count` ", options.min_count, " is more than `", name, "` ", most, "; lower it");
+  };
+  if (options.update_samples) check_room(static_cast<double>(*options.update_samples), "update_samples");
+  for (const limit_term& limit : config.limits->limits()) {
+    if (limit.kind == term_kind::count) check_room(limit.budget, "max_count");
+  }
+}
+
 SNUGBATCH_INLINE void check_ranges(const sampler_options& options) {
   check_count(options.world_size, "world_size", most_batches_per_update);
   check_by_rank(options.rank_memory, "rank_memory", options.world_size);
@@ -45,6 +103,8 @@ SNUGBATCH_INLINE void check_ranges(const sampler_options& options) {
   if (options.planner) check_count(*options.planner, "planner", newest_planner);
   if (options.epoch_samples) check_count(*options.epoch_samples, "epoch_samples", most_samples);
   if (options.update_samples) check_count(*options.update_samples, "update_samples", most_samples);
+  check_count(options.min_count, "min_count", 1 << 24);
+  check_schedule_ranges(options);
   if (options.temperature)
     checked_positive(*options.temperature, "temperature", "1 keeps the sizes, and more evens them out");
   for (const auto& [label, share] : options.proportions) {
@@ -133,6 +193,9 @@ inline void check_combination(const settings& config) {
   }
   check_update_samples(config);
   check_mixed_steps(config);
+  check_ramp(config);
+  check_curriculum(config);
+  check_min_count(config);
   check_unequal_ranks(config);
   if (options.tail == tail_policy::uneven && options.accumulate > 1) {
     throw_invalid_argument("`tail` uneven is for evaluation and cannot give every update ", options.accumulate,
@@ -253,7 +316,8 @@ SNUGBATCH_INLINE settings checked_settings(sampler_kind kind, const limit_set& l
   if (all_are(options.rank_memory, 1)) options.rank_memory.clear();
   if (!options.rank_speed.empty() && all_are(options.rank_speed, options.rank_speed[0])) options.rank_speed.clear();
   settings config{kind, nullptr, std::move(options), std::move(order)};
-  config.limits = std::make_shared<const limit_set>(limits.terms(), config.rules().cost_is_time);
+  config.limits = std::make_shared<const limit_set>(
+      limit_set{limits.terms(), config.rules().cost_is_time}.with_least(config.options.min_count));
   check_combination(config);
   return config;
 }

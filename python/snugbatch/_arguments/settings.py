@@ -55,6 +55,9 @@ class Keywords(TypedDict, total=False):
     step_lengths: Literal["auto", "matched", "mixed"] | None
     rank_memory: Sequence[float] | None
     rank_speed: Sequence[float] | None
+    ramp: tuple[float, int] | None
+    curriculum: int | None
+    min_count: int | None
 
 
 class _CheckedModel:
@@ -95,6 +98,13 @@ def _by_rank(name: str, value: Any) -> list[float]:
     return [_arguments.number(name, factor) for factor in value]
 
 
+def _ramp(name: str, value: Any) -> tuple[float, int]:
+    parts = list(value) if _arguments.is_ordered(_arguments.scalar(value)) else []
+    if len(parts) != 2:
+        raise _arguments.wrong_type(name, "a share of the budget and a number of updates, such as (0.25, 500)", value)
+    return _arguments.number(f"{name}[0]", parts[0]), _arguments.integer(f"{name}[1]", parts[1])
+
+
 def _buckets(name: str, value: Any) -> str | list[float]:
     if isinstance(value, str):
         return _arguments.text(name, value)
@@ -129,6 +139,7 @@ _CHECK_NAMED: dict[str, Callable[[str, Any], Any]] = {
     "function": _CheckedModel,
     "budgets": _budgets,
     "by_rank": _by_rank,
+    "ramp": _ramp,
     "shares": _shares,
     "buckets": _buckets,
 }
