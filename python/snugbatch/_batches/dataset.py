@@ -47,12 +47,13 @@ class BatchDataset:
         if "walk" in facts:  # Only a BatchSampler's batches are indices into all the lengths.
             self._check(batch)
             facts["state"] = LazyState(partial(self._marked, facts["state"], facts["samples"]))
+        return batch_of(self._fetch(batch), facts)
+
+    def _fetch(self, batch: Sequence[int]) -> Sequence[Any]:
         fetch_many = getattr(self.dataset, "__getitems__", None)
-        samples = fetch_many(list(batch)) if fetch_many else [self.dataset[index] for index in batch]
-        if not isinstance(samples, Sequence):
-            # Some datasets return the batch already collated, which leaves nowhere to put the facts.
-            samples = [self.dataset[index] for index in batch]
-        return batch_of(samples, facts)
+        samples = fetch_many(list(batch)) if fetch_many else None
+        # Some datasets return the batch already collated, which leaves nowhere to put the facts.
+        return samples if isinstance(samples, Sequence) else [self.dataset[index] for index in batch]
 
     def _check(self, batch: Batch[Any]) -> None:
         walk, samples, saved = (batch._fact(name) for name in ("walk", "samples", "saved_marks"))
