@@ -15,6 +15,7 @@
 #include <snugbatch/dispatch/for_rank.hpp>
 #include <snugbatch/dispatch/input_order.hpp>
 #include <snugbatch/numerics/sums.hpp>
+#include <snugbatch/samplers/cut_long.hpp>
 #include <snugbatch/samplers/sampler.hpp>
 #include <snugbatch/samplers/split_batch.hpp>
 #include <snugbatch/samplers/streaming_sampler.hpp>

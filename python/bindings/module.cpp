@@ -10,6 +10,7 @@ void bind_command(nb::module_& module);
 void bind_io(nb::module_& module);
 void bind_samplers(nb::module_& module);
 void bind_numerics(nb::module_& module);
+void bind_pieces(nb::module_& module);
 void bind_tuning(nb::module_& module);
 
 namespace {
@@ -29,6 +30,7 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own code.
   add_submodule(module, "io", bind_io);
   add_submodule(module, "samplers", bind_samplers);
   add_submodule(module, "numerics", bind_numerics);
+  add_submodule(module, "pieces", bind_pieces);
   add_submodule(module, "tuning", bind_tuning);
   add_submodule(module, "cluster", bind_cluster);
 }
