@@ -28,6 +28,7 @@ command_map add_commands(CLI::App& app) {
   add("plan", "Plan one epoch, report its figures and write its batches", make_plan_command());
   add("compare", "Show every sampler side by side", make_compare_command());
   add("lengths", "Print the lengths as read, one sample a line", make_lengths_command());
+  add("measure", "Write a manifest of the lengths of audio, text or chats", make_measure_command());
   add("tune", "Find the limits from measurements of memory", make_tune_command());
   add("cluster", "Predict the time of a step and of an epoch on a cluster", make_cluster_command());
   add("score", "Report the figures of a plan that was made elsewhere", make_score_command());
@@ -50,7 +51,7 @@ void refuse_stray_arguments(const CLI::App& app) {
                                  " --help' lists its flags");
 }
 
-void parse_and_run(CLI::App& app, std::span<const char* const> arguments, const host_reader& read_in_host) {
+void parse_and_run(CLI::App& app, std::span<const char* const> arguments, const host_readers& host) {
   app.set_version_flag("--version", "snugbatch " SNUGBATCH_VERSION);
   app.require_subcommand(0, 1);
   app.allow_extras();  // They are refused below, with better advice.
@@ -71,7 +72,7 @@ void parse_and_run(CLI::App& app, std::span<const char* const> arguments, const 
   refuse_stray_arguments(app);
 
   command& action = *commands.at(running_command());
-  action.input.read_in_host = read_in_host;
+  action.input.host = host;
   for (auto file = flags_end; file != arguments.end() && ++file != arguments.end();) {
     parse_value(*file, action.input.files.emplace_back());
   }
@@ -80,12 +81,12 @@ void parse_and_run(CLI::App& app, std::span<const char* const> arguments, const 
 
 }  // namespace
 
-int run(int argc, const char* const* argv, const host_reader& read_in_host) {
+int run(int argc, const char* const* argv, const host_readers& host) {
   CLI::App app{"Turns variable-length samples into balanced per-GPU batches that never exceed a budget.", "snugbatch"};
   running_command() = &app;
   try {
     secure_standard_streams();
-    parse_and_run(app, {argv, static_cast<std::size_t>(argc)}, read_in_host);
+    parse_and_run(app, {argv, static_cast<std::size_t>(argc)}, host);
     return 0;
   } catch (const reader_gone&) {
     return 0;

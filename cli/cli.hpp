@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -10,12 +11,22 @@
 
 namespace snugbatch::cli {
 
-/// Reads files of a format that the C++ readers lack, or gives nothing if these are not such files. The Python package
-/// reads Parquet this way.
-using host_reader =
-    std::function<std::optional<io::manifest>(const std::vector<std::string>&, const io::read_options&)>;
+/// How to measure data that holds no lengths, such as audio or text.
+struct measure_flags {
+  bool asked_for = false;  ///< By the command `measure`. Other commands measure only what they cannot read.
+  std::string tokenizer{};
+  std::optional<std::int64_t> jobs{};
+  bool cache = true;
+};
+
+/// What the Python package adds to the C++ readers. Each gives nothing if the files are not of its kind.
+struct host_readers {
+  using paths = std::vector<std::string>;
+  std::function<std::optional<io::manifest>(const paths&, const io::read_options&)> read_parquet{};
+  std::function<std::optional<io::manifest>(const paths&, const io::read_options&, const measure_flags&)> measure{};
+};
 
 /// Runs the command line. Returns 0, or 2 after one message on standard error. Throws nothing.
-int run(int argc, const char* const* argv, const host_reader& read_in_host = {});
+int run(int argc, const char* const* argv, const host_readers& host = {});
 
 }  // namespace snugbatch::cli

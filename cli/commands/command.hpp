@@ -30,6 +30,7 @@ struct command {
 std::unique_ptr<command> make_plan_command();
 std::unique_ptr<command> make_compare_command();
 std::unique_ptr<command> make_score_command();
+std::unique_ptr<command> make_measure_command();
 std::unique_ptr<command> make_lengths_command();
 std::unique_ptr<command> make_tune_command();
 std::unique_ptr<command> make_cluster_command();

@@ -90,6 +90,14 @@ void declare_input(CLI::App& parser, input_flags& input) {
              [&input](std::string_view text) { input.options.decimal = io::parse_decimal_mark(text); });
   add_parsed(parser, "--demo", "NAME", "Built-in lengths: read_speech, long_tailed, two_peaked or text",
              [&input](std::string_view text) { input.demo = find_distribution(text).name; });
+  declare_tokenizer(parser, input);
+  add_value(parser, "--cut-long", "LENGTH", "Split longer samples into pieces, which 'snugbatch lengths' then lists",
+            input.cut_long);
+}
+
+void declare_tokenizer(CLI::App& parser, input_flags& input) {
+  add_value(parser, "--tokenizer", "MODEL", "Count text or chats in this Hugging Face model's tokens",
+            input.measuring.tokenizer);
 }
 
 void declare_limits(CLI::App& parser, runtime_limits& limits, const char* heading) {

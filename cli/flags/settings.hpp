@@ -43,8 +43,9 @@ struct plan_settings {
 /// As --time-model takes it.
 [[nodiscard]] std::string time_model_text(const row_time& rows);
 
-/// FILE..., --field, --format, --decimal and --demo.
+/// FILE..., --field, --format, --decimal, --demo, --tokenizer and --cut-long.
 void declare_input(CLI::App& parser, input_flags& input);
+void declare_tokenizer(CLI::App& parser, input_flags& input);
 
 /// A flag for each limit that the table of options gives one. A `heading` replaces the usual ones.
 void declare_limits(CLI::App& parser, runtime_limits& limits, const char* heading = nullptr);

@@ -147,6 +147,8 @@ std::string input_arguments(const input_flags& input) {
   if (options.decimal != io::decimal_mark::automatic) {
     words.emplace_back(options.decimal == io::decimal_mark::comma ? "--decimal comma" : "--decimal point");
   }
+  if (!input.measuring.tokenizer.empty()) words.push_back("--tokenizer " + shell_quoted(input.measuring.tokenizer));
+  if (input.cut_long) words.push_back(concat("--cut-long ", *input.cut_long));
   if (!options.weight_field.empty()) words.push_back("--weight-field " + shell_quoted(options.weight_field));
   if (!input.source_field.empty()) words.push_back("--source-field " + shell_quoted(input.source_field));
   if (!input.partition_field.empty()) words.push_back("--partition-field " + shell_quoted(input.partition_field));

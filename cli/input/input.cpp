@@ -1,12 +1,15 @@
 #include "cli/input/input.hpp"
 
 #include <algorithm>
+#include <array>
+#include <filesystem>
 #include <iterator>
 
 #include <snugbatch/io/detail/paths.hpp>
 #include <snugbatch/io/read_lengths.hpp>
 
 #include "cli/input/distributions.hpp"
+#include "cli/input/pieces.hpp"
 #include "cli/output/output.hpp"
 #include "cli/output/text.hpp"
 
@@ -28,13 +31,39 @@ io::read_options options_to_read(const input_flags& input, progress_line& line, 
   return options;
 }
 
+constexpr std::string_view where_to_measure =
+    "audio and text are measured by the snugbatch command of the Python package: pip install 'snugbatch[audio,text]'";
+
+bool may_be_audio(const std::string& path) {
+  std::error_code ignored;
+  const auto ends_so = [&](std::string_view ending) { return path.ends_with(ending); };
+  return std::filesystem::is_directory(path, ignored) ||
+         std::ranges::any_of(std::array{".scp", ".wav", ".flac", ".ogg", ".opus", ".mp3"}, ends_so);
+}
+
+/// Call it while handling the `error` of a read, which goes on unless the files hold something to measure.
+io::manifest measured_instead(const input_flags& input, const io::read_options& options, const std::exception& error) {
+  if (input.measuring.asked_for || !input.measuring.tokenizer.empty() || input.files.empty()) throw;
+  if (input.host.measure) {
+    if (auto measured = input.host.measure(input.files, options, input.measuring)) return *std::move(measured);
+  } else if (may_be_audio(input.files.front())) {
+    throw std::runtime_error{detail::concat(error.what(), " (", where_to_measure, ')')};
+  }
+  throw;
+}
+
 /// The samples that the C++ readers do not give: the built-in ones, or those of the host's formats.
 std::optional<io::manifest> read_elsewhere(const input_flags& input, const io::read_options& options) {
   constexpr std::int64_t demo_samples = 50'000;
   if (!input.given()) {
     detail::throw_invalid_argument("no input: name a file of lengths, - for standard input, or --demo read_speech");
   }
-  if (input.demo.empty()) return input.read_in_host ? input.read_in_host(input.files, options) : std::nullopt;
+  if (input.measuring.asked_for || !input.measuring.tokenizer.empty()) {
+    if (!input.demo.empty()) detail::throw_invalid_argument("--demo has no text to measure; leave out --tokenizer");
+    if (!input.host.measure) detail::throw_invalid_argument(where_to_measure);
+    return input.host.measure(input.files, options, input.measuring);
+  }
+  if (input.demo.empty()) return input.host.read_parquet ? input.host.read_parquet(input.files, options) : std::nullopt;
   if (!input.files.empty()) {
     detail::throw_invalid_argument("--demo takes the place of a file; leave out either it or '", input.files[0], "'");
   }
@@ -60,7 +89,13 @@ void input_flags::pass_labels(const io::manifest& read, sampler_options& to) con
   if (!partition_field.empty()) to.partition = read.labels.back();
 }
 
-std::vector<std::string> input_flags::files_read() const { return io::detail::files_read_for(files); }
+std::vector<std::string> input_flags::files_read() const {
+  try {
+    return io::detail::files_read_for(files);
+  } catch (const io::read_error&) {
+    return files;  // A folder of audio, or else reading will say what is wrong.
+  }
+}
 
 std::string input_flags::name() const {
   if (files.empty()) return demo;
@@ -71,14 +106,19 @@ std::string input_flags::name() const {
 io::manifest read_input(const input_flags& input) {
   progress_line line;
   const io::read_options options = options_to_read(input, line, "reading");
-  std::optional<io::manifest> read = read_elsewhere(input, options);
-  if (!read) read = io::read_lengths(input.files, options);
+  std::optional<io::manifest> read;
+  try {
+    read = read_elsewhere(input, options);
+    if (!read) read = io::read_lengths(input.files, options);
+  } catch (const std::runtime_error& error) {
+    read = measured_instead(input, options, error);
+  }
   line.clear();
   print_to_stderr(warning_lines(read->warnings));
   for (std::size_t i = 0; options.keep_ids && i < read->size(); ++i) {
     if (i >= read->ids.size() || read->ids[i].empty()) refuse_missing_id(read->where(static_cast<std::int64_t>(i)));
   }
-  return *std::move(read);
+  return input.cut_long ? as_samples(*read, pieces_of(*read, *input.cut_long)) : *std::move(read);
 }
 
 sample_lengths input_summary::longest() const {
@@ -111,9 +151,17 @@ sample_feed feed_of(const io::manifest& source, const sample_labels& partition) 
 input_stream::input_stream(const input_flags& input, std::int64_t remembered, bool shows_progress)
     : input_{&input}, remembered_{std::max<std::int64_t>(remembered, 0) + 1} {
   const io::read_options options = options_to_read(input, progress_, shows_progress ? "streaming" : "");
-  held_ = read_elsewhere(input, options);
+  if (input.cut_long) {
+    detail::throw_invalid_argument("--cut-long needs known lengths; choose another sampler than streaming");
+  }
+  try {
+    held_ = read_elsewhere(input, options);
+    if (!held_) static_cast<void>(reader_.emplace(input.files, options).axes());
+  } catch (const std::runtime_error& error) {
+    held_ = measured_instead(input, options, error);
+  }
   if (held_) feed_ = feed_of(*held_, held_->labels.empty() ? sample_labels{} : held_->labels.back());
-  const int axes = held_ ? held_->axes : reader_.emplace(input.files, options).axes();
+  const int axes = held_ ? held_->axes : reader_->axes();
   summary_ = summarise(input, {.axes = axes});
 }
 

@@ -27,7 +27,9 @@ struct input_flags {
   std::string source_field{};
   std::string keep_apart_field{};
   std::string partition_field{};
-  host_reader read_in_host{};
+  std::optional<double> cut_long{};
+  measure_flags measuring{};
+  host_readers host{};
 
   /// Gives a sampler's options the labels that were read.
   void pass_labels(const io::manifest& read, sampler_options& to) const;

@@ -1,6 +1,8 @@
-// The command line, which reads Parquet through pyarrow. Paths cross as bytes, since they need not be valid text.
+// The command line, which reads Parquet and measures audio and text in Python. Paths cross as bytes, since they need
+// not be valid text.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -21,7 +23,7 @@ std::string text_of_bytes(nb::handle bytes) {
   return {text.c_str(), text.size()};
 }
 
-/// `read` is a `ParquetInput` of snugbatch/_command_input.py.
+/// `read` is a `HostInput` of snugbatch/_command_input.py.
 io::manifest as_manifest(nb::handle read) {
   const auto numbers = [&](const char* name) {
     const auto array = nb::cast<nb::ndarray<const double, nb::ndim<1>, nb::c_contig>>(read.attr(name));
@@ -31,7 +33,7 @@ io::manifest as_manifest(nb::handle read) {
   io::manifest result{.values = numbers("values"),
                       .weights = numbers("weights"),
                       .ids = nb::cast<texts>(read.attr("ids")),
-                      .format = "Parquet",
+                      .format = nb::cast<std::string>(read.attr("format")),
                       .fields = nb::cast<texts>(read.attr("fields"))};
   result.axes = static_cast<int>(result.fields.size());
   for (const nb::handle warning : read.attr("warnings")) result.warnings.push_back(text_of_bytes(warning));
@@ -44,20 +46,31 @@ io::manifest as_manifest(nb::handle read) {
   return result;
 }
 
-std::optional<io::manifest> read_parquet(const std::vector<std::string>& paths, const io::read_options& options) {
-  const std::vector<std::string> files = io::detail::expand_paths(paths);
+/// Calls that function of snugbatch/_command_input.py.
+template <class... More>
+std::optional<io::manifest> read_by(const char* function, const std::vector<std::string>& files,
+                                    const io::read_options& options, const More&... more) {
   const bool for_text = options.format != io::file_format::automatic || options.decimal != io::decimal_mark::automatic;
   const nb::gil_scoped_acquire held;
   try {
     nb::list names;
     for (const std::string& file : files) names.append(nb::bytes{file.data(), file.size()});
     const nb::object read = nb::module_::import_("snugbatch._command_input")
-                                .attr("read_parquet")(names, options.fields, for_text, options.weight_field,
-                                                      options.keep_ids, options.id_field, options.label_fields);
+                                .attr(function)(names, options.fields, for_text, options.weight_field, options.keep_ids,
+                                                options.id_field, options.label_fields, more...);
     return read.is_none() ? std::nullopt : std::optional{as_manifest(read)};
   } catch (const nb::python_error& error) {
     throw std::runtime_error{text_of_bytes(nb::str{error.value()}.attr("encode")("utf-8", "surrogateescape"))};
   }
+}
+
+std::optional<io::manifest> read_parquet(const std::vector<std::string>& paths, const io::read_options& options) {
+  return read_by("read_parquet", io::detail::expand_paths(paths), options);
+}
+
+std::optional<io::manifest> measure_data(const std::vector<std::string>& paths, const io::read_options& options,
+                                         const cli::measure_flags& flags) {
+  return read_by("measure", paths, options, flags.asked_for, flags.tokenizer, flags.jobs, flags.cache);
 }
 
 }  // namespace
@@ -68,6 +81,8 @@ void bind_command(nb::module_& module) {
     std::vector<const char*> argv;
     for (const nb::bytes& argument : arguments) argv.push_back(argument.c_str());
     const nb::gil_scoped_release released;
-    return snugbatch::cli::run(static_cast<int>(argv.size()), argv.data(), snugbatch::python::read_parquet);
+    return snugbatch::cli::run(
+        static_cast<int>(argv.size()), argv.data(),
+        {.read_parquet = snugbatch::python::read_parquet, .measure = snugbatch::python::measure_data});
   });
 }

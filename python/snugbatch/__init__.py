@@ -14,8 +14,11 @@ from snugbatch._collators.packing_verdict import check_packing
 from snugbatch._core import __version__
 from snugbatch._core.samplers import BatchShape, CheckpointError, SampleError
 from snugbatch._core.tuning import ModelTooLargeError
+from snugbatch._cutting.cut_long import cut_long
 from snugbatch._manifest import Manifest, ReadError
 from snugbatch._manifest.read import read_lengths, read_manifest
+from snugbatch._measuring.audio_files import audio_files
+from snugbatch._measuring.measure import measure_lengths
 from snugbatch._ranks.check import check_ranks
 from snugbatch._streams.interleave import interleave
 from snugbatch._streams.sampler import StreamingSampler
@@ -59,15 +62,18 @@ __all__ = [
     "Trial",
     "TunedLimits",
     "__version__",
+    "audio_files",
     "check_fits",
     "check_packing",
     "check_ranks",
     "cluster",
+    "cut_long",
     "fit_memory",
     "fit_time",
     "in_input_order",
     "interleave",
     "mean_of",
+    "measure_lengths",
     "pick_device",
     "probe",
     "probe_torch",

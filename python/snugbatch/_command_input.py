@@ -1,8 +1,9 @@
-"""Parquet for the ``snugbatch`` command, whose C++ readers have none. python/bindings/io.cpp calls this."""
+"""What the ``snugbatch`` command cannot read in C++: Parquet, audio and text. python/bindings/command.cpp calls this."""
 
 from __future__ import annotations
 
 import os
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,10 @@ from numpy.typing import NDArray
 
 from snugbatch._manifest.columns import ColumnReader, Wanted
 from snugbatch._manifest.sources import holds_parquet
+from snugbatch._measuring.command import holds_audio, measured_manifest
 
 
-class ParquetInput(NamedTuple):
+class HostInput(NamedTuple):
     """What was read. Whatever may hold a file's name is bytes."""
 
     values: NDArray[np.float64]
@@ -23,6 +25,7 @@ class ParquetInput(NamedTuple):
     warnings: list[bytes]
     #: Each file's name and rows.
     files: list[tuple[bytes, int]]
+    format: str
 
 
 def read_parquet(
@@ -33,7 +36,7 @@ def read_parquet(
     keep_ids: bool,
     id_field: str,
     label_fields: list[str],
-) -> ParquetInput | None:
+) -> HostInput | None:
     """None if the files are not Parquet, or if one cannot be opened: the C++ readers then say why."""
     paths = [os.fsdecode(file) for file in files]
     try:
@@ -50,7 +53,7 @@ def read_parquet(
     reader = ColumnReader(Wanted(fields, weight_field, id_field, keep_ids or bool(id_field), label_fields))
     arrow.read_parquet(paths, reader)
     read = reader.manifest("Parquet")
-    return ParquetInput(
+    return HostInput(
         read.lengths.ravel(),
         np.empty(0) if read.weights is None else read.weights,
         read.ids or [],
@@ -58,4 +61,40 @@ def read_parquet(
         reader.labels,
         [os.fsencode(warning) for warning in reader.warnings],
         [(os.fsencode(name), rows) for name, rows in reader.sources],
+        "Parquet",
+    )
+
+
+def measure(
+    files: list[bytes],
+    fields: list[str],
+    has_text_options: bool,
+    weight_field: str,
+    keep_ids: bool,
+    id_field: str,
+    label_fields: list[str],
+    is_asked_for: bool,
+    tokenizer: str,
+    jobs: int | None,
+    cache: bool,
+) -> HostInput | None:
+    """Where nothing asks for it, the files could not be read as lengths, and it gives None unless they hold audio."""
+    paths = [os.fsdecode(file) for file in files]
+    if not (is_asked_for or tokenizer) and (has_text_options or not holds_audio(paths, fields)):
+        return None
+    if has_text_options:
+        raise ValueError("`format` and `decimal` apply only to files of lengths; leave them out")
+    with warnings.catch_warnings(record=True) as doubts:
+        wanted = Wanted(fields, weight_field, id_field, keep_ids or bool(id_field), label_fields)
+        read, labels = measured_manifest(paths, wanted, tokenizer or None, jobs, cache)
+    name = paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more"
+    return HostInput(
+        read.lengths.ravel(),
+        np.empty(0) if read.weights is None else read.weights,
+        read.ids or [],
+        read.fields,
+        labels,
+        [os.fsencode(str(doubt.message)) for doubt in doubts if doubt.category is UserWarning],
+        [(os.fsencode(name), len(read.lengths))],
+        read.format,
     )

@@ -40,3 +40,8 @@ def row_order(dataset: Any) -> NDArray[np.int64] | None:
     """
     indices = _DATASETS.get(dataset, "_indices")
     return None if indices is None else np.asarray(indices.column(0).to_numpy(), np.int64)
+
+
+def fingerprint_of(dataset: Any) -> str:
+    """It changes with each transformation, but not when a file beneath the data set does."""
+    return str(_DATASETS.get(dataset, "_fingerprint"))
