@@ -1,5 +1,6 @@
 """Batches of variable-length samples: never over budget, with little time lost to padding and waiting."""
 
+import importlib as _importlib
 import typing as _typing
 
 from snugbatch import cluster
@@ -84,14 +85,15 @@ __all__ = [
     "sum_of",
 ]
 
-# StreamingDataset needs PyTorch, so it is imported on first use and left out of __all__.
+# These need PyTorch, so they are imported on first use and left out of __all__.
 if _typing.TYPE_CHECKING:
+    from snugbatch._loader.batch import LoadedBatch as LoadedBatch
+    from snugbatch._loader.loader import Loader as Loader
     from snugbatch._streams.dataset import StreamingDataset as StreamingDataset
 else:
+    _MODULE_OF = {"LoadedBatch": "_loader.batch", "Loader": "_loader.loader", "StreamingDataset": "_streams.dataset"}
 
     def __getattr__(name: str) -> object:
-        if name != "StreamingDataset":
+        if name not in _MODULE_OF:
             raise AttributeError(f"module 'snugbatch' has no attribute {name!r}")
-        from snugbatch._streams.dataset import StreamingDataset
-
-        return StreamingDataset
+        return getattr(_importlib.import_module(f"snugbatch.{_MODULE_OF[name]}"), name)

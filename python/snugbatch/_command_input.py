@@ -1,4 +1,4 @@
-"""What the ``snugbatch`` command cannot read in C++: Parquet, audio and text. python/bindings/command.cpp calls this."""
+"""What the ``snugbatch`` command cannot read in C++: Parquet, audio and text. bindings/command.cpp calls this."""
 
 from __future__ import annotations
 
