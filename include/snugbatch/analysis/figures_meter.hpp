@@ -33,11 +33,15 @@ namespace snugbatch::detail {
   const batch_shape real = batch.shape();
   sample_lengths longest = data.lengths->longest();
   for (int axis = 0; axis < longest.axes(); ++axis) longest[axis] = real.longest(axis);
-  if (data.floats_are_exact || as_written(longest) == longest || data.limits->fits(real)) return real;
+  const auto fits = [&](const batch_shape& tried) {
+    return data.rank_memory.empty() ? data.limits->fits(tried)
+                                    : data.limits->fits_rank(tried, data.memory_of(static_cast<std::size_t>(batch.rank())));
+  };
+  if (data.floats_are_exact || as_written(longest) == longest || fits(real)) return real;
   // Only a sample that would otherwise be over budget alone is priced as written.
   for (const std::uint32_t sample : members_of(batch)) {
     const sample_lengths lengths = data.lengths->row(sample);
-    shape.add(data.limits->fits(1, lengths) ? lengths : as_written(lengths));
+    shape.add(fits(batch_shape::uniform(1, lengths)) ? lengths : as_written(lengths));
   }
   return shape;
 }
@@ -65,8 +69,9 @@ class figures_meter {
                 std::size_t most_held = SIZE_MAX)
       : limits_{std::move(limits)},
         options_{options},
-        bound_{*limits_},
-        realism_{options.world_size, options.update_samples ? 0 : options.accumulate, limits_->unpadded(), most_held} {}
+        ranks_{rank_table::of(options)},
+        bound_{*limits_, ranks_},
+        realism_{ranks_, options.update_samples ? 0 : options.accumulate, limits_->unpadded(), most_held} {}
 
   template <class Step>
   void add_step(const Step& batches) {
@@ -82,14 +87,19 @@ class figures_meter {
 
   template <class Step>
   void add_batches(const Step& batches, std::int64_t step_number, bool ragged) {
+    const double fixed = limits_->fixed_time().value_or(0);
+    const double total_speed = ranks_.total_speed();
+    const double mean_speed = total_speed / static_cast<double>(ranks_.size());
     double slowest = 0;
     double real = 0;
     double members = 0;
     for (const auto& each : batches) {
       const batch_shape priced = priced_shape(each);
       const batch_cost time = time_at(each, priced);
-      const double load = limits_->load(priced);
-      slowest = std::max(slowest, time.cost);
+      const auto rank = static_cast<std::size_t>(each.rank());
+      const double load = limits_->load(priced, ranks_.memory[rank]);
+      // The fixed part is left out again, as it is no waiting.
+      slowest = std::max(slowest, time.cost / ranks_.speed[rank] + (fixed / ranks_.speed[rank] - fixed / mean_speed));
       real += time.real;
       members += static_cast<double>(each.size());
       cost_.add(time.cost);
@@ -100,7 +110,7 @@ class figures_meter {
       if (!each.filler()) useful_.add(time.real);
     }
     carried_.add(real);
-    occupied_.add(slowest * static_cast<double>(options_.world_size));
+    occupied_.add(slowest * total_speed);
     drift_.add(ratio(real, members));
     realism_.add_step(batches, step_number);
     ++found_.steps;
@@ -147,13 +157,14 @@ class figures_meter {
   [[nodiscard]] figures finish(const policy_counts& counts, std::vector<std::string> warnings, bool buckets,
                                const length_table* lengths) const {
     figures all = found_;
-    all.fewest_steps = divide_up(std::max<std::int64_t>(bound_.value(), all.batches > 0 ? 1 : 0), options_.world_size);
+    all.fewest_steps = std::max<std::int64_t>(bound_.value(), all.batches > 0 ? 1 : 0);
     if (!options_.update_samples) all.updates = divide_up(all.steps, options_.accumulate);
     all.padding = share_beyond(carried_, cost_);
     all.idle = share_beyond(cost_, occupied_);
     all.waste = share_beyond(useful_, occupied_);
-    all.time = occupied_.value() / static_cast<double>(options_.world_size) +
-               static_cast<double>(all.steps) * limits_->fixed_time().value_or(0);
+    const double mean_speed = ranks_.total_speed() / static_cast<double>(ranks_.size());
+    all.time = occupied_.value() / ranks_.total_speed() +
+               static_cast<double>(all.steps) * limits_->fixed_time().value_or(0) / mean_speed;
     all.repeat = slid_repeat_.value_or(repeats_.value());
     all.drift = drift_.value();
     all.fillers = counts.fillers;
@@ -205,13 +216,14 @@ class figures_meter {
 
   std::shared_ptr<const limit_set> limits_;
   sampler_options options_;
+  rank_table ranks_;
   figures found_;
   exact_sum useful_;
   exact_sum carried_;  ///< With fillers.
   exact_sum cost_;
   exact_sum occupied_;
   drift_meter drift_;
-  batch_bound bound_;
+  step_bound bound_;
   repeat_meter repeats_;
   std::optional<double> slid_repeat_;
   realism_meter realism_;

@@ -10,6 +10,7 @@
 
 #include <snugbatch/constraints/limit_set.hpp>
 #include <snugbatch/core/plan.hpp>
+#include <snugbatch/planning/rank_table.hpp>
 
 // The parts of the figures that need more than a running sum. Each takes bounded memory, for streams.
 namespace snugbatch::detail {
@@ -105,6 +106,51 @@ class batch_bound {
   std::optional<limit_set> padded_;
   std::map<std::int64_t, std::int64_t> samples_by_size_;
   std::vector<summed_limit> summed_;
+};
+
+/// A lower bound on the steps. Under `rank_memory` no batch is larger than the largest GPU's, and no step holds more than
+/// all the GPUs do together.
+class step_bound {
+ public:
+  step_bound(const limit_set& limits, const rank_table& ranks)
+      : ranks_{static_cast<std::int64_t>(ranks.size())},
+        most_memory_{std::ranges::max(ranks.memory)},
+        largest_{limits.scaled(most_memory_)} {
+    if (std::ranges::min(ranks.memory) == most_memory_) return;
+    for (const limit_term& limit : limits.limits()) {
+      if (limit.is_users()) continue;
+      shared_limit& added = shared_.emplace_back(shared_limit{limit});
+      for (const double memory : ranks.memory)
+        added.room += std::max(limit.budget * memory, limit.kind == term_kind::count ? 1.0 : 0.0);
+    }
+  }
+
+  void add(const sample_lengths& lengths) {
+    largest_.add(lengths);
+    for (shared_limit& each : shared_) {
+      const double cost = each.limit.cost(batch_shape::uniform(1, lengths));
+      each.taken.add(each.limit.kind == term_kind::count ? cost : std::min(cost, each.limit.budget * most_memory_));
+    }
+  }
+
+  [[nodiscard]] std::int64_t value() const {
+    std::int64_t steps = divide_up(largest_.value(), ranks_);
+    for (const shared_limit& each : shared_)
+      steps = std::max(steps, static_cast<std::int64_t>(std::ceil(each.taken.value() / each.room * (1 - 2 * slack))));
+    return steps;
+  }
+
+ private:
+  struct shared_limit {
+    limit_term limit;
+    double room = 0;
+    exact_sum taken{};
+  };
+
+  std::int64_t ranks_;
+  double most_memory_;
+  batch_bound largest_;
+  std::vector<shared_limit> shared_;
 };
 
 /// The share of their batch-mates that samples meet again.

@@ -100,6 +100,9 @@ class promise_checker {
 
     settings other = settings_of(planned);
     other.options.world_size += 1;
+    for (std::vector<double>* by_rank : {&other.options.rank_memory, &other.options.rank_speed}) {
+      if (!by_rank->empty()) by_rank->push_back(by_rank->front());
+    }
     if (other.options.tail == tail_policy::drop) other.options.tail = tail_policy::split;
     const epoch_view elsewhere = sampler{lengths_, other}.resume(state);
     const plan_data& data = data_of(first_epoch);

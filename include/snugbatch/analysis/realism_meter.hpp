@@ -59,8 +59,8 @@ class length_places {
 /// the plan.
 class realism_meter {
  public:
-  realism_meter(std::int64_t world_size, std::int64_t accumulate, bool unpadded, std::size_t most_held)
-      : world_size_{world_size}, accumulate_{accumulate}, unpadded_{unpadded}, most_held_{most_held} {}
+  realism_meter(const rank_table& ranks, std::int64_t accumulate, bool unpadded, std::size_t most_held)
+      : speeds_{ranks.speed}, total_speed_{ranks.total_speed()}, accumulate_{accumulate}, unpadded_{unpadded}, most_held_{most_held} {}
 
   template <class Step>
   void add_step(const Step& batches, std::int64_t step_number) {
@@ -78,7 +78,7 @@ class realism_meter {
       const length_table& table = *data_of(each).lengths;
       for (const std::uint32_t sample : members_of(each)) held.lengths.push_back(sum_of_axes(table.row(sample)));
       held.batches.push_back({sum_of_axes(longest_at(table, members_of(each))), static_cast<std::uint32_t>(each.size()),
-                              each.filler(), false});
+                              static_cast<std::uint32_t>(each.rank()), each.filler(), false});
       held_ += each.size();
     }
     held.batches.back().ends_step = true;
@@ -122,6 +122,7 @@ class realism_meter {
   struct held_batch {
     double longest;
     std::uint32_t size;
+    std::uint32_t rank;
     bool filler;
     bool ends_step;
   };
@@ -163,8 +164,8 @@ class realism_meter {
         double real = 0;
         for (const double length : samples) real += price(length);
         if (!batch.filler) useful.add(real);
-        slowest = std::max(slowest, unpadded_ ? real : batch.size * price(batch.longest));
-        if (batch.ends_step) occupied.add(std::exchange(slowest, 0) * static_cast<double>(world_size_));
+        slowest = std::max(slowest, (unpadded_ ? real : batch.size * price(batch.longest)) / speeds_[batch.rank]);
+        if (batch.ends_step) occupied.add(std::exchange(slowest, 0) * total_speed_);
       });
     }
     return share_beyond(useful, occupied);
@@ -205,7 +206,8 @@ class realism_meter {
     return between * ratio(total, in_windows);
   }
 
-  std::int64_t world_size_;
+  std::vector<double> speeds_;
+  double total_speed_;
   std::int64_t accumulate_;
   bool unpadded_;
   std::size_t most_held_;

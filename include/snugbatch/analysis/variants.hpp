@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <snugbatch/planning/option_table.hpp>
@@ -19,8 +20,8 @@ struct sampler_variant {
   std::vector<std::string> left_out{};
 };
 
-/// The given settings as another sampler can take them. What the model needs of a batch's shape stays, so a sampler
-/// that cannot give it still refuses.
+/// The given settings as another sampler can take them. What the model needs of a batch's shape stays, and so do
+/// unequal GPUs, so a sampler that cannot suit them still refuses.
 [[nodiscard]] inline sampler_variant variant_of(sampler_kind kind, bool streams, const runtime_limits& limits,
                                                 const sampler_options& options) {
   const bool packs = !can(kind, pads);
@@ -30,7 +31,8 @@ struct sampler_variant {
                           kind, streams, limits, options};
   variant.options.packing = streams && packs;
   for_each_option([&](const option_entry& entry, auto field) {
-    if (entry.needs == pads || can(kind, entry.needs) || !is_set(options, field)) return;
+    const bool describes_cluster = std::string_view{entry.name}.starts_with("rank_");
+    if (entry.needs == pads || describes_cluster || can(kind, entry.needs) || !is_set(options, field)) return;
     variant.options.*field = sampler_options{}.*field;
     variant.left_out.emplace_back(entry.name);
   });

@@ -142,6 +142,31 @@ class limit_set {
     return highest;
   }
 
+  /// The same on a rank whose budgets are multiplied by `memory`. A count stays at least 1, and a table ends where it did.
+  [[nodiscard]] double load(const batch_shape& shape, double memory) const {
+    double highest = 0;
+    for (const limit_term& limit : limits_) {
+      double budget = product(limit.budget, memory);
+      if (limit.kind == term_kind::count) budget = std::max(budget, 1.0);
+      if (limit.kind == term_kind::table && product(limit.sizes.lengths.back(), 1 + slack) < shape.longest()) budget = 1;
+      highest = std::max(highest, limit.cost(shape) / budget);
+    }
+    return highest;
+  }
+
+  [[nodiscard]] bool fits_rank(const batch_shape& shape, double memory) const {
+    return within_budget(load(shape, shape.size() <= least_ ? product(memory, headroom_) : memory));
+  }
+
+  /// The share that a batch takes of the whole budgets, but for a count.
+  [[nodiscard]] double length_load(const batch_shape& shape) const {
+    double highest = 0;
+    for (const limit_term& limit : limits_) {
+      if (limit.kind != term_kind::count) highest = std::max(highest, limit.cost(shape) / limit.budget);
+    }
+    return highest / headroom_;
+  }
+
   /// Whether a batch fits once every budget is multiplied by `scale`.
   [[nodiscard]] bool fits(const batch_shape& shape, double scale = 1) const {
     const double allowed = product(shape.size() <= least_ ? product(scale, headroom_) : scale, 1 + slack);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <snugbatch/planning/assemble/assemble.hpp>
+#include <snugbatch/planning/assemble/small_ranks.hpp>
 #include <snugbatch/planning/cost_as_time.hpp>
 #include <snugbatch/planning/form/form.hpp>
 #include <snugbatch/planning/level/level.hpp>
@@ -30,6 +31,7 @@ namespace snugbatch::detail {
   std::shared_ptr<plan_data> data = assemble(std::move(formed), schedule, samples, config);
   data->lengths = input;
   data->first_step = place.first_step;
+  refit_fillers(*data, config, place);
   return data;
 }
 
@@ -81,12 +83,14 @@ class planner {
     const draft formed = batcher_->make({seed_});
     const index_vector schedule = level_steps({formed, samples_, config_});
     const auto ranks = static_cast<std::size_t>(config_.options.world_size);
+    const std::vector<double> speeds = rank_table::of(config_.options).speed;
+    const double fixed = config_.limits->fixed_time().value_or(0);
     double total = 0;
     for (std::size_t first = 0; first < schedule.size(); first += ranks) {
       double slowest = 0;
       for (std::size_t at = first; at < std::min(first + ranks, schedule.size()); ++at)
-        slowest = std::max(slowest, formed.times[schedule[at]]);
-      total += slowest + config_.limits->fixed_time().value_or(0);
+        slowest = std::max(slowest, (formed.times[schedule[at]] + fixed) / speeds[at - first]);
+      total += slowest;
     }
     return total;
   }

@@ -93,6 +93,11 @@ inline void check_min_count(const settings& config) {
 
 SNUGBATCH_INLINE void check_ranges(const sampler_options& options) {
   check_count(options.world_size, "world_size", most_batches_per_update);
+  if (options.sharded && options.world_size == 1 && options.rank_memory.size() + options.rank_speed.size() > 0) {
+    throw_invalid_argument(options.rank_memory.empty() ? "`rank_speed`" : "`rank_memory`",
+                           " does not work with `sharded`, since a rank cannot pass its samples to another; let all "
+                           "ranks read one stream, or give each rank a budget of its own");
+  }
   check_by_rank(options.rank_memory, "rank_memory", options.world_size);
   check_by_rank(options.rank_speed, "rank_speed", options.world_size);
   check_count(options.accumulate, "accumulate", most_batches_per_update / options.world_size);
@@ -159,7 +164,9 @@ inline void check_mixed_steps(const settings& config) {
 
 inline void check_unequal_ranks(const settings& config) {
   if (!config.has_unequal_ranks()) return;
-  throw_invalid_argument("`rank_memory` and `rank_speed` do not work with these settings; leave them out");
+  const auto refuse = refusals_of(config.options.rank_memory.empty() ? "rank_speed" : "rank_memory");
+  refuse(config.planner() < 3, "with `planner` 1 or 2");
+  refuse(config.options.max_shapes.has_value(), "with `max_shapes`, which gives the ranks of a step one shape");
 }
 
 /// Refuses, with the reason, each option that the chosen sampler could only ignore.

@@ -31,7 +31,10 @@ namespace snugbatch::detail {
 [[nodiscard]] inline std::vector<std::string> warnings_of_repeats(const planner& usual) {
   const sampler_options& options = usual.config().options;
   if (!options.shuffle || usual.groups() == nullptr) return {};
-  const double rate = expected_repeat_rate(*usual.groups(), usual.config().sizer(usual.samples().table->size()));
+  const limit_set filled = usual.config().limits->scaled(rank_table::of(options).usual_scale());
+  batch_sizer sizer = usual.config().sizer(usual.samples().table->size());
+  sizer.limits = &filled;
+  const double rate = expected_repeat_rate(*usual.groups(), sizer);
   if (options.max_repeat) return missed_repeat(*options.max_repeat, rate);
   // Where a batch holds much of the data, its samples meet again under any sampler.
   constexpr std::int64_t enough_batches = 8;

@@ -209,7 +209,7 @@ class sliding_round {
   /// Null if the buffer is to be planned whole.
   [[nodiscard]] static std::unique_ptr<sliding_round> open(stream_buffer& buffer, const buffer_contents& held,
                                                            const settings& config, round_start at) {
-    if (config.rules().streams_in_windows || at.source_ended) return nullptr;
+    if (config.rules().streams_in_windows || config.has_unequal_ranks() || at.source_ended) return nullptr;
     const auto measure = [&] { return measure_samples(held.table, config, at.shapes); };
     const measured_samples samples = held.locating(measure);
     if (samples.table->empty() && !held.labels) return nullptr;

@@ -17,7 +17,7 @@ namespace snugbatch::detail {
 /// It counts the fillers and the samples alone.
 [[nodiscard]] inline std::shared_ptr<plan_data> assemble(draft formed, const index_vector& schedule,
                                                          const measured_samples& samples, const settings& config) {
-  verify_users_costs(formed, samples, *config.limits);
+  verify_users_costs(formed, samples, config);
   const sampler_options& options = config.options;
   auto data = std::make_shared<plan_data>();
   data->limits = config.limits;
@@ -33,6 +33,8 @@ namespace snugbatch::detail {
   data->shapes = std::move(formed.shapes);
   for (const std::uint32_t sample : samples.alone) data->alone.push_back(samples.origin(sample));
   data->world_size = options.world_size;
+  data->rank_memory = options.rank_memory;
+  data->rank_speed = options.rank_speed;
   data->accumulate = options.accumulate;
   data->length_multiple = options.length_multiple.value_or(0);
   data->weight_axis = static_cast<int>(options.weight_axis);

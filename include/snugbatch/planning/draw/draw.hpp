@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <snugbatch/core/plan_data.hpp>
+#include <snugbatch/planning/rank_table.hpp>
 #include <snugbatch/planning/settings.hpp>
 
 // Stage 1, draw: choose the samples, round their lengths and apply the oversize policy. mixture.hpp makes the choice
@@ -68,8 +69,8 @@ struct measured_samples {
 /// Tells which samples fit in no batch. It remembers a box that fits, and so asks about few of them.
 class oversize_test {
  public:
-  oversize_test(const limit_set& limits, const std::vector<padded_shape>& shapes)
-      : limits_{&limits}, shapes_{&shapes} {}
+  oversize_test(const limit_set& limits, const std::vector<padded_shape>& shapes, double memory = 1)
+      : limits_{&limits}, shapes_{&shapes}, memory_{memory} {}
 
   [[nodiscard]] bool is_known_to_fit(const sample_lengths& lengths) const noexcept {
     return known_to_fit_ && holds(*known_to_fit_, lengths);
@@ -87,13 +88,13 @@ class oversize_test {
     const std::string choices = ", or set `oversize` to skip or alone";
     const batch_shape alone = batch_shape::uniform(1, priced);
     for (const limit_term& limit : limits_->limits()) {
-      if (within_budget(limit.cost(alone) / limit.budget)) continue;
-      if (limit.kind == term_kind::table) {
+      if (within_budget(limit_set{{limit}}.load(alone, memory_))) continue;
+      if (limit.kind == term_kind::table && limit.sizes.lengths.back() < priced[0]) {
         return concat("has length ", describe(real), ", but `max_count_by_length` ends at ", limit.sizes.lengths.back(),
                       "; add a row, shorten or remove the sample", choices);
       }
       return concat("has length ", describe(real), " and costs ", limit.cost(alone), " even alone, over `",
-                    limit.setting(), "` ", limit.budget, "; raise the limit, shorten or remove the sample", choices);
+                    limit.setting(), "` ", limit.budget, memory_ != 1 ? concat(" times the largest `rank_memory`, ", memory_) : "", "; raise the limit, shorten or remove the sample", choices);
     }
     return concat("has length ", describe(real),
                   ", which fits none of the shapes that `max_shapes` chose at the start "
@@ -103,11 +104,13 @@ class oversize_test {
 
  private:
   [[nodiscard]] bool fits(const sample_lengths& lengths) const {
+    if (memory_ != 1) return limits_->fits_rank(batch_shape::uniform(1, lengths), memory_);
     return limits_->fits(1, lengths) && (shapes_->empty() || shape_holding(*shapes_, 1, lengths) != nullptr);
   }
 
   const limit_set* limits_;
   const std::vector<padded_shape>* shapes_;
+  double memory_;  ///< Of the largest GPU.
   std::optional<sample_lengths> known_to_fit_;
 };
 
@@ -120,7 +123,7 @@ class sample_pricer {
   };
 
   sample_pricer(const settings& config, const std::vector<padded_shape>& shapes)
-      : test_{*config.limits, shapes},
+      : test_{*config.limits, shapes, most_memory(config.options)},
         unit_{config.options.length_multiple.value_or(0)},
         floats_are_exact_{config.rules().floats_are_exact},
         throws_{config.options.oversize == oversize_policy::error} {}

@@ -157,6 +157,10 @@ class batch_target {
       batches = std::max(batches, try_out(trial_seed(trial), 0).batches);
     }
     if (first_trial >= many_batches && varies() && !is_free()) batches += margin_for(batches);
+    if (config_->has_unequal_ranks()) {  // Its steps are whole, also where a rank can hold none of their samples.
+      target_ = divide_up(batches, unit_) * unit_;
+      return;
+    }
     target_ = whole_updates(std::min(batches, static_cast<std::int64_t>(count_)));
   }
 

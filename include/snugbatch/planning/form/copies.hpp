@@ -88,8 +88,11 @@ class copy_separator {
     for (std::uint32_t turn = 0; turn < places(); ++turn) turn_of_[by_length_[turn]] = turn;
   }
 
-  [[nodiscard]] bool fits(batch_span batch) const {
+  [[nodiscard]] bool fits(std::uint32_t number) const {
+    const batch_span batch = formed_->batches[number];
     const index_span members = batch.of(formed_->order);
+    if (const std::vector<double>& memory = config_->options.rank_memory; !memory.empty())
+      return config_->limits->fits_rank(shape_at(*samples_->table, members), memory[number % memory.size()]);
     if (formed_->shapes.empty()) return config_->limits->fits(shape_at(*samples_->table, members));
     return shape_holding(formed_->shapes, batch.size, longest_at(*samples_->table, members)) != nullptr;
   }
@@ -118,7 +121,7 @@ class copy_separator {
       if (theirs.begin == own.begin || !may_mix(place, other)) continue;
       if (holds(theirs, origin_at(place), other) || holds(own, origin_at(other), place)) continue;
       std::swap(formed_->order[place], formed_->order[other]);
-      if (fits(own) && fits(theirs)) {
+      if (fits(batch_of_[place]) && fits(batch_of_[other])) {
         for (const std::uint32_t batch : {batch_of_[place], batch_of_[other]}) retime(batch);
         return true;
       }

@@ -7,6 +7,7 @@
 
 #include <snugbatch/planning/form/copies.hpp>
 #include <snugbatch/planning/form/partition.hpp>
+#include <snugbatch/planning/form/unequal/unequal_batcher.hpp>
 #include <snugbatch/planning/form/updates/update_batcher.hpp>
 
 // Stage 2, form: fill batches under the limits, as many as make whole updates.
@@ -19,10 +20,11 @@ std::unique_ptr<epoch_batcher> make_batcher(const form_request& request) {
 
 using batcher_pass = pass<std::unique_ptr<epoch_batcher>(const form_request&)>;
 
-/// The first that applies is run. All but that of `update_samples` use the sampler's row in builders.hpp.
+/// The first that applies is run. The last two use the sampler's row in builders.hpp.
 inline constexpr std::array batcher_passes{
     batcher_pass{[](const settings& config) { return config.options.update_samples.has_value(); },
                  make_batcher<update_batcher>},
+    batcher_pass{[](const settings& config) { return config.has_unequal_ranks(); }, make_batcher<unequal_batcher>},
     batcher_pass{[](const settings& config) { return static_cast<bool>(config.options.partition); },
                  make_batcher<partition_batcher>},
     batcher_pass{always, make_batcher<plain_batcher>},

@@ -28,8 +28,15 @@ namespace snugbatch::detail {
   return config.options.accumulate > 1 && config.options.world_size > 1;
 }
 
+/// Where each batch was cut for its rank, the draft has a step's batches in the order of the ranks.
+inline void return_to_own_ranks(index_vector& schedule, std::size_t ranks) {
+  for (std::size_t first = 0; first < schedule.size(); first += ranks)
+    std::ranges::sort(std::span{schedule}.subspan(first, std::min(ranks, schedule.size() - first)));
+}
+
 /// Evens out the ranks' sums over each update. It has to wait until the order has made the updates.
 inline void level_ranks(index_vector& schedule, const step_context& context) {
+  if (context.config.has_unequal_ranks()) return return_to_own_ranks(schedule, context.ranks());
   if (!levels_ranks(context.config)) return;
   const std::size_t ranks = context.ranks();
   std::vector<double> sums(ranks);

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include <snugbatch/core/labels.hpp>
+#include <snugbatch/planning/form/unequal/unequal_split.hpp>
 #include <snugbatch/planning/form/updates/bin_filler.hpp>
 
 // Splits the samples of one update into the fewest steps, and makes those level.
@@ -162,7 +163,10 @@ class update_list {
   void add(const length_table& table, index_span members, const settings& config, split_rules rules) {
     const std::size_t ranks = rules.ranks;
     std::optional<std::uint32_t> shortest;
-    for (const split_bin& bin : splitter{table, config, std::move(rules)}.split()) {
+    const std::vector<split_bin> bins = config.has_unequal_ranks()
+                                            ? unequal_splitter{table, config, rules.step_multiple}.split(rules.groups)
+                                            : splitter{table, config, std::move(rules)}.split();
+    for (const split_bin& bin : bins) {
       if (bin.members.empty() && !shortest) shortest = members[longest_first(table).back()];
       if (bin.members.empty()) fillers_.emplace_back(formed_.batches.size(), shortest.value_or(0));
       formed_.batches.push_back(
