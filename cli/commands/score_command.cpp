@@ -21,6 +21,9 @@ class score_command final : public command {
     add_value(parser, "--accumulate", "K", "Steps in one optimiser update (default 1)", settings_.options.accumulate);
     add_value(parser, "--length-multiple", "L", "Lengths are padded up to a multiple of L",
               settings_.options.length_multiple);
+    add_value(parser, "--rank-memory", "A,B,...", "Multiply each rank's budgets by its number",
+              settings_.options.rank_memory);
+    add_value(parser, "--rank-speed", "A,B,...", "Each rank's relative speed", settings_.options.rank_speed);
     declare_output(parser, output, "--html", "REPORT", "Also write a page that shows the plan beside our samplers");
   }
 

@@ -34,7 +34,8 @@ variant score_files(const io::manifest& source, const plan_files& files, const p
   row.settings.options.world_size = world_size.value_or(given.ranks());
   row.result = detail::score_given(std::make_shared<const length_table>(source.values, source.axes), given,
                                    next ? &*next : nullptr, detail::limit_set_of(settings.limits),
-                                   {world_size, settings.options.accumulate, settings.options.length_multiple},
+                                   {world_size, settings.options.accumulate, settings.options.length_multiple,
+                                    settings.options.rank_memory, settings.options.rank_speed},
                                    [&](const detail::given_step& step) { draw_step(step.batches, row.first_steps); });
   return row;
 }

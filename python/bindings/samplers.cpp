@@ -259,9 +259,10 @@ void bind_scoring(nb::module_& module) {
         const sampler_options& options = settings.options;
         const auto world_size = keywords.contains("world_size") ? std::optional{options.world_size} : std::nullopt;
         return fields_of(run_without_gil([&] {
-          return detail::score_given(std::make_shared<const length_table>(table_of(lengths)), given, next,
-                                     detail::limit_set_of(settings.limits),
-                                     {world_size, options.accumulate, options.length_multiple});
+          return detail::score_given(
+              std::make_shared<const length_table>(table_of(lengths)), given, next,
+              detail::limit_set_of(settings.limits),
+              {world_size, options.accumulate, options.length_multiple, options.rank_memory, options.rank_speed});
         }));
       },
       nb::arg(), nb::arg(), nb::arg().none(), nb::arg());

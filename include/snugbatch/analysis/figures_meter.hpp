@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -34,8 +35,9 @@ namespace snugbatch::detail {
   sample_lengths longest = data.lengths->longest();
   for (int axis = 0; axis < longest.axes(); ++axis) longest[axis] = real.longest(axis);
   const auto fits = [&](const batch_shape& tried) {
-    return data.rank_memory.empty() ? data.limits->fits(tried)
-                                    : data.limits->fits_rank(tried, data.memory_of(static_cast<std::size_t>(batch.rank())));
+    return data.rank_memory.empty()
+               ? data.limits->fits(tried)
+               : data.limits->fits_rank(tried, data.memory_of(static_cast<std::size_t>(batch.rank())));
   };
   if (data.floats_are_exact || as_written(longest) == longest || fits(real)) return real;
   // Only a sample that would otherwise be over budget alone is priced as written.
@@ -71,7 +73,8 @@ class figures_meter {
         options_{options},
         ranks_{rank_table::of(options)},
         bound_{*limits_, ranks_},
-        realism_{ranks_, options.update_samples ? 0 : options.accumulate, limits_->unpadded(), most_held} {}
+        realism_{ranks_.total_speed(), options.update_samples ? 0 : options.accumulate, limits_->unpadded(),
+                 most_held} {}
 
   template <class Step>
   void add_step(const Step& batches) {
@@ -85,21 +88,26 @@ class figures_meter {
     }
   }
 
+  /// The batches of a given plan do not know their `ranks`, which may even lie beyond the world size.
   template <class Step>
-  void add_batches(const Step& batches, std::int64_t step_number, bool ragged) {
+  void add_batches(const Step& batches, std::int64_t step_number, bool ragged,
+                   std::span<const std::int64_t> ranks = {}) {
     const double fixed = limits_->fixed_time().value_or(0);
     const double total_speed = ranks_.total_speed();
     const double mean_speed = total_speed / static_cast<double>(ranks_.size());
+    speeds_.clear();
     double slowest = 0;
     double real = 0;
     double members = 0;
     for (const auto& each : batches) {
       const batch_shape priced = priced_shape(each);
       const batch_cost time = time_at(each, priced);
-      const auto rank = static_cast<std::size_t>(each.rank());
+      const std::size_t rank =
+          std::min(static_cast<std::size_t>(ranks.empty() ? each.rank() : ranks[speeds_.size()]), ranks_.size() - 1);
+      const double speed = speeds_.emplace_back(ranks_.speed[rank]);
       const double load = limits_->load(priced, ranks_.memory[rank]);
       // The fixed part is left out again, as it is no waiting.
-      slowest = std::max(slowest, time.cost / ranks_.speed[rank] + (fixed / ranks_.speed[rank] - fixed / mean_speed));
+      slowest = std::max(slowest, time.cost / speed + (fixed / speed - fixed / mean_speed));
       real += time.real;
       members += static_cast<double>(each.size());
       cost_.add(time.cost);
@@ -112,7 +120,7 @@ class figures_meter {
     carried_.add(real);
     occupied_.add(slowest * total_speed);
     drift_.add(ratio(real, members));
-    realism_.add_step(batches, step_number);
+    realism_.add_step(batches, step_number, speeds_);
     ++found_.steps;
     found_.ragged_steps += ragged ? 1 : 0;
   }
@@ -217,6 +225,7 @@ class figures_meter {
   std::shared_ptr<const limit_set> limits_;
   sampler_options options_;
   rank_table ranks_;
+  std::vector<double> speeds_;  ///< Of the batches of one step.
   figures found_;
   exact_sum useful_;
   exact_sum carried_;  ///< With fillers.

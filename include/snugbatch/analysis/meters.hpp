@@ -108,8 +108,8 @@ class batch_bound {
   std::vector<summed_limit> summed_;
 };
 
-/// A lower bound on the steps. Under `rank_memory` no batch is larger than the largest GPU's, and no step holds more than
-/// all the GPUs do together.
+/// A lower bound on the steps. Under `rank_memory` no batch is larger than the largest GPU's, and no step holds more
+/// than all the GPUs do together.
 class step_bound {
  public:
   step_bound(const limit_set& limits, const rank_table& ranks)

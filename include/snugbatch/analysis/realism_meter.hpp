@@ -59,11 +59,11 @@ class length_places {
 /// the plan.
 class realism_meter {
  public:
-  realism_meter(const rank_table& ranks, std::int64_t accumulate, bool unpadded, std::size_t most_held)
-      : speeds_{ranks.speed}, total_speed_{ranks.total_speed()}, accumulate_{accumulate}, unpadded_{unpadded}, most_held_{most_held} {}
+  realism_meter(double total_speed, std::int64_t accumulate, bool unpadded, std::size_t most_held)
+      : total_speed_{total_speed}, accumulate_{accumulate}, unpadded_{unpadded}, most_held_{most_held} {}
 
   template <class Step>
-  void add_step(const Step& batches, std::int64_t step_number) {
+  void add_step(const Step& batches, std::int64_t step_number, std::span<const double> speeds) {
     const std::int64_t number =
         accumulate_ > 0 ? step_number / accumulate_ : data_of(*batches.begin()).update_at(step_number);
     if (std::exchange(last_update_, number) != number) {
@@ -74,11 +74,12 @@ class realism_meter {
     }
     if (!is_kept(number)) return;
     update& held = updates_.back();
+    auto speed = speeds.begin();
     for (const auto& each : batches) {
       const length_table& table = *data_of(each).lengths;
       for (const std::uint32_t sample : members_of(each)) held.lengths.push_back(sum_of_axes(table.row(sample)));
-      held.batches.push_back({sum_of_axes(longest_at(table, members_of(each))), static_cast<std::uint32_t>(each.size()),
-                              static_cast<std::uint32_t>(each.rank()), each.filler(), false});
+      held.batches.push_back({sum_of_axes(longest_at(table, members_of(each))), *speed++,
+                              static_cast<std::uint32_t>(each.size()), each.filler(), false});
       held_ += each.size();
     }
     held.batches.back().ends_step = true;
@@ -121,8 +122,8 @@ class realism_meter {
 
   struct held_batch {
     double longest;
+    double speed;
     std::uint32_t size;
-    std::uint32_t rank;
     bool filler;
     bool ends_step;
   };
@@ -164,7 +165,7 @@ class realism_meter {
         double real = 0;
         for (const double length : samples) real += price(length);
         if (!batch.filler) useful.add(real);
-        slowest = std::max(slowest, (unpadded_ ? real : batch.size * price(batch.longest)) / speeds_[batch.rank]);
+        slowest = std::max(slowest, (unpadded_ ? real : batch.size * price(batch.longest)) / batch.speed);
         if (batch.ends_step) occupied.add(std::exchange(slowest, 0) * total_speed_);
       });
     }
@@ -206,7 +207,6 @@ class realism_meter {
     return between * ratio(total, in_windows);
   }
 
-  std::vector<double> speeds_;
   double total_speed_;
   std::int64_t accumulate_;
   bool unpadded_;

@@ -17,9 +17,12 @@ SNUGBATCH_INLINE figures score_given(std::shared_ptr<const length_table> lengths
                                      const given_plan* next, const limit_set& limits, const score_options& options,
                                      const std::function<void(const given_step&)>& on_step) {
   const std::int64_t world_size = options.world_size.value_or(given.ranks());
-  settings config = checked_settings(
-      sampler_kind::bucketing, limits,
-      {.world_size = world_size, .accumulate = options.accumulate, .length_multiple = options.length_multiple});
+  settings config = checked_settings(sampler_kind::bucketing, limits,
+                                     {.world_size = world_size,
+                                      .accumulate = options.accumulate,
+                                      .length_multiple = options.length_multiple,
+                                      .rank_memory = options.rank_memory,
+                                      .rank_speed = options.rank_speed});
   if (!lengths->empty()) check_samples(config, *lengths);
   config = timed_for(std::move(config), *lengths);
   const auto data = std::make_shared<plan_data>();
@@ -30,7 +33,7 @@ SNUGBATCH_INLINE figures score_given(std::shared_ptr<const length_table> lengths
 
   figures_meter meter{config.limits, config.options};
   given.for_each_step(data, [&](const given_step& step) {
-    meter.add_batches(step.batches, step.number, !step.has_each_rank_once(world_size));
+    meter.add_batches(step.batches, step.number, !step.has_each_rank_once(world_size), step.ranks);
     if (on_step) on_step(step);
   });
   plan_data second;

@@ -21,8 +21,9 @@ struct replayed {
 
 /// The planner for a plan of which nothing has been taken. A state that names none is release 0.1's.
 [[nodiscard]] inline std::int64_t planner_at_start(const position& saved, const saved_settings& mine) {
-  const bool is_newer =
-      mine.kind == sampler_kind::custom || mine.kept_apart != 0 || mine.options.step_lengths == step_mixing::mixed || !mine.options.rank_memory.empty() || !mine.options.rank_speed.empty();
+  const bool is_newer = mine.kind == sampler_kind::custom || mine.kept_apart != 0 ||
+                        mine.options.step_lengths == step_mixing::mixed || !mine.options.rank_memory.empty() ||
+                        !mine.options.rank_speed.empty();
   if (saved.records.empty()) return is_newer ? mine.planner() : 1;
   const saved_settings& stored = saved.records.back().settings;
   return same_but_for_planner(stored, mine) ? stored.planner() : mine.planner();

@@ -58,6 +58,7 @@ class epoch_meter {
         scale_{sample_length, options.quadratic_share},
         accumulate_{options.accumulate},
         timer_{config, placed_, options.schedule, options.slowdowns},
+        has_slowdowns_{!options.slowdowns.empty()},
         pipeline_{config.strategy == strategy_kind::pipeline},
         overlap_{config.overlap && !pipeline_},
         sample_ms_{sample_ms(config.model)},
@@ -76,6 +77,11 @@ class epoch_meter {
 
   void add(std::size_t rank, const snugbatch::detail::plan_data& data, snugbatch::detail::index_span members,
            bool filler) {
+    if (!data.rank_speed.empty() && !has_slowdowns_) {
+      throw_invalid_argument(
+          "the batches were planned with `rank_speed`, but this cluster's GPUs are alike; give its `slowdowns`, or "
+          "plan without");
+    }
     auto [real, computed] = loads_at(data, members, scale_);
     if (const double fixed = fixed_samples(*data.limits); fixed > 0) {
       // The profiled time holds the fixed part once, so a batch of the profiled size keeps its time.
@@ -158,6 +164,7 @@ class epoch_meter {
   length_scale scale_;
   std::optional<std::int64_t> accumulate_;
   replica_timer timer_;
+  bool has_slowdowns_;
   bool pipeline_;
   bool overlap_;
   double sample_ms_;

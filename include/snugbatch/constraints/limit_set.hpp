@@ -142,13 +142,15 @@ class limit_set {
     return highest;
   }
 
-  /// The same on a rank whose budgets are multiplied by `memory`. A count stays at least 1, and a table ends where it did.
+  /// The same on a rank whose budgets are multiplied by `memory`. A count stays at least 1, and a table ends where it
+  /// did.
   [[nodiscard]] double load(const batch_shape& shape, double memory) const {
     double highest = 0;
     for (const limit_term& limit : limits_) {
       double budget = product(limit.budget, memory);
       if (limit.kind == term_kind::count) budget = std::max(budget, 1.0);
-      if (limit.kind == term_kind::table && product(limit.sizes.lengths.back(), 1 + slack) < shape.longest()) budget = 1;
+      if (limit.kind == term_kind::table && product(limit.sizes.lengths.back(), 1 + slack) < shape.longest())
+        budget = 1;
       highest = std::max(highest, limit.cost(shape) / budget);
     }
     return highest;
@@ -170,8 +172,8 @@ class limit_set {
   /// Whether a batch fits once every budget is multiplied by `scale`.
   [[nodiscard]] bool fits(const batch_shape& shape, double scale = 1) const {
     const double allowed = product(shape.size() <= least_ ? product(scale, headroom_) : scale, 1 + slack);
-    return load(shape) <= allowed &&
-           (!most_time_ || shape.size() <= std::max(free_size_, least_) || time(shape) <= product(*most_time_, allowed));
+    return load(shape) <= allowed && (!most_time_ || shape.size() <= std::max(free_size_, least_) ||
+                                      time(shape) <= product(*most_time_, allowed));
   }
   [[nodiscard]] bool fits(std::int64_t count, const sample_lengths& lengths, double scale = 1) const {
     return fits(batch_shape::uniform(count, lengths), scale);

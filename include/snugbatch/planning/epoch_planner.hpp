@@ -106,8 +106,8 @@ class epoch_planner {
     const sampler_options& options = config_.options;
     const bool sized_by_longest =
         options.max_shapes || (config_.limits->only_padded() && !settled_.holds_copies_back && !options.keep_apart);
-    const bool is_bound =
-        input_->axes() == 1 && sized_by_longest && !options.partition && can(config_.kind, has_buckets) && !config_.has_unequal_ranks();
+    const bool is_bound = input_->axes() == 1 && sized_by_longest && !options.partition &&
+                          can(config_.kind, has_buckets) && !config_.has_unequal_ranks();
     if (is_bound || options.tail == tail_policy::drop) return batches;
     const auto labels = static_cast<double>(options.partition ? column_of(options.partition).names.size() : 0);
     const auto unit = static_cast<double>(options.partition_by == partition_unit::step ? options.world_size : 1);

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     _Plan = Iterable[Iterable[Iterable[int] | None]]
 
-_PRICING = {*_settings.LIMITS, "time_model", "accumulate", "length_multiple"}
+_PRICING = {*_settings.LIMITS, "time_model", "accumulate", "length_multiple", "rank_memory", "rank_speed"}
 _LAYOUT = "plan[step][rank] lists a batch's indices; for one rank, pass [[batch] for batch in batches]"
 
 
@@ -88,7 +88,8 @@ def score(
         plan: ``plan[step][rank]`` lists indices into ``lengths``. A rank with no batch has None or an empty list.
         next_plan: The next epoch's plan. Without it, ``repeat`` is NaN.
         world_size: By default, the most batches that a step has.
-        **settings: The limits, and perhaps ``time_model``, ``accumulate`` and ``length_multiple``.
+        **settings: The limits, and perhaps ``time_model``, ``accumulate``, ``length_multiple``, ``rank_memory`` and
+            ``rank_speed``.
     """
     checked = _settings.checked("score", settings)
     if unused := sorted(checked.keys() - _PRICING):

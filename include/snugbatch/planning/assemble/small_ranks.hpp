@@ -9,14 +9,16 @@
 
 namespace snugbatch::detail {
 
-/// Under `rank_memory`, a filler must fit its rank too. If none of the plan's samples does, as in the last steps after a
-/// resume, it repeats the lightest of all the input. A stream cannot spare one that is still waiting.
+/// Under `rank_memory`, a filler must fit its rank too. If none of the plan's samples does, as in the last steps after
+/// a resume, it repeats the lightest of all the input. A stream cannot spare one that is still waiting.
 inline void refit_fillers(plan_data& data, const settings& config, const plan_place& place) {
   if (data.rank_memory.empty() || data.counts.fillers == 0) return;
   const sampler_options& options = config.options;
   const bool by_step = options.partition && options.partition_by == partition_unit::step;
   const auto label_of = [&](std::size_t sample) { return by_step ? column_of(options.partition).codes[sample] : 0; };
-  const auto alone = [&](std::size_t sample) { return batch_shape::uniform(1, data.rounded(data.lengths->row(sample))); };
+  const auto alone = [&](std::size_t sample) {
+    return batch_shape::uniform(1, data.rounded(data.lengths->row(sample)));
+  };
   const double memory = most_memory(options);
   std::map<std::uint32_t, std::uint32_t> lightest;
   for (std::size_t at = 0; at < data.batches.size(); ++at) {
@@ -33,9 +35,9 @@ inline void refit_fillers(plan_data& data, const settings& config, const plan_pl
     }
     if (!lightest.empty()) repeated = lightest.at(label_of(repeated));
     if (fits()) continue;
-    throw_invalid_argument("`rank_memory` ", data.rank_memory[rank], " leaves rank ", rank, " too small for every sample",
-                           by_step ? " of one label" : "", " at hand, of which the shortest has length ",
-                           describe(data.lengths->row(repeated)),
+    throw_invalid_argument("`rank_memory` ", data.rank_memory[rank], " leaves rank ", rank,
+                           " too small for every sample", by_step ? " of one label" : "",
+                           " at hand, of which the shortest has length ", describe(data.lengths->row(repeated)),
                            "; raise its number or the budget, cut the samples, or train without that GPU");
   }
 }

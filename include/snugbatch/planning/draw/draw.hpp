@@ -94,7 +94,9 @@ class oversize_test {
                       "; add a row, shorten or remove the sample", choices);
       }
       return concat("has length ", describe(real), " and costs ", limit.cost(alone), " even alone, over `",
-                    limit.setting(), "` ", limit.budget, memory_ != 1 ? concat(" times the largest `rank_memory`, ", memory_) : "", "; raise the limit, shorten or remove the sample", choices);
+                    limit.setting(), "` ", limit.budget,
+                    memory_ != 1 ? concat(" times the largest `rank_memory`, ", memory_) : "",
+                    "; raise the limit, shorten or remove the sample", choices);
     }
     return concat("has length ", describe(real),
                   ", which fits none of the shapes that `max_shapes` chose at the start "

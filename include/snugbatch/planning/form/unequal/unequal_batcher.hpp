@@ -136,7 +136,8 @@ class unequal_builder final : public batch_builder {
     double owed = 0;
     auto next = samples.begin();
     for (std::size_t stratum = 0; stratum < strata.size(); ++stratum) {
-      for (const std::uint32_t rank : std::span{best_first}.subspan(strata.first_rank(stratum), strata.ranks_of(stratum)))
+      for (const std::uint32_t rank :
+           std::span{best_first}.subspan(strata.first_rank(stratum), strata.ranks_of(stratum)))
         owed += product(for_each_speed, ranks_.speed[rank]);
       const auto first = next;
       for (; next != samples.end() && owed > 0; ++next) owed -= terms_.needs[*next].time;

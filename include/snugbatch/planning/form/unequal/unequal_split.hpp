@@ -74,7 +74,8 @@ class unequal_splitter {
       }
     }
     const auto ranks_too_small = [&](std::uint32_t group) {
-      return static_cast<double>(std::ranges::count_if(ranks_.memory, [&](double own) { return own < needs[group].load; }));
+      return static_cast<double>(
+          std::ranges::count_if(ranks_.memory, [&](double own) { return own < needs[group].load; }));
     };
     const index_vector slowest =
         sorted_by(first_indices(groups.size()), [&](std::uint32_t group) { return needs[group].time; });
@@ -82,7 +83,8 @@ class unequal_splitter {
     std::vector<double> times(ranks_.size());
     for (const std::uint32_t group : sorted_by(slowest, ranks_too_small)) {
       const auto cost = [&](std::size_t rank) {
-        return std::pair{ranks_.memory[rank] < needs[group].load, (times[rank] + needs[group].time) / ranks_.speed[rank]};
+        return std::pair{ranks_.memory[rank] < needs[group].load,
+                         (times[rank] + needs[group].time) / ranks_.speed[rank]};
       };
       const std::size_t rank = std::ranges::min(std::views::iota(std::size_t{0}, ranks_.size()), {}, cost);
       times[rank] += needs[group].time;
