@@ -96,7 +96,7 @@ def _mask_in(data: Any) -> torch.Tensor | None:
 def room_taken(data: Any, batch: Batch[Any], total: float, longest: float, packs: bool) -> float:
     """A batch's length with its padding, by its mask or its tensor's shape; failing those, as planned."""
     mask = _mask_in(data)
-    if mask is not None and mask.dtype != torch.bfloat16 and (real := count_nonzero(mask.numpy(force=True))):
+    if mask is not None and mask.dtype != torch.bfloat16 and (real := int(count_nonzero(mask.numpy(force=True)))):
         return total * mask.numel() / real
     first = next(iter(data.values()), None) if isinstance(data, Mapping) else data
     first = first[0] if isinstance(first, tuple | list) and first else first

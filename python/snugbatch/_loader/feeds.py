@@ -49,7 +49,7 @@ class Feed:
     def move_to(self, place: Place) -> None:
         """Raises CheckpointError if the place is seen not to be of this data."""
         state = None if place.state is None or place is self._end else place.state()
-        self._end = None
+        self._end = place if place is self._end else None
         self.sampler._cursor.move_to(place.next_epoch)
         self.sampler.set_epoch(place.next_epoch)
         if state is not None:
@@ -94,7 +94,9 @@ class DatasetFeed(Feed):
                 world_size, end = walk.plan.world_size, walk.plan.end_position
             steps = batch._position // world_size + 1
             finished = steps * world_size >= end
-            yield batch, collated, Place(epoch, finished, partial(_state_after, walk, None if finished else steps))
+            place = Place(epoch, finished, partial(_state_after, walk, None if finished else steps))
+            self._end = place if finished else None
+            yield batch, collated, place
         self._end = Place(epoch, True, partial(_state_after, self.sampler._cursor.running.walk, None))
         return self._end
 

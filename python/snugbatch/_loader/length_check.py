@@ -45,7 +45,8 @@ class LengthCheck:
 
     def __init__(self) -> None:
         self._pairs: dict[Any, list[tuple[int, int]]] = {}
-        self._count, self._next_look = 0, _FIRST_LOOK
+        #: The samples so far, those at the last look that found nothing, and those at the next.
+        self._count, self._has_passed, self._next_look = 0, 0, _FIRST_LOOK
 
     def add(self, indices: Sequence[int], readings: Readings, lengths: NDArray[np.float64]) -> None:
         if self._count >= _ENOUGH:
@@ -65,15 +66,18 @@ class LengthCheck:
 
     def look(self, lengths: NDArray[np.float64]) -> None:
         """Raises if some reading contradicts the lengths, and none bears them out."""
+        if self._has_passed == self._count:
+            return
         verdicts = [_judge(np.array(pairs), axis) for pairs in self._pairs.values() for axis in lengths.T]
         examples = [verdict for verdict in verdicts if verdict is not None]
         if examples and all(examples):
-            self._count = 0  # It goes on refusing.
+            self._count, self._has_passed, self._next_look = 1, 0, 0  # It goes on refusing.
             raise ValueError(
                 f"the lengths are not those of the samples: {examples[0]}, and so on for many others. Was the data set "
                 "shuffled, sorted or filtered after the lengths were read? Read them from the data set as the Loader "
                 "gets it. If they are meant to differ, pass check=False"
             )
+        self._has_passed = self._count
 
 
 def _judge(pairs: NDArray[np.int64], lengths: NDArray[np.float64]) -> str | None:

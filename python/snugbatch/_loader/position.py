@@ -37,6 +37,10 @@ class Place(NamedTuple):
         """That of the batch to come."""
         return self.epoch + self.finished
 
+    def step(self) -> int:
+        """That of the batch to come."""
+        return 0 if self.finished or self.state is None else int(self.state()["step"])
+
     def written_out(self) -> Place:
         return self if self.state is None else self._replace(state=partial(dict, self.state()))
 
@@ -44,10 +48,12 @@ class Place(NamedTuple):
 class Trail:
     """The places after the last few batches. That after a batch inside an update is the update's start."""
 
-    def __init__(self, start: Place) -> None:
+    def __init__(self, start: Place, was_chosen: bool = False) -> None:
         self._places = deque([start], maxlen=4)
         #: The loop has the last batch, and has not asked for another.
         self.has_batch_in_hand = False
+        #: The user has loaded or named the start, and no batch has come since.
+        self.was_chosen = was_chosen
 
     def back(self, batches: int = 0) -> Place:
         """The place before so many of the last batches."""
@@ -55,7 +61,11 @@ class Trail:
 
     def add(self, place: Place) -> None:
         self._places.append(place)
-        self.has_batch_in_hand = True
+        self.has_batch_in_hand, self.was_chosen = True, False
+
+    def take_back(self) -> None:
+        self._places.pop()
+        self.has_batch_in_hand = False
 
     def end_epoch(self, place: Place) -> None:
         self._places[-1] = place

@@ -8,8 +8,10 @@ from typing import Any
 
 from snugbatch._core.samplers import CheckpointError
 from snugbatch._loader.position import Place
+from snugbatch._ranks.placement import distributed_job
 
-_OWN_KEYS = ("changed", "tuned")
+_OWN_KEYS = ("changed", "tuned", "process")
+_UNSAVED = "a function"
 
 
 def written(
@@ -19,15 +21,18 @@ def written(
     state = (
         {"epoch": place.epoch, "step": 0, "finished": False, "unread": True} if place.state is None else place.state()
     )
+    if given.get("sharded") and (process := _process()):
+        state["process"] = process
     if changes:
-        state["changed"] = {name: _as_json([given.get(name), value]) for name, value in changes.items()}
-    return state if tuned is None else {**state, "tuned": _as_json(tuned)}
+        state["changed"] = {name: as_json([given.get(name), value]) for name, value in changes.items()}
+    return state if tuned is None else {**state, "tuned": as_json(tuned)}
 
 
 def read(state: Any, given: Mapping[str, Any]) -> tuple[Place, dict[str, Any], dict[str, Any] | None]:
     """The place, the changes and what was tuned. The changes hold only while the keywords that they replaced do."""
     if not isinstance(state, Mapping):
         return Place.of(state), {}, None
+    state = _own_shard_of(state)
     changed, tuned = state.get("changed", {}), state.get("tuned")
     is_pairs = isinstance(changed, Mapping) and all(
         isinstance(each, list) and len(each) == 2 for each in changed.values()
@@ -38,14 +43,28 @@ def read(state: Any, given: Mapping[str, Any]) -> tuple[Place, dict[str, Any], d
         place = Place(state["epoch"])
     else:
         place = Place.of({key: value for key, value in state.items() if key not in _OWN_KEYS})
-    holds = all(_as_json(given.get(name)) == before and now != _UNSAVED for name, (before, now) in changed.items())
+    holds = all(as_json(given.get(name)) == before and now != _UNSAVED for name, (before, now) in changed.items())
     if not holds:
         return place, {}, None
     return place, {name: now for name, (_, now) in changed.items()}, None if tuned is None else dict(tuned)
 
 
-_UNSAVED = "a function"
+def _process() -> list[int | None] | None:
+    job = distributed_job()
+    return [job.rank, job.world_size] if job and job.world_size != 1 else None
 
 
-def _as_json(value: Any) -> Any:
+def _own_shard_of(state: Mapping[str, Any]) -> Mapping[str, Any]:
+    process, shards = _process(), state.get("shards", [state])
+    for shard in shards:
+        if "process" not in shard or shard["process"] == process or (process is None and shard is state):
+            return shard  # type: ignore[no-any-return]
+    number, count = shards[0]["process"]
+    raise CheckpointError(
+        f"`state` has the position of process {number} of {count} in its own shard, and none for this one; save and "
+        "load each process's own state, on as many processes"
+    )
+
+
+def as_json(value: Any) -> Any:
     return json.loads(json.dumps(value, default=lambda each: each.tolist() if hasattr(each, "tolist") else _UNSAVED))

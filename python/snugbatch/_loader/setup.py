@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping, Sized
+from collections.abc import Callable, Iterator, Mapping, Sized
 from functools import partial
 from typing import Any
 
@@ -21,7 +21,7 @@ from snugbatch._loader.arrays import as_sequence, is_tokens, parts_of
 from snugbatch._loader.collating import Collate, OwnCollator
 from snugbatch._loader.feeds import DatasetFeed, Feed
 from snugbatch._loader.loss_terms import weighing_of, weight_in_stream
-from snugbatch._loader.stream_feed import STREAM_KEYWORDS, StreamFeed
+from snugbatch._loader.stream_feed import STREAM_KEYWORDS, ReadOnce, StreamFeed
 
 _LOADER_KEYWORDS = inspect.signature(DataLoader).parameters.keys() - {"sampler", "shuffle", "batch_size", "drop_last"}
 _SAMPLER_KEYWORDS = {*inspect.signature(BatchSampler).parameters, *STREAM_KEYWORDS}
@@ -44,7 +44,9 @@ class Setup:
         DataLoader([], **self.options)  # It refuses bad values here, and not at the first pass.
         self.data, self.check = data, check
         self.is_stream = _is_stream(data, lengths, self.keywords)
-        self.packs = self.keywords.get("sampler") == "packing"
+        if self.is_stream and isinstance(data, Iterator) and not hasattr(data, "state_dict"):
+            self.data = ReadOnce(data)
+        self.packs = self.keywords.get("sampler") == "packing" or isinstance(collate_fn, PackingCollator)
         #: A row for each sample, or a stream's function.
         self.lengths: Any = _length_function(lengths) if self.is_stream else as_table(lengths).copy()
         if not self.is_stream:
@@ -61,15 +63,20 @@ class Setup:
         measures = self.check and not self.is_stream
         return Collate(self.collate_fn, bool(_WEIGHING & keywords.keys()), self.packs, measures)
 
-    def feed(self, keywords: Mapping[str, Any]) -> Feed | None:
+    @staticmethod
+    def has_budget(keywords: Mapping[str, Any]) -> bool:
+        return bool(_BUDGETS & keywords.keys())
+
+    def feed(self, keywords: Mapping[str, Any], **other_options: Any) -> Feed | None:
         """None if there is no budget."""
         _check_keywords(keywords, self.options)
-        if not _BUDGETS & keywords.keys():
+        if not self.has_budget(keywords):
             return None
         collate, data, lengths = self.collate(keywords), self.data, self.lengths
         if not _WEIGHING & keywords.keys():
             keywords = {**keywords, **self._weighing_from_labels()}
-        return (StreamFeed if self.is_stream else DatasetFeed)(data, lengths, keywords, collate, self.options)
+        options = {**self.options, **other_options}
+        return (StreamFeed if self.is_stream else DatasetFeed)(data, lengths, keywords, collate, options)
 
     def _weighing_from_labels(self) -> dict[str, Any]:
         if not isinstance(self.collate_fn, OwnCollator):

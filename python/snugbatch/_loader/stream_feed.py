@@ -58,6 +58,7 @@ class StreamFeed(Feed):
 
     def read(self, place: Place) -> Reading:
         self.move_to(place)
+        self._end = None
         if self._loader is None:
             collate = partial(_with_facts, self.collate)
             self._loader = DataLoader(self.sampler, batch_size=None, collate_fn=collate, **self._options)
@@ -93,6 +94,25 @@ def _state_of_parts(epoch: int, parts: list[Any], next_worker: int) -> dict[str,
 def _place_of_parts(epoch: int, parts: list[Any], next_worker: int) -> Place:
     state = _state_of_parts(epoch, parts, next_worker)
     return Place(epoch, state["finished"], partial(dict, state))
+
+
+class ReadOnce:
+    """An iterator that is asked to start again would go on in silence, in whichever feed."""
+
+    def __init__(self, samples: Iterator[Any]) -> None:
+        self._samples, self._was_read = samples, False
+
+    def __iter__(self) -> Iterator[Any]:
+        if self._was_read:
+            raise ValueError(
+                "the data is an iterator that has been read before, so it cannot start again; pass an iterable, or a "
+                "function from the epoch to a fresh iterator"
+            )
+        self._was_read = True
+        return self._samples
+
+    def __next__(self) -> Any:
+        return next(self._samples)
 
 
 class _Facts:

@@ -41,6 +41,10 @@ def objects_calling(*packages: str, before_fork: bool = True) -> Iterator[Any]:
             yield frame.f_locals.get("self")
 
 
+def is_running(module: str, function: str) -> bool:
+    return any(frame.f_code.co_name == function and _module_of(frame) == module for frame in _frames())
+
+
 def locals_in(module: str) -> Mapping[str, Any] | None:
     """Those of the nearest running function of this module."""
     return next((frame.f_locals for frame in _frames(before_fork=False) if _module_of(frame) == module), None)

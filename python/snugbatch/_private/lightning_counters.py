@@ -42,6 +42,12 @@ def has_trained_on_last_batch(loop: dict[str, Any]) -> bool:
     return bool(batches["is_last_batch"] and batches["current"]["processed"] == batches["current"]["ready"])
 
 
+def batches_begun(loop: dict[str, Any]) -> int:
+    """1 while a batch has been fetched for training, but is not yet trained on."""
+    batches = _batches(loop)["current"]
+    return int(batches["ready"] - batches["processed"])
+
+
 def unfinished_epoch(loop: dict[str, Any]) -> tuple[int, int] | None:
     """The epoch that training stopped in and its batches so far, or None between epochs."""
     done = _batches(loop)["current"]["processed"]

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from snugbatch._private import Library
-from snugbatch._private.callers import LIGHTNING, is_a, objects_calling
+from snugbatch._private.callers import LIGHTNING, is_a, is_running, objects_calling
 
 _LIGHTNING = Library("lightning")
 
@@ -43,6 +43,27 @@ def around_training_start(trainer: Any, around: Around) -> None:
 def around_epoch_start(trainer: Any, around: Around) -> None:
     """It starts a reloaded loader's workers, and only then sets the epoch."""
     _wrap(_loop(trainer), "on_advance_start", around)
+
+
+def around_loaders_start(trainer: Any, around: Around) -> None:
+    """It comes before training and before each epoch, and does nothing unless the loaders are to be asked for."""
+    _wrap(_loop(trainer), "setup_data", around)
+
+
+def training_has_begun() -> bool:
+    """Whether every strategy has restored the checkpoint by now. The loaders may be started before that."""
+    return any(is_running(f"{package}.loops.fit_loop", "run") for package in ("lightning.pytorch", "pytorch_lightning"))
+
+
+def take_saved_states(trainer: Any) -> list[Any]:
+    """The checkpoint's, one for each stateful loader. Lightning would load them only in some kinds of resume."""
+    states = list(_LIGHTNING.get(_loop(trainer), "_combined_loader_states_to_load"))
+    _LIGHTNING.set(_loop(trainer), "_combined_loader_states_to_load", [])
+    return states
+
+
+def fetcher(trainer: Any) -> Any:
+    return _LIGHTNING.get(_loop(trainer), "_data_fetcher")
 
 
 def _wrap(loop: Any, name: str, around: Around) -> None:

@@ -36,7 +36,7 @@ class PassTag:
     has_unlike_twin: bool = False
 
 
-def _memory_errors_in_hand() -> Iterator[BaseException]:
+def memory_errors_in_hand() -> Iterator[BaseException]:
     error, seen = sys.exc_info()[1], set()
     while error is not None and id(error) not in seen:
         seen.add(id(error))
@@ -65,7 +65,7 @@ class Run(Generic[Walk]):
         self.began_too_early = False
         self.overtaken = False
         self._number = next(_numbers)
-        for error in _memory_errors_in_hand():
+        for error in memory_errors_in_hand():
             setattr(error, _RETRIED_BY, self._number)
         _live.add(self)
 
@@ -87,7 +87,7 @@ class Run(Generic[Walk]):
         """Whether the loop ran out of memory on its latest batch, and is handling that now."""
         if self.ended and self.read_ahead.note is None:  # The loop has asked for a batch beyond the last.
             return False
-        return any(getattr(error, _RETRIED_BY, -1) < self._number for error in _memory_errors_in_hand())
+        return any(getattr(error, _RETRIED_BY, -1) < self._number for error in memory_errors_in_hand())
 
     def trained(self) -> int:
         """The batches that a saved position is to count, from the start of the epoch."""
@@ -98,7 +98,7 @@ class Run(Generic[Walk]):
 
 def without_failed_update(state: dict[str, Any]) -> dict[str, Any]:
     """A batch's state, unless memory has just run out on that batch: then the state before its update."""
-    if next(_memory_errors_in_hand(), None) is None:
+    if next(memory_errors_in_hand(), None) is None:
         return state
     for run in sorted(_live, key=lambda each: -each._number):
         delivered = run.walk.yielded - run.read_ahead.undelivered()

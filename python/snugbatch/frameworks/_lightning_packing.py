@@ -37,8 +37,7 @@ def refuse_leaks(trainer: Any, sampler: Any) -> None:
     packing = [each for each in collators if isinstance(each, PackingCollator)]
     if packing and not any(each.check for each in packing):
         return
-    is_in_wrapper = is_a(trainer.model, "FullyShardedDataParallel")
-    call = partial(_call_through_wrapper, trainer, model) if is_in_wrapper else None
+    call = caller_through_wrapper(trainer, model)
     try:
         with trainer.precision_plugin.forward_context():
             fault = PackingCheck(model, longest_row=longest_row(sampler), call=call).on_made_up_samples()
@@ -49,6 +48,11 @@ def refuse_leaks(trainer: Any, sampler: Any) -> None:
     if fault is not None:
         raise ValueError(f"{fault}; {ADVICE}. {_WAY_OUT}")
     record(Verdict(None))
+
+
+def caller_through_wrapper(trainer: Any, model: Any) -> Any:
+    """None if the model can be called as it is."""
+    return partial(_call_through_wrapper, trainer, model) if is_a(trainer.model, "FullyShardedDataParallel") else None
 
 
 def _call_through_wrapper(trainer: Any, model: Any, **inputs: Any) -> Any:
