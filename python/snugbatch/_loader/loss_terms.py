@@ -69,11 +69,14 @@ def weighing_of(dataset: Any, lengths: NDArray[np.float64], ignore_index: int) -
     places = places_to_mark(len(lengths))
     with random_state_kept():
         terms = [terms_of(dataset[place], ignore_index) for place in places]
-        if not terms or None in terms or terms != [terms_of(dataset[place], ignore_index) for place in places]:
+        if not terms or terms != [terms_of(dataset[place], ignore_index) for place in places]:
             return {}
         first = dataset[0]
-        if set(terms) == {1} and not _has_token_labels(first):
+        # A sample may have as many tokens as there are classes.
+        if terms.count(1) > terms.count(None) == len(terms) - terms.count(1) and not _has_token_labels(first):
             return {"weight": "samples"}
+        if None in terms:
+            return {}
         can_read_all = is_plain_data(dataset) or len(lengths) <= _MOST_READ
         shortfalls = [set(axis[places] - terms) for axis in lengths.T]
         if not (can_read_all and _may_be_masked(first)):

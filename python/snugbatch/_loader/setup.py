@@ -22,6 +22,7 @@ from snugbatch._loader.collating import Collate, OwnCollator
 from snugbatch._loader.feeds import DatasetFeed, Feed
 from snugbatch._loader.loss_terms import weighing_of, weight_in_stream
 from snugbatch._loader.stream_feed import STREAM_KEYWORDS, ReadOnce, StreamFeed
+from snugbatch._measuring.measure import measure_lengths
 
 _LOADER_KEYWORDS = inspect.signature(DataLoader).parameters.keys() - {"sampler", "shuffle", "batch_size", "drop_last"}
 _SAMPLER_KEYWORDS = {*inspect.signature(BatchSampler).parameters, *STREAM_KEYWORDS}
@@ -47,6 +48,8 @@ class Setup:
         if self.is_stream and isinstance(data, Iterator) and not hasattr(data, "state_dict"):
             self.data = ReadOnce(data)
         self.packs = self.keywords.get("sampler") == "packing" or isinstance(collate_fn, PackingCollator)
+        if not self.is_stream and _is_to_be_measured(lengths):
+            lengths = measure_lengths(data, lengths)
         #: A row for each sample, or a stream's function.
         self.lengths: Any = _length_function(lengths) if self.is_stream else as_table(lengths).copy()
         if not self.is_stream:
@@ -61,7 +64,8 @@ class Setup:
 
     def collate(self, keywords: Mapping[str, Any]) -> Collate:
         measures = self.check and not self.is_stream
-        return Collate(self.collate_fn, bool(_WEIGHING & keywords.keys()), self.packs, measures)
+        is_settled = bool(_WEIGHING & keywords.keys()) or "weight" in self._weighing_from_labels()
+        return Collate(self.collate_fn, is_settled, self.packs, measures)
 
     @staticmethod
     def has_budget(keywords: Mapping[str, Any]) -> bool:
@@ -138,12 +142,16 @@ def _is_stream(data: Any, lengths: Any, keywords: Mapping[str, Any]) -> bool:
         raise _arguments.wrong_type("data", "a data set that is indexed by sample, or an iterable of samples", data)
     is_indexed = hasattr(data, "__getitem__") and not isinstance(data, IterableDataset)
     for_streams = [name for name in STREAM_KEYWORDS if name in keywords]
-    if lengths is None or callable(lengths) or isinstance(lengths, str):
+    if _is_to_be_measured(lengths):
         return bool(for_streams) or not (is_indexed and isinstance(data, Sized))
     if not is_indexed or for_streams:
         why = f"`{for_streams[0]}` is for streams" if is_indexed else f"a {type(data).__name__} is read as a stream"
         raise TypeError(f"{why}, so `lengths` must be a function that gives a sample's length")
     return False
+
+
+def _is_to_be_measured(lengths: Any) -> bool:
+    return lengths is None or callable(lengths) or isinstance(lengths, str)
 
 
 def _is_splits(data: Any) -> bool:
