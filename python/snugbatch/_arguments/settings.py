@@ -35,7 +35,7 @@ class Keywords(TypedDict, total=False):
     shuffle: bool | None
     buckets: str | Sequence[float] | None
     max_repeat: float | None
-    oversize: Literal["error", "skip", "alone"] | None
+    oversize: Literal["error", "skip", "alone", "truncate", "split"] | None
     tail: Literal["split", "drop", "uneven"] | None
     accumulate: int | None
     size_multiple: int | None
@@ -153,6 +153,9 @@ _CHECKS |= {"earlier_cost": _CheckedModel, "earlier_time_model": _CheckedModel}
 LIMITS = {"max_padded", "max_total", "max_padded_per_axis", "max_total_per_axis"}
 LIMITS |= {"max_count", "max_cost", "cost", "quadratic", "overhead"}
 
+#: The values of `oversize` that cut samples. The planner knows neither: it sees pieces as samples.
+CUTTING = ("truncate", "split")
+
 _OWN_ARGUMENTS = ("rank", "world_size", "sampler", "weights", "order", "partition", "source_labels", "keep_apart")
 _KNOWN_ELSEWHERE_AS = {
     "batch_size": "`max_count`",
@@ -177,6 +180,11 @@ def checked(owner: str, keywords: Mapping[str, Any]) -> dict[str, Any]:
     return {name: _CHECKS[name](name, value) for name, value in keywords.items() if value is not None}
 
 
+def check_max_length(max_length: object, keywords: Mapping[str, Any]) -> None:
+    if max_length is not None and keywords.get("oversize") not in CUTTING:
+        raise ValueError('`max_length` is what long samples are cut to, so it needs `oversize` "truncate" or "split"')
+
+
 def has_functions(settings: Mapping[str, Any]) -> bool:
     return any(isinstance(value, _CheckedModel) for value in settings.values())
 
@@ -186,5 +194,10 @@ def for_extension(settings: Mapping[str, Any], world_size: int) -> dict[str, Any
 
     The garbage collector cannot see into C++, so a strong one would leak any model that owns its sampler.
     """
+    if settings.get("oversize") in CUTTING:
+        raise ValueError(
+            f'`oversize` "{settings["oversize"]}" changes samples, and this sampler has only their lengths; use a '
+            "Loader, or plan the pieces that cut_long gives"
+        )
     weak = {name: weakref.proxy(value) for name, value in settings.items() if isinstance(value, _CheckedModel)}
     return {**settings, **weak, "world_size": world_size}

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from snugbatch import _arguments
 from snugbatch._arguments.lengths import as_table
+from snugbatch._core import pieces as _pieces
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -26,8 +27,6 @@ def cut_long(lengths: ArrayLike, max_length: float) -> NDArray[Any]:
     A sampler plans the pieces by their lengths, ``pieces[:, 2] - pieces[:, 1]``. To truncate, keep the rows whose start
     is 0. For tokens, `Loader` does all this under ``oversize="split"`` or ``"truncate"``.
     """
-    from snugbatch._core import pieces as _pieces
-
     rows = _pieces.cut_long(as_table(lengths), _arguments.number("max_length", max_length))
     is_whole = (rows == np.floor(rows)).all() and (rows < 2**53).all()
     return rows.astype(np.int64) if is_whole else rows

@@ -2,73 +2,83 @@
 
 from __future__ import annotations
 
+import bisect
 import copy
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from snugbatch import _arguments
 from snugbatch._arguments.labels import Labels
 from snugbatch._arguments.lengths import as_table, as_weights
+from snugbatch._arguments.settings import CUTTING as CUTTING
 from snugbatch._arguments.settings import LIMITS
 from snugbatch._batches.dataset_order import check_size, is_plain_data
 from snugbatch._batches.sampler import BatchSampler
 from snugbatch._core.samplers import SampleError
 from snugbatch._cutting.cut_long import cut_long
 from snugbatch._cutting.long_sample import LongSample
+from snugbatch._private.callers import is_a
 from snugbatch._resuming.sample_marks import places_to_mark
 
-#: The values of `oversize` that cut. The planner knows neither: it sees pieces as samples.
-CUTTING = ("truncate", "split")
+#: Longer than any sample.
+_ENDLESS = 2**48
 _LABELS = ("partition", "keep_apart", "source_labels")
 _DECIDE_WHAT_FITS = {*LIMITS, "length_multiple", "min_count"}
 
 
-def longest_that_fits(keywords: Mapping[str, Any], longest: int) -> int:
-    """The most tokens, up to ``longest``, that a sample may have under a `BatchSampler`'s keywords.
+def piece_length(keywords: Mapping[str, Any], max_length: int | None = None) -> int:
+    """The most tokens, up to ``max_length``, that a sample may have under a sampler's keywords.
 
     The planner is asked, so that every limit counts as it does there. Of unequal ranks, the largest counts.
     """
+    most = _ENDLESS if max_length is None else _arguments.integer("max_length", max_length, 1)
     limits = {name: value for name, value in keywords.items() if name in _DECIDE_WHAT_FITS}
     if keywords.get("sampler") == "packing":
         limits["sampler"] = "packing"
     if keywords.get("rank_memory") is not None:
         limits["rank_memory"] = [max(keywords["rank_memory"])]
 
-    def fits(length: int) -> bool:
+    def is_too_long(length: int) -> bool:
         try:
             BatchSampler([length] * (limits.get("min_count") or 1), rank=0, world_size=1, **limits)
         except SampleError:
-            return False
-        return True
+            return True
+        return False
 
-    if fits(longest):
-        return longest
-    fitting, too_long = 0, longest
-    while too_long - fitting > 1:
-        middle = (fitting + too_long) // 2
-        fitting, too_long = (middle, too_long) if fits(middle) else (fitting, middle)
-    if not fitting:
+    # Upwards first, since a user's cost may not bear a huge length.
+    bound = 1
+    while bound < most and not is_too_long(bound):
+        bound *= 2
+    length = bisect.bisect(range(1, min(bound, most) + 1), False, lo=bound // 2, key=is_too_long)
+    if not length:
         raise ValueError(f'`oversize` "{keywords["oversize"]}" finds that not even one token fits; raise the limit')
-    return fitting
+    return length
 
 
-def token_counts(lengths: Any, policy: str) -> NDArray[np.int64]:
+def token_counts(lengths: Any, policy: str, first: int = 0) -> NDArray[np.int64]:
+    """``first`` is the index of the first sample, for errors."""
     table = as_table(lengths)
     if table.shape[1] != 1:
         raise ValueError(
             f'`oversize` "{policy}" cuts samples of one length, but these have {table.shape[1]}, and nothing says '
             'which parts of them belong together; shorten them beforehand, or set `oversize` to "skip" or "alone"'
         )
-    for index in np.flatnonzero(~np.isfinite(table) | (table < 0) | (table != np.floor(table)))[:1]:
+    for index in np.flatnonzero(~((table >= 0) & (table < _ENDLESS) & (table == np.floor(table))))[:1]:
         raise ValueError(
-            f'`oversize` "{policy}" cuts tokens or frames, but sample {index} has the length {table[index, 0]:g}. '
-            "A piece of audio would not match its transcript: without one, cut by the rows of cut_long; with one, "
-            'set `oversize` to "skip" or "alone"'
+            f'`oversize` "{policy}" cuts tokens or frames, but sample {first + index} has the length '
+            f"{table[index, 0]:g}. A piece of audio would not match its transcript: without one, cut by the rows of "
+            'cut_long; with one, set `oversize` to "skip" or "alone"'
         )
     return table[:, 0].astype(np.int64)
+
+
+def rows_of(counts: Any, max_length: int, policy: str) -> NDArray[np.int64]:
+    return cut_long(counts if policy == "split" else np.minimum(counts, max_length), max_length)
 
 
 class Pieces:
@@ -92,11 +102,6 @@ class Pieces:
             for origin in np.unique(self.origins[self._cut[places_to_mark(len(self._cut))]]).tolist():
                 self._whole.update(self._long(dataset[origin], origin).whole)
 
-    @classmethod
-    def of_at_most(cls, max_length: int, dataset: Any, counts: NDArray[np.int64], policy: str) -> Pieces:
-        rows = cut_long(counts, max_length)
-        return cls(dataset, counts, rows if policy == "split" else rows[rows[:, 1] == 0], policy)
-
     def __len__(self) -> int:
         return len(self.rows)
 
@@ -118,14 +123,18 @@ class Pieces:
         origin, start, stop = self.rows[index].tolist()
         return sample if stop - start == self._counts[origin] else self._long(sample, origin).piece(start, stop)
 
-    def keywords_for(self, keywords: Mapping[str, Any]) -> dict[str, Any]:
-        """A `BatchSampler`'s keywords for the whole samples, as those for the pieces."""
+    def keywords_for(self, keywords: Mapping[str, Any], read: Callable[[Any], Any] | None = None) -> dict[str, Any]:
+        """A `BatchSampler`'s keywords for the whole samples, as those for the pieces.
+
+        ``read(function)`` gives ``function(dataset)`` from another process, where this one may not read samples.
+        """
         followed = {name: value for name, value in keywords.items() if name != "oversize"}
         for name in _LABELS:
             if keywords.get(name) is not None:
                 followed[name] = self._labels(name, keywords[name])
         if keywords.get("weights") is not None:
-            followed["weights"] = self.weights(keywords["weights"])
+            weights = partial(_weights_in, self._counts, self.rows, self.policy, keywords["weights"])
+            followed["weights"] = read(weights) if read and len(self._cut) else self.weights(keywords["weights"])
         return followed
 
     def _labels(self, name: str, given: Any) -> Labels:
@@ -143,7 +152,8 @@ class Pieces:
         given = as_weights(given, len(self._counts))
         weights, cut = given[self.origins], self._cut
         for unpredicted in (0, 1):
-            if (weights[cut] == self._counts[self.origins[cut]] - unpredicted).all():
+            is_count = (weights[cut] == self._counts[self.origins[cut]] - unpredicted).all()
+            if is_count and (not unpredicted or next(self._long_samples())[1].loss_tokens()[1]):
                 weights[cut] = self.lengths[cut] - unpredicted
                 return weights
         if (given == 1).all():
@@ -163,8 +173,9 @@ class Pieces:
         origins = self.origins[self._cut]
         firsts = np.flatnonzero(np.diff(origins, prepend=-1))
         # Hugging Face's data sets give arrays many times as fast as lists.
-        is_stored = getattr(self.dataset, "format", {}) and hasattr(self.dataset, "with_format")
-        source = self.dataset.with_format("numpy") if is_stored and not self.dataset.format["type"] else self.dataset
+        source = self.dataset
+        if is_a(source, "DatasetInfoMixin") and source.format["type"] is None:
+            source = source.with_format("numpy", columns=source.format["columns"])
         for origin, bounds in zip(
             origins[firsts].tolist(), np.split(self.rows[self._cut, 1:], firsts[1:]), strict=True
         ):
@@ -201,6 +212,10 @@ class Pieces:
         return np.concatenate(next(iter(by_rule.values())))
 
 
+def _weights_in(counts: Any, rows: Any, policy: str, given: Any, dataset: Any) -> NDArray[np.float64]:
+    return Pieces(dataset, counts, rows, policy).weights(given)
+
+
 def cut_to_fit(
     dataset: Any, lengths: Any, keywords: Mapping[str, Any], max_length: int | None = None
 ) -> tuple[Pieces, dict[str, Any]]:
@@ -209,9 +224,6 @@ def cut_to_fit(
     ``lengths`` are exact counts of tokens. Samples are cut to what the limits allow, or to ``max_length`` if less.
     """
     policy = keywords["oversize"]
-    counts = token_counts(lengths, policy)
-    longest = int(counts.max(initial=1))
-    pieces = Pieces.of_at_most(
-        longest_that_fits(keywords, min(longest, max_length or longest)), dataset, counts, policy
-    )
+    counts, longest = token_counts(lengths, policy), piece_length(keywords, max_length)
+    pieces = Pieces(dataset, counts, rows_of(counts, longest, policy), policy)
     return pieces, pieces.keywords_for(keywords)

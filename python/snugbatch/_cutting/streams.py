@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from snugbatch._cutting.cut_long import cut_long
 from snugbatch._cutting.long_sample import LongSample
-from snugbatch._cutting.pieces import token_counts
+from snugbatch._cutting.pieces import rows_of, token_counts
 from snugbatch._streams.source import has_state, to_load_into
 
 
@@ -20,7 +19,8 @@ from snugbatch._streams.source import has_state, to_load_into
 class Cutter:
     policy: str
     max_length: int
-    length: Callable[[Any], Any]
+    #: None where the samples are their own lengths.
+    length: Callable[[Any], Any] | None
     weights: Callable[[Any], Any] | None
 
     def source_of_pieces(self, source: Any) -> Any:
@@ -28,14 +28,15 @@ class Cutter:
 
     def pieces_of(self, sample: Any, position: int) -> list[Any]:
         """The user's functions go on to measure the pieces, so they must be seen to do that rightly."""
-        length = self.length(sample)
+        measure = self.length or float
+        length = measure(sample)
         if np.ndim(length) == 0 and not length > self.max_length:
             return [sample]
         count = int(token_counts([length], self.policy, position)[0])
         long = LongSample(sample, position, count, self.policy)
-        rows = cut_long([count], self.max_length)[: None if self.policy == "split" else 1].tolist()
+        rows = rows_of([count], self.max_length, self.policy).tolist()
         pieces = [long.piece(start, stop) for _, start, stop in rows]
-        if [self.length(piece) for piece in pieces] != [stop - start for _, start, stop in rows]:
+        if [measure(piece) for piece in pieces] != [stop - start for _, start, stop in rows]:
             long.refuse("the function for its length does not give that of a piece; let it count the tokens")
         if self.weights is not None and len(pieces) > 1:
             whole = self.weights(sample)

@@ -42,6 +42,11 @@ class Loader(Reader):
     Those collators also tell from the labels what the loss is a mean over: the predicted tokens, the labelled tokens or
     the samples. For any other loss, and with your own ``collate_fn``, ``loss_scale`` needs ``weight`` or ``weights``.
 
+    ``oversize="truncate"`` cuts a long sample to what the limits hold, or to ``max_length`` if that is less, and
+    ``"split"`` makes it several such pieces, which loses no token. Every column with an entry for each token is cut,
+    and the weights and labels follow. A batch's ``indices`` are those of the pieces' samples, or in a stream the
+    pieces' own positions. What cannot be cut rightly, such as audio with a transcript, raises ValueError.
+
     Args:
         data: A data set that is indexed by sample, or a stream: an iterable, or a function from the epoch to one.
         lengths: A number or a row for each sample, as from `measure_lengths`. Or what to measure: a column's name, or

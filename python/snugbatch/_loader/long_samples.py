@@ -58,14 +58,18 @@ class Cut(NamedTuple):
 
 
 class _CutFeed(Feed):
+    _cut: Cut
+
     def _prepare(self, keywords: Mapping[str, Any]) -> None:
         self._policy: str = keywords["oversize"]
         self._keywords = {name: value for name, value in keywords.items() if name != "max_length"}
-        self._fitting = piece_length(keywords, keywords.get("max_length"))
-        self._use(Cut(self._fitting))
+        #: The longest piece that the limits hold, and the cut with which an epoch starts.
+        self._fitting, self._usual = piece_length(keywords), Cut(piece_length(keywords, keywords.get("max_length")))
+        self._use(self._usual)
 
     def _use(self, cut: Cut) -> None:
-        self._cut = cut
+        """Plans the pieces of this cut."""
+        raise NotImplementedError
 
     def _shortened(self, cut: Cut, state: dict[str, Any]) -> Cut:
         """The cut to go on with, where the pieces of a saved one no longer fit."""
@@ -76,9 +80,9 @@ class _CutFeed(Feed):
 
     def _cut_at(self, place: Place) -> Cut:
         if place.state is None or self._starts_afresh(place):
-            return Cut(self._fitting)
+            return self._usual
         state = place.state()
-        saved = Cut.saved_in(state) or Cut(self._fitting)
+        saved = Cut.saved_in(state) or self._usual
         return self._shortened(saved, state) if saved.longest > self._fitting else saved
 
     def move_to(self, place: Place) -> None:
@@ -99,12 +103,14 @@ class _CutFeed(Feed):
             try:
                 batch, collated, after = next(reading)
             except StopIteration as stop:
-                self._end = self._with_cut(stop.value)
-                return self._end
+                return self._with_cut(stop.value)
             yield batch, collated, self._with_cut(after)
 
     def _with_cut(self, place: Place) -> Place:
-        return place if place.state is None else place._replace(state=partial(self._cut.written_in, place.state))
+        marked = place if place.state is None else place._replace(state=partial(self._cut.written_in, place.state))
+        if place is self._end:
+            self._end = marked
+        return marked
 
 
 class CutDatasetFeed(_CutFeed, DatasetFeed):
@@ -155,7 +161,7 @@ class CutDatasetFeed(_CutFeed, DatasetFeed):
 
     def _refuse_longer_limit(self, cut: Cut, pieces: Pieces) -> None:
         """Only the limits keep the planner from the pieces that have been replaced."""
-        if len(_between(pieces.rows, cut.longest, piece_length(self._keywords))):
+        if len(_between(pieces.rows, cut.longest, self._fitting)):
             raise CheckpointError(
                 f'`oversize` "{self._policy}" has cut pieces to {cut.longest} in the middle of this epoch, and goes on '
                 "only under limits that hold no longer sample; set them so until the epoch ends"

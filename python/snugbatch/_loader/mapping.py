@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 #: What shapes a batch. The other keywords draw, drop, order or weigh samples for training.
 _KEPT = {*_settings.LIMITS, "sampler", "time_model", "oversize", "partition", "partition_by", "keep_apart"}
-_KEPT |= {"length_multiple", "size_multiple", "max_shapes", "buffer_size", "worker_source"}
+_KEPT |= {"length_multiple", "size_multiple", "max_shapes", "max_length", "buffer_size", "worker_source"}
 _KEPT |= {"rank", "world_size", "rank_memory", "rank_speed"}
 
 _Pairs = list[tuple[Batch[Any], list[Any]]]

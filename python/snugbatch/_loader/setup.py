@@ -20,12 +20,13 @@ from snugbatch._collators.collate import PackingCollator, PaddingCollator
 from snugbatch._loader.arrays import as_sequence, is_tokens, parts_of
 from snugbatch._loader.collating import Collate, OwnCollator
 from snugbatch._loader.feeds import DatasetFeed, Feed
+from snugbatch._loader.long_samples import CutDatasetFeed, CutStreamFeed
 from snugbatch._loader.loss_terms import weighing_of, weight_in_stream
 from snugbatch._loader.stream_feed import STREAM_KEYWORDS, ReadOnce, StreamFeed
 from snugbatch._measuring.measure import measure_lengths
 
 _LOADER_KEYWORDS = inspect.signature(DataLoader).parameters.keys() - {"sampler", "shuffle", "batch_size", "drop_last"}
-_SAMPLER_KEYWORDS = {*inspect.signature(BatchSampler).parameters, *STREAM_KEYWORDS}
+_SAMPLER_KEYWORDS = {*inspect.signature(BatchSampler).parameters, *STREAM_KEYWORDS, "max_length"}
 _BUDGETS = _settings.LIMITS - {"cost", "quadratic", "overhead"}
 _WEIGHING = {"weight", "weights", "weight_axis"}
 
@@ -80,6 +81,9 @@ class Setup:
         if not _WEIGHING & keywords.keys():
             keywords = {**keywords, **self._weighing_from_labels()}
         options = {**self.options, **other_options}
+        if keywords.get("oversize") in _settings.CUTTING:
+            kind = CutStreamFeed if self.is_stream else partial(CutDatasetFeed, read=self.read)
+            return kind(data, lengths, keywords, collate, options)
         return (StreamFeed if self.is_stream else DatasetFeed)(data, lengths, keywords, collate, options)
 
     def _weighing_from_labels(self) -> dict[str, Any]:
@@ -134,6 +138,7 @@ def _check_keywords(keywords: Mapping[str, Any], options: Mapping[str, Any]) -> 
         raise ValueError("with in_order=False, updates would be broken up and no position could be saved; leave it out")
     if isinstance(keywords.get("rank"), str):
         raise ValueError("a Loader gives one rank's batches, and no framework deals them out again; leave `rank` out")
+    _settings.check_max_length(keywords.get("max_length"), keywords)
     _settings.checked("Loader", {name: value for name, value in keywords.items() if name not in _SAMPLER_KEYWORDS})
 
 

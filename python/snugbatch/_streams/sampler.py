@@ -13,6 +13,8 @@ from snugbatch._arguments.labels import label_text
 from snugbatch._batches.batch import Batch, budgets_in
 from snugbatch._batches.score import Figures
 from snugbatch._core import samplers as _samplers
+from snugbatch._cutting.pieces import piece_length
+from snugbatch._cutting.streams import Cutter
 from snugbatch._private.datasets import is_hugging_face_stream, is_split_by_node
 from snugbatch._ranks.placement import Placement, Rank
 from snugbatch._ranks.watch import PassCheck
@@ -74,6 +76,8 @@ class StreamingSampler(PlanningSampler[StreamPass], Generic[T]):
         partition: Gives a sample's label, an integer or a string. No batch mixes labels.
         sync_seed: Ranks that are ``sharded`` and have the same one draw similar lengths at each step.
         inexact_resume: Where the source replays differently, a resume warns and goes on, in place of an error.
+        max_length: What ``oversize="truncate"`` or ``"split"`` cuts samples to, if less than the limits hold. Each
+            piece then counts as a sample of the stream, and is measured, weighed and labelled as one.
         **settings: The limits and options of `BatchSampler`.
     """
 
@@ -95,6 +99,7 @@ class StreamingSampler(PlanningSampler[StreamPass], Generic[T]):
         partition: Callable[[T], int | str] | None = None,
         sync_seed: int = 0,
         inexact_resume: bool = False,
+        max_length: int | None = None,
         **settings: Unpack[_settings.Keywords],
     ) -> None:
         if isinstance(source, str | bytes | Mapping) or not (_is_iterable(source) or callable(source)):
@@ -111,6 +116,11 @@ class StreamingSampler(PlanningSampler[StreamPass], Generic[T]):
         self._length = None if length is None else _arguments.function("length", length)
         self._weights = None if weights is None else _arguments.function("weights", weights)
         self._settings = _settings.checked(type(self).__name__, settings)
+        _settings.check_max_length(max_length, settings)
+        self._cutter = None
+        if self._settings.get("oversize") in _settings.CUTTING:
+            longest = piece_length({**settings, "sampler": sampler}, max_length)
+            self._cutter = Cutter(self._settings.pop("oversize"), longest, self._length, self._weights)
         self._settings |= {"packing": sampler == "packing", "sharded": _arguments.flag("sharded", sharded)}
         self._partition = None if partition is None else _arguments.function("partition", partition)
         if _arguments.integer("sync_seed", sync_seed, 0, 2**64 - 1):
@@ -198,7 +208,10 @@ class StreamingSampler(PlanningSampler[StreamPass], Generic[T]):
         source = self._source_for(epoch, stream.source_pass())
         if isinstance(source, Interleaved):
             stream.source_mixes(source._fingerprint())
-        return source
+        return self._in_pieces(source)
+
+    def _in_pieces(self, source: Any) -> Any:
+        return source if self._cutter is None else self._cutter.source_of_pieces(source)
 
     def _source_for(self, epoch: int, source_pass: int | None) -> Any:
         source, number = self._source, epoch if source_pass is None else source_pass
@@ -244,7 +257,7 @@ class StreamingSampler(PlanningSampler[StreamPass], Generic[T]):
         settings = _settings.for_extension(self._settings, self.world_size)
         return Figures(
             **_samplers.stream_figures(
-                settings, epoch, lambda number: iter(self._source_for(epoch, number)), self._ruler()
+                settings, epoch, lambda number: iter(self._in_pieces(self._source_for(epoch, number))), self._ruler()
             )
         )
 
