@@ -30,7 +30,7 @@ BAD_SETTINGS = [
     ("shuffle", [], ["no", 2]),
     ("buckets", ["mass:0", "many", "\ud800", "a\0b", [3, 1], [NAN]], [30, ["a"]]),
     ("max_repeat", [-0.1, 5, NAN], ["5%"]),
-    ("oversize", ["truncate"], [True]),
+    ("oversize", ["shorten"], [True]),
     ("tail", ["pad"], [1]),
     ("accumulate", [0, -1, 2**62], [1.5]),
     ("size_multiple", [0, -8], ["8"]),

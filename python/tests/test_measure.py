@@ -19,11 +19,6 @@ SECONDS = [1, 0.5, 2, 0.25]
 TEXTS = ["a b c", "", "b b b b b"]
 
 
-@pytest.fixture(autouse=True)
-def own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("SNUGBATCH_CACHE", str(tmp_path / "cache"))
-
-
 def measured(*arguments, **keywords):
     return measure_lengths(*arguments, **keywords).tolist()
 
@@ -167,6 +162,21 @@ def test_tokenizers_of_each_kind_and_their_options(tmp_path):
     assert measured(TEXTS, tokenizer=tokenizer, tokenizer_kwargs={"truncation": True, "max_length": 4}) == [4, 2, 4]
     assert measured(TEXTS, tokenizer=tokenizer, tokenizer_kwargs={"padding": True}) == [5, 2, 7]
     assert measured([["a", "b"]], tokenizer=tokenizer, tokenizer_kwargs={"is_split_into_words": True}) == [4]
+
+
+@pytest.mark.parametrize("table", [list, datasets.Dataset.from_list])
+def test_without_a_field_ids_are_counted_without_their_padding(table):
+    rows = [{"input_ids": [5, 6, 0], "attention_mask": mask} for mask in ([1, 1, 0], [0, 0, 0], [1, 1, 1])]
+    assert measured(table(rows)) == [2, 0, 3]
+    assert measured(table(rows), "input_ids") == [3, 3, 3]
+
+
+def test_an_input_and_its_label_are_not_taken_for_two_tokens():
+    pairs = [(torch.zeros(7, 80), 1), (torch.zeros(9, 80), 0)]
+    assert measured(pairs) == measured([list(pair) for pair in pairs], 0) == [7, 9]
+    assert measured([(5, 6, 7)]) == [3]
+    with pytest.raises(ReadError, match="parts are of several kinds"):
+        measure_lengths([list(pair) for pair in pairs])
 
 
 def test_a_chats_tools_are_counted():

@@ -14,7 +14,6 @@ from snugbatch._core import command
 
 @pytest.fixture(autouse=True)
 def paths(tmp_path, monkeypatch):
-    monkeypatch.setenv("SNUGBATCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
     return [str(path.relative_to(tmp_path)) for path in write_folder(tmp_path / "clips")]
 

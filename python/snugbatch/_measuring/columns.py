@@ -57,6 +57,8 @@ def _shape_of(value: Any) -> Sequence[int]:
         return tuple(value.shape)
     if not _is_sequence(value):
         raise TypeError("it is no array or list, as the first sample's is")
+    if len(value) and _is_sequence(value[0]) != _is_sequence(value[-1]):
+        raise TypeError("its parts are of several kinds; give the number of the one to measure as the `field`")
     has_rows = len(value) and _is_sequence(value[0]) and _is_sequence(value[-1]) and len(value[0]) == len(value[-1])
     return (len(value), *_shape_of(value[0])) if has_rows else (len(value),)
 
@@ -79,6 +81,8 @@ class Column:
     field: str | None
     tokenizer: Any
     options: Mapping[str, Any]
+    #: Only its entries that are not 0 count.
+    is_mask: bool = False
 
     def __post_init__(self) -> None:
         stored = str(self.samples.stored(self.field))
@@ -123,7 +127,7 @@ class Column:
     def work(self, needs_identity: bool) -> Work:
         count, take, is_plain = len(self.samples), self._values, self.samples.is_plain
         if self._is_stored_list:
-            return Work(count, self._stored_lengths, UNKNOWN, False, stretch=10_000)
+            return Work(count, self._stored_lengths, UNKNOWN, False, stretch=1024)
         if not is_plain and (self.names_files or self.kind in ("text", "chat")):
             # These are small, and reading them once here leaves the workers no data set to share.
             held = take(0, count)
@@ -153,14 +157,19 @@ class Column:
     def _stored_lengths(self, start: int, stop: int) -> Rows:
         import pyarrow.compute
 
-        sizes = pyarrow.compute.list_value_length(self.samples.arrays(self.field, start, stop))
-        counts = np.asarray(sizes.to_numpy(), np.float64)
+        lists = self.samples.arrays(self.field, start, stop)
+        counts = np.asarray(pyarrow.compute.list_value_length(lists).to_numpy(), np.float64)
         for missing in np.flatnonzero(np.isnan(counts))[:1]:
             raise self._misfit(start + missing, None, None)
+        if self.is_mask:
+            before = np.concatenate([[0], np.cumsum(pyarrow.compute.list_flatten(lists).to_numpy() != 0)])
+            counts = np.diff(before[np.cumsum(counts).astype(np.int64)], prepend=0).astype(np.float64)
         return counts[:, np.newaxis]
 
     def _measurer(self) -> Callable[[list[Any], int], Sequence[Any]]:
         """It takes values, and the index of the first."""
+        if self.is_mask:
+            return lambda masks, _: [np.count_nonzero(np.asarray(mask)) for mask in masks]
         if self.kind == "audio":
             soundfile = soundfile_library()
             return lambda values, start: [self._seconds(value, at, soundfile) for at, value in enumerate(values, start)]

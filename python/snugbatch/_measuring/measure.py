@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snugbatch import _arguments
-from snugbatch._arguments.lengths import as_table
+from snugbatch._arguments.lengths import as_table, is_number
 from snugbatch._manifest import ReadError
 from snugbatch._measuring import cache as _cache
 from snugbatch._measuring import tokens
@@ -24,6 +24,7 @@ from snugbatch._measuring.samples import Samples, samples_of
 from snugbatch._measuring.workers import Rows, Work, measure_all
 from snugbatch._ranks.placement import Placement
 
+_PREPARED_COLUMNS = ("input_ids", "input_values", "input_features")
 _TEXT_COLUMNS = ("messages", "text")
 _AUDIO_COLUMNS = ("audio", "audio_filepath", "audio_path", "wav", "path", "file", "file_name")
 #: How many samples a rank measures itself before it takes another's lengths that the cache may not keep.
@@ -58,7 +59,8 @@ def measure_lengths(
         data: A Hugging Face data set, a frame, a list or any map-style data set. Or a path: anything that `audio_files`
             takes, a JSON Lines, CSV or Parquet table, a saved data set, or a text file with one sample a line.
         field: A column's name or dotted path, or a list of those with one for each axis. Or a function of a sample,
-            which gives a number or a row of up to four. It may be left out where only one column is meant.
+            which gives a number or a row of up to four. Without it, the usual column or a tuple's first part is
+            measured, and ``input_ids`` are counted without the padding that an ``attention_mask`` marks.
         tokenizer: One of Transformers or of the tokenizers library, a model's name, or a function from text to tokens.
         tokenizer_kwargs: What training gives the tokenizer, such as ``{"truncation": True, "max_length": 512}``.
         jobs: The most processes that work at once, on Linux. The default is one for each core, up to 16, but only this
@@ -109,20 +111,26 @@ class Measurer:
                 raise _arguments.wrong_type("field", "a column's name, a list of names, or a function", field)
             if each is not None:
                 samples.check_field(str(each))
-            columns.append(Column(samples, None if each is None else str(each), self.tokenizer, self.options))
+            if field is None and each == "input_ids" and "attention_mask" in samples.names():
+                columns.append(Column(samples, "attention_mask", None, {}, is_mask=True))
+            else:
+                columns.append(Column(samples, None if each is None else str(each), self.tokenizer, self.options))
         if not 1 <= len(columns) <= 4:
             raise ValueError(f"`field` must name 1 to 4 columns, one for each axis, got {len(columns)}")
         return columns
 
     def _usual_field(self, samples: Samples) -> str | None:
         names = samples.names()
+        if not names and len(samples) and _is_record(samples.rows(0, 1)[0]):
+            return "0"
         if not names or {"array", "sampling_rate"} <= set(names) or {"bytes", "path"} == set(names):
             return None
         if self.tokenizer is not None:
             usual = [name for name in _TEXT_COLUMNS if name in names]
         else:
             audio = [name for name in _AUDIO_COLUMNS if name in names][:1]
-            usual = [name for name in ("input_ids", *audio) if name in names]
+            prepared = [name for name in _PREPARED_COLUMNS if name in names]
+            usual = prepared if prepared and "input_ids" not in names else [*prepared, *audio]
         if len(usual) != 1 and len(names) != 1:
             raise ValueError(
                 f"the data has the columns {', '.join(map(str, names))}; name the `field` to measure"
@@ -171,6 +179,11 @@ class Measurer:
         if is_complete:
             return _cache.cached(self.folder, key, measure)
         return _cache.shared(self.folder, key, measure, agrees) if _has_other_ranks() else measure()
+
+
+def _is_record(sample: Any) -> bool:
+    """Such as an input and its label, as against a tuple of token ids or of messages."""
+    return isinstance(sample, tuple) and not all(is_number(part) or isinstance(part, Mapping) for part in sample)
 
 
 def _has_other_ranks() -> bool:
