@@ -11,6 +11,7 @@ option(SNUGBATCH_BUILD_CLI "Build the snugbatch command" ${PROJECT_IS_TOP_LEVEL}
 option(SNUGBATCH_BUILD_COMPILED "Build and install snugbatch::compiled even if nothing links it" ${PROJECT_IS_TOP_LEVEL})
 option(SNUGBATCH_BUILD_IO "Provide snugbatch::io even if nothing built here needs it" OFF)
 option(SNUGBATCH_BUILD_PYTHON "Build the Python extension" OFF)
+option(SNUGBATCH_FETCH "Fetch a library that is not installed, with git" ON)
 option(SNUGBATCH_INSTALL "Install the headers and the package config" ${PROJECT_IS_TOP_LEVEL})
 option(SNUGBATCH_WERROR "Treat warnings in snugbatch's own programs as errors" OFF)
 

@@ -1,9 +1,10 @@
 # snugbatch_require(NAME [OLDEST]) provides a dependency's usual target: from the system if it is there, else fetched.
+# With SNUGBATCH_FETCH off, each one that is missing is an error that names its package.
 include(FetchContent)
 
 # Fetched libraries are static, and the Python extension links them.
 function(snugbatch_fetch name repository tag)
-  message(STATUS "snugbatch: ${name} is not installed; fetching ${tag} from ${repository}")
+  message(STATUS "snugbatch: fetching ${name} ${tag} from ${repository}")
   string(TOUPPER ${name} upper_name)
   find_package(Git QUIET)
   if(NOT Git_FOUND AND NOT FETCHCONTENT_SOURCE_DIR_${upper_name} AND NOT FETCHCONTENT_FULLY_DISCONNECTED)
@@ -42,6 +43,17 @@ function(snugbatch_fetch_zlib)
   endif()
 endfunction()
 
+function(snugbatch_debian_package name result)
+  string(TOLOWER "lib${name}-dev" package)
+  set(package_ZLIB zlib1g-dev)
+  set(package_nlohmann_json nlohmann-json3-dev)
+  set(package_doctest doctest-dev)
+  if(DEFINED package_${name})
+    set(package ${package_${name}})
+  endif()
+  set(${result} ${package} PARENT_SCOPE)
+endfunction()
+
 function(snugbatch_require name)
   if(TARGET ${name}::${name})
     return()
@@ -50,6 +62,16 @@ function(snugbatch_require name)
   if(TARGET ${name}::${name})
     return()
   endif()
+
+  snugbatch_debian_package(${name} package)
+  string(TOUPPER ${name} upper_name)
+  if(NOT SNUGBATCH_FETCH AND NOT FETCHCONTENT_SOURCE_DIR_${upper_name})
+    string(JOIN " " wanted ${name} ${ARGN})
+    message(SEND_ERROR "snugbatch needs ${wanted}, which is not installed. Debian's package is ${package}.")
+    add_library(${name}::${name} INTERFACE IMPORTED GLOBAL)  # A stand-in, so that one run names all that are missing.
+    return()
+  endif()
+  message(STATUS "snugbatch: ${name} is not installed (Debian's package is ${package})")
 
   if(name STREQUAL "range-v3")
     snugbatch_fetch(range-v3 https://github.com/ericniebler/range-v3.git 0.12.0)
