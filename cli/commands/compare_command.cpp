@@ -12,8 +12,8 @@ namespace {
 
 std::string comparison_text(const input_summary& summary, const std::vector<variant>& variants) {
   const variant& first = variants.front();
-  std::vector<std::vector<std::string>> rows{
-      {"sampler", "steps", "padding", "idle", "waste", "attention", "overhead", "bias", "repeat", "drift", "time", ""}};
+  std::vector<std::vector<std::string>> rows{{"sampler", "steps", "padding", "waiting", "waste", "attention",
+                                              "overhead", "bias", "repeat", "drift", "time", ""}};
   std::vector<std::string> notices;
   for (const variant& each : variants) {
     if (!each.result) {
@@ -41,7 +41,12 @@ std::string comparison_text(const input_summary& summary, const std::vector<vari
 
 std::string comparison_json(const input_summary& summary, const std::vector<variant>& variants) {
   json report{{"format", summary.format}, {"fields", summary.fields}, {"samples", summary.samples()}};
+  report["imitations"] = json::array();
   for (const variant& each : variants) {
+    if (each.imitated) {
+      add_figures(report["imitations"].emplace_back(json{{"name", each.name}}), *each.result);
+      continue;
+    }
     json& row = report["variants"].emplace_back(json{{"name", each.name},
                                                      {"sampler", each.given ? "given" : each.settings.sampler_name()},
                                                      {"flags", each.given ? "" : flags_of(each.settings)}});

@@ -7,6 +7,7 @@
 
 #include "cli/output/terminal.hpp"
 #include "cli/output/text.hpp"
+#include "cli/planning/imitations.hpp"
 #include "cli/planning/planner.hpp"
 #include "cli/reports/plan_report.hpp"
 
@@ -115,7 +116,7 @@ void add_alternatives(const io::manifest& source, const input_summary& input, st
   for (const detail::sampler_variant& shared : detail::sampler_variants(given.limits, given.options)) {
     if (shared.streams || shared.kind != given.kind) variants.push_back(variant_from(shared, given));
   }
-  // What most people do today comes last, just above the verdict on it.
+  // The row of a fixed size builds on the random one.
   std::ranges::stable_partition(variants,
                                 [](const variant& each) { return each.settings.kind != sampler_kind::random; });
   if (source.size() > 0) add_fixed_size(input, variants);
@@ -157,6 +158,8 @@ std::vector<variant> compare_samplers(io::manifest& source, const input_summary&
       tried.refusal = with_flag_names(error.what());
     }
   }
+  const std::vector<variant> peers = imitate_peers(source, variants.front());
+  variants.insert(variants.begin() + 1, peers.begin(), peers.end());
   variants.insert(variants.begin() + 1, given.begin(), given.end());
   return variants;
 }
@@ -213,6 +216,13 @@ std::vector<std::string> notices_of(const variant& each, const variant& first) {
 std::string verdict(const std::vector<variant>& variants) {
   const figures& ours = *variants.front().result;
   auto other = std::ranges::find_if(variants, [](const variant& each) { return each.given && each.result->steps > 0; });
+  const auto peers = std::ranges::find_if(variants, &variant::imitated);
+  if (other == variants.end() && peers != variants.end()) {
+    const auto random = std::ranges::find(variants, "random", &variant::name);
+    return concat("Bucketing wastes ", waste_range(ours), " of GPU time. An imitation of Lhotse's buckets wastes ",
+                  waste_range(*peers[0].result), ", and one of group_by_length ", waste_range(*peers[1].result), '.',
+                  random->result ? " Random batches waste " + waste_range(*random->result) + '.' : "");
+  }
   if (other == variants.end()) {
     other = std::ranges::find_if(variants, [](const variant& each) { return !each.given && each.name == "random"; });
   }

@@ -34,6 +34,8 @@ struct variant {
   bool drawn = false;
   /// Whether it is a plan from a file, and not one of our samplers.
   bool given = false;
+  /// Whether it imitates another library.
+  bool imitated = false;
 
   /// None if the settings were refused.
   std::optional<figures> result{};
@@ -46,7 +48,7 @@ struct variant {
 void draw_step(std::span<const batch> batches, std::vector<drawn_step>& drawn);
 
 /// Plans the lengths in every way that makes sense. The first variant is bucketing with `settings` as they are;
-/// if that is refused, it throws. The rows of the `given` plans follow it.
+/// if that is refused, it throws. The rows of the `given` plans follow it, and then the imitations of other libraries.
 [[nodiscard]] std::vector<variant> compare_samplers(io::manifest& source, const input_summary& input,
                                                     const plan_settings& settings, const std::vector<variant>& given);
 
@@ -65,8 +67,8 @@ void draw_step(std::span<const batch> batches, std::vector<drawn_step>& drawn);
 /// The warnings and the special samples of `each` that `first` does not have too, each led by its name.
 [[nodiscard]] std::vector<std::string> notices_of(const variant& each, const variant& first);
 
-/// What the first variant saves against the first given plan, or else against random batches, in a sentence; empty if
-/// there is nothing to say.
+/// What the first variant saves against the first given plan, or else how it compares with the imitations and
+/// with random batches; empty if there is nothing to say.
 [[nodiscard]] std::string verdict(const std::vector<variant>& variants);
 
 }  // namespace snugbatch::cli

@@ -208,7 +208,7 @@ html timeline_section(const cluster_report& report) {
     return section("timeline", "Pipeline timeline", "There is none: no pipeline of up to 64 stages was run.", {});
   }
   html content = legend(std::vector<bar_part>{
-      {"forward", "forward"}, {"backward", "backward"}, {"gap", "idle"}, {"communication", "all-reduce"}});
+      {"forward", "forward"}, {"backward", "backward"}, {"gap", "waiting"}, {"communication", "all-reduce"}});
   const double full_ms = std::ranges::max_element(all, {}, &timeline::end_ms)->end_ms();
   for (const auto& drawn : all) content += captioned(drawn.title, drawn.caption, timeline_chart(drawn, full_ms));
   return section("timeline", "Pipeline timeline",

@@ -56,7 +56,7 @@ std::string plan_report_text(const figures& result, const plan_settings& setting
       {"  attention", percent(result.waste_attention), "if long rows take extra time, as with attention"},
       {"  overhead", percent(result.waste_overhead), "if each row takes some time whatever its length"},
       {"padding", percent(result.padding), "of the batches' cost is not real length"},
-      {"idle", percent(result.idle), "of GPU time is spent waiting for the step's slowest batch"},
+      {"waiting", percent(result.idle), "of GPU time is spent waiting for the step's slowest batch"},
       {"repeat", repeat_text(result),
        std::isnan(result.repeat) ? "give the next epoch's plan too, to learn how many batch-mates meet again"
                                  : "of batch-mates meet again next epoch"},

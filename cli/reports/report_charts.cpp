@@ -155,7 +155,7 @@ html steps_chart(const variant& drawn, double full_time) {
       const drawn_batch batch = rank < step.batches.size() ? step.batches[rank] : drawn_batch{};
       const double top = margin + pitch * static_cast<double>(rank);
       chart +=
-          html::format("<g><title>GPU {}, step {}: real {}, padding {}, idle {}</title>{}{}</g>", rank, number,
+          html::format("<g><title>GPU {}, step {}: real {}, padding {}, waiting {}</title>{}{}</g>", rank, number,
                        rounded(batch.real, 4), rounded(std::max(batch.cost - batch.real, 0.0), 4),
                        rounded(step.time - batch.cost, 4), svg_box("idle", left, step.time * scale, top, pitch - 2),
                        batch_row(batch, left, scale, top, pitch - 2));

@@ -49,12 +49,12 @@ std::array<bar_part, 3> time_parts(const figures& result) {
   // `padding` is a share of the batches' cost; here all three are shares of the GPUs' time, so that they add up.
   return {{{"real", "real", 1 - result.waste},
            {"padding", "padding", result.waste - result.idle},
-           {"idle", "idle", result.idle}}};
+           {"idle", "waiting", result.idle}}};
 }
 
 html time_section(const std::vector<variant>& variants) {
   const figures& base = *variants.front().result;
-  const std::array<html, 8> headings{"Sampler", "", "Waste", "Padding", "Idle", "Repeat", "Steps", "Time"};
+  const std::array<html, 8> headings{"Sampler", "", "Waste", "Padding", "Waiting", "Repeat", "Steps", "Time"};
   std::vector<std::vector<html>> rows;
   html warnings;
   for (const variant& each : variants) {
@@ -72,7 +72,7 @@ html time_section(const std::vector<variant>& variants) {
   }
   return section(
       "time", "Where the GPU time goes",
-      "Padding and idle are shares of the GPUs' time, and waste is their sum. Time is against the first row. " +
+      "Padding and waiting are shares of the GPUs' time, and waste is their sum. Time is against the first row. " +
           time_models_text(variants),
       legend(time_parts(base)) + html_table(headings, rows) +
           (warnings.markup().empty() ? warnings : html::format(R"(<ul class="warnings">{}</ul>)", warnings)));

@@ -35,7 +35,8 @@ def snugbatch(folder, *arguments):
 def make_report(folder, lengths, flags):
     np.savetxt(folder / "lengths.txt", lengths, fmt="%g", delimiter="\t")
     report = snugbatch(folder, "compare", "lengths.txt", *flags.split(), "--html", "report.html", "--json")
-    return folder / "report.html", json.loads(report)["variants"]
+    first, *others = json.loads(report)["variants"]
+    return folder / "report.html", [first, *json.loads(report)["imitations"], *others]
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +101,7 @@ def test_each_bar_is_drawn_to_its_figures(visit, speech):
 def test_the_figures_beside_a_bar_are_its_parts(visit, speech):
     for row in visit(speech[0]).locator("#time tbody tr").all():
         waste, padding, idle = row.locator("td").all_text_contents()[1:4]
-        assert row.locator(".bar").get_attribute("aria-label").endswith(f"padding {padding}, idle {idle}")
+        assert row.locator(".bar").get_attribute("aria-label").endswith(f"padding {padding}, waiting {idle}")
         assert float(waste[:-1]) == pytest.approx(float(padding[:-1]) + float(idle[:-1]), abs=0.11)
 
 
@@ -119,7 +120,9 @@ def test_the_drawn_steps_are_those_of_the_plan(visit, speech):
     plan = snugbatch(path.parent, "plan", "lengths.txt", *variants[0]["flags"].split(), "--output", "-")
     batches = [SECONDS[json.loads(line)["indices"]] for line in plan.splitlines()[: 3 * 4]]
     page = visit(path)
-    assert page.locator("#steps figcaption b").all_text_contents() == ["bucketing auto", "packing", "sorted", "random"]
+    peers = ["Lhotse's buckets (imitated)", "group_by_length (imitated)"]
+    captions = page.locator("#steps figcaption b").all_text_contents()
+    assert captions == ["bucketing auto", *peers, "packing", "sorted", "random"]
     drawn = boxes(page, "#steps figure:first-child rect.padding")
     scales = [box["width"] / (len(batch) * batch.max()) for box, batch in zip(drawn, batches, strict=True)]
     assert scales == pytest.approx([scales[0]] * 12, rel=0.005)

@@ -57,7 +57,7 @@ class Compare(CommandTest):
         self.assert_plan_agrees("a.txt", variants)
         one_step = self.report(f"plan a.txt {variants['random']['flags']}")
         self.assertLess(variants["random"]["length_bias"], 0.75 * one_step["length_bias"])
-        self.assertRegex(self.output(f"compare {flags}"), r"(?s)\nrandom .*without --accumulate.*than random batches")
+        self.assertRegex(self.output(f"compare {flags}"), r"(?s)\nrandom .*without --accumulate")
 
     def test_a_time_model_and_a_planner_reach_every_variant(self):
         self.write("a.txt", speech_lengths(800))
@@ -110,10 +110,30 @@ class Compare(CommandTest):
         for report in [text, (self.folder / "page.html").read_text()]:
             self.assertRegex(report, f"The time model is {re.escape(padded)}; for .*packing.* {re.escape(packed)}")
 
-    def test_the_saving_is_against_random_batches(self):
+    def test_the_imitations_batch_as_the_libraries_do(self):
+        # Each length gets buckets of its own, where 20 holds twenty 1s or five 4s. A fixed size must suit the 4s.
+        self.write("a.txt", [1] * 2000 + [4] * 500)
+        lhotse, grouped = self.report("compare a.txt --max-padded 20")["imitations"]
+        self.assertEqual([lhotse["batches"], lhotse["padding"]], [200, 0])
+        self.assertEqual(grouped["batches"], 500)
+        # Of a sorted run's 50 batches, at most one holds both lengths.
+        self.assertTrue(0 < grouped["padding"] <= 10 * 4 * 3 / 4000)
+        text = self.output("compare a.txt --max-padded 20")
+        self.assertRegex(text, r"(?s)Lhotse's buckets \(imitated\) +200 .*group_by_length \(imitated\) +500 ")
+        self.assertIn("An imitation of Lhotse's buckets wastes 0.0%", text)
+
+    def test_the_imitations_train_on_the_same_samples_or_are_left_out(self):
+        self.write("a.txt", [*speech_lengths(500), 900])
+        flags = "compare a.txt --max-padded 100 --world-size 3 --oversize skip"
+        for row in self.report(flags)["imitations"]:
+            self.assertEqual([row[key] for key in ["skipped", "missing", "duplicated", "over_budget"]], [1, 0, 0, 0])
+        for option in ["--epoch-samples 100", "--update-samples 32", "--size-multiple 2"]:
+            self.assertEqual(self.report(f"{flags} {option}")["imitations"], [])
+
+    def test_with_no_imitation_the_saving_is_against_random_batches(self):
         # A random batch nearly always holds a 2, so a quarter of it is padding.
         self.write("a.txt", [1, 2] * 1000)
-        flags = "a.txt --max-padded 20"
+        flags = "a.txt --max-count 10"
         variants = self.variants(flags)
         saving = 1 - (1 - variants["random"]["waste"]) / (1 - variants["bucketing auto"]["waste"])
         self.assertAlmostEqual(saving, 0.25, delta=0.01)

@@ -95,8 +95,8 @@ class Plans(CommandTest):
         command = "plan a.txt --max-padded 100 --sampler random --world-size 4"
         text, report = self.output(command), self.report(command)
         self.assertRegex(text, rf"\nsteps +{report['steps']} ")
-        for name in ["waste", "padding", "idle"]:
-            self.assertRegex(text, rf"\n{name} +{100 * report[name]:.1f}% ")
+        for name, key in [("waste", "waste"), ("padding", "padding"), ("waiting", "idle")]:
+            self.assertRegex(text, rf"\n{name} +{100 * report[key]:.1f}% ")
 
     def test_seed_and_epoch_decide_the_plan_unless_shuffling_is_off(self):
         def plans(flags):
