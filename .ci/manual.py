@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 ROOT = Path(__file__).resolve().parent.parent
-MOST_WORDS = 26_000
+MOST_WORDS = 14_000
 FENCED_OR_COMMENT = re.compile(r"^[ \t]*```.*?^[ \t]*```|<!--.*?-->", re.DOTALL | re.MULTILINE)
 INLINE_CODE = re.compile(r"(`+).+?\1")
 LINK = re.compile(r"""\]\(([^()\s]+)(?:\s+"[^"]*")?\)|\b(?:href|src)="([^"]+)"|^\[[^\]]+\]:\s+(\S+)""")
@@ -64,9 +64,9 @@ def broken_links(page: Path) -> Iterator[str]:
 
 def check() -> bool:
     faults = [fault for page in all_pages() for fault in broken_links(page)]
-    words = sum(len(page.read_text(encoding="utf-8").split()) for page in all_pages() if not is_reference(page))
+    words = sum(len(prose_of(page).split()) for page in all_pages() if not is_reference(page))
     if words > MOST_WORDS:
-        faults.append(f"the manual may have {MOST_WORDS:,} words apart from docs/reference/; move detail there, or cut")
+        faults.append(f"the manual may have {MOST_WORDS:,} words, apart from code and the reference; cut some")
     print(f"the manual has {words:,} words", *faults, sep="\n", flush=True)
     return not faults
 

@@ -1,4 +1,4 @@
-"""Holds the tables of docs/options.md to the source: the C++ fields and defaults, the Python keywords and the flags."""
+"""Holds docs/reference/options.md to the source: the C++ fields and defaults, the Python keywords and the flags."""
 
 import ast
 import re
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from manual import ROOT
 
-PAGE = "docs/options.md"
+PAGE = "docs/reference/options.md"
 OPTION_TABLE = "include/snugbatch/planning/option_table.hpp"
 STRUCTS = {
     "include/snugbatch/constraints/runtime_limits.hpp": "runtime_limits",
@@ -27,7 +27,7 @@ def rows() -> Iterator[Row]:
     """Each cell is cut down to its first piece of code, and is empty if it has none."""
     for number, line in enumerate((ROOT / PAGE).read_text(encoding="utf-8").splitlines(), 1):
         codes = [[*re.findall(r"`([^`]+)`", cell), ""][0] for cell in line.split("|")[1:5]]
-        if line.startswith("|") and any(codes):
+        if line.count("|") == 6 and any(codes):
             yield Row(number, *codes)
 
 

@@ -4,15 +4,13 @@
 Usage: .ci/snippets.py [--only cpp|python|sh] [PAGE...]
 
 A page's ```cpp blocks are joined into one main(), with their `#include` lines above it. Its ```python blocks are joined
-into one script. Of its ```sh blocks, the lines that start with `snugbatch ` are run. All of it runs with this Python
-and the `snugbatch` beside it, in a scratch folder where lengths.txt and pairs.tsv stand in for the reader's data.
+into one script. Of its ```sh blocks, the lines that start with `snugbatch`, `echo` or `awk` are run. All of it
+runs with this Python and the `snugbatch` beside it, in an empty folder, so a page has to make its own input.
 
-`<!-- setup: LANGUAGE code -->` adds code that readers do not see. It may only stand in for their own data, model or
-training step. An import, an include or an alias there is an error, since the page would not work as pasted.
-`<!-- not run: reason -->` exempts the next block.
+`<!-- not run: reason -->` exempts the next block. The tutorials are left out, as their own tests follow them.
 
-The generated reference is left out, and so is the tutorial, which python/tests/test_tutorial.py follows step by step.
-With no PAGE, .ci/manual.py also checks the links and the manual's length.
+With no PAGE, it checks the links and the manual's length too, and runs the code of release 0.2's manual. Only that code
+may have `<!-- setup: LANGUAGE code -->`, which readers did not see, and is given lengths.txt and pairs.tsv.
 """
 
 import argparse
@@ -33,7 +31,7 @@ from typing import NamedTuple
 import manual
 from manual import ROOT
 
-TUTORIAL = ROOT / "docs" / "tutorial.md"
+OLD_MANUAL = ROOT / "tests" / "manual_0_2.txt"
 COMPILER = f"${{CXX:-c++}} -std=c++20 -pthread -I{shlex.quote(str(ROOT / 'include'))}"
 UMBRELLA = "#include <snugbatch/snugbatch.hpp>"
 LANGUAGES = ("cpp", "python", "sh")
@@ -43,11 +41,6 @@ BLOCK = re.compile(
     r"|(?P<exempt><!--\s*not run:(?:(?!-->).)+-->\s*?)?^[ \t]*```(?P<language>[^\n]*)\n(?P<code>.*?)^[ \t]*```",
     re.DOTALL | re.MULTILINE,
 )
-NEVER_HIDDEN = {
-    "cpp": re.compile(r"#\s*(?:include|define)\b|\b(?:import|using|typedef|namespace)\b"),
-    "python": re.compile(r"\b(?:import|__import__)\b|=\s*snugbatch[\w.]*\s*(?:$|[;#])"),
-    "sh": re.compile(r"\b(?:alias|source|export)\s"),
-}
 
 
 class Block(NamedTuple):
@@ -64,13 +57,6 @@ def blocks_of(text: str) -> Iterator[Block]:
         language = ALIASES.get(found[name].strip(), found[name].strip())
         if language in LANGUAGES and not found["exempt"]:
             yield Block(language, text.count("\n", 0, found.start(code)) + 1, textwrap.dedent(found[code]), hidden)
-
-
-def wrongly_hidden(page: Path, blocks: list[Block]) -> Iterator[str]:
-    for block in blocks:
-        for number, line in enumerate(block.code.splitlines(), block.line):
-            if block.hidden and NEVER_HIDDEN[block.language].search(line):
-                yield f"{page}:{number}: readers need this line, so move it out of the hidden setup: {line.strip()}"
 
 
 def precompile_umbrella(folder: Path) -> str:
@@ -112,7 +98,7 @@ def commands_of(page: Path, blocks: list[Block], folder: Path, umbrella_flags: s
         if block.language == "sh" and block.hidden:
             yield block.line, block.code
         elif block.language == "sh":
-            for found in re.finditer(r"^(?:\$ )?(snugbatch (?:.*\\\n)*.*)", block.code, re.MULTILINE):
+            for found in re.finditer(r"^(?:\$ )?((?:snugbatch|echo|awk) (?:.*\\\n)*.*)", block.code, re.MULTILINE):
                 yield block.line + block.code.count("\n", 0, found.start()), found[1]
         elif block is alike[0] and block.language == "cpp":
             yield block.line, cpp_command(page, alike, folder, umbrella_flags)
@@ -130,13 +116,15 @@ def write_samples(folder: Path) -> None:
 
 def check(page: Path, languages: list[str], umbrella_flags: str) -> bool:
     blocks = [block for block in blocks_of(page.read_text(encoding="utf-8")) if block.language in languages]
-    if faults := list(wrongly_hidden(page, blocks)):
-        print(*faults, sep="\n", flush=True)
+    is_old = page.resolve() == OLD_MANUAL
+    if not is_old and any(block.hidden for block in blocks):
+        print(f"{page}: readers cannot see a setup comment, so put its code on the page", flush=True)
         return False
     start = time.monotonic()
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
     with tempfile.TemporaryDirectory() as scratch:
-        write_samples(Path(scratch))
+        if is_old:
+            write_samples(Path(scratch))
         for line, command in commands_of(page, blocks, Path(scratch), umbrella_flags):
             done = subprocess.run(
                 ["timeout", "600", "bash", "-e", "-o", "pipefail", "-c", command],
@@ -155,7 +143,7 @@ def check(page: Path, languages: list[str], umbrella_flags: str) -> bool:
 
 
 def is_left_out(page: Path) -> bool:
-    return manual.is_reference(page) or page.resolve() == TUTORIAL
+    return manual.is_reference(page) or page.name.startswith("tutorial")
 
 
 def main() -> int:
@@ -169,7 +157,7 @@ def main() -> int:
         if is_left_out(page):
             print(f"{page}: left out; see --help", flush=True)
     sound = bool(arguments.pages) or manual.check()
-    pages = [page for page in arguments.pages or manual.all_pages() if not is_left_out(page)]
+    pages = [page for page in arguments.pages or [OLD_MANUAL, *manual.all_pages()] if not is_left_out(page)]
     languages = arguments.only or list(LANGUAGES)
     jobs = int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", "1"))
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(jobs) as pool:

@@ -1,5 +1,9 @@
 // The cluster model against a real run: the dispatcher's threads stand in for two GPUs, with CPU work of known cost.
 // The profile is taken from one batch and one reduction, as a user would take it. Needs two idle cores.
+//
+// Over four plans, the prediction is 9% to 15% under the wall clock, and 6% to 11% under the CPU time, which leaves out
+// the hand-overs between threads. Only data parallel training without overlap is checked in this way; no pipeline has
+// been compared with a real run.
 #include <benchmark/benchmark.h>
 
 #include <algorithm>

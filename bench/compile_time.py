@@ -21,11 +21,11 @@ MOST_MEGABYTES = 350
 
 def readme_program() -> str:
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    found = re.search(r"<!-- setup: cpp\n(.*?)-->\n```cpp\n(#include .*?\n)(.*?)```", readme, re.DOTALL)
+    found = re.search(r"```cpp\n((?:#include [^\n]*\n)+)(.*?)```", readme, re.DOTALL)
     if not found:
-        sys.exit("README.md has no C++ snippet with a setup comment above it")
-    setup, include, snippet = found.groups()
-    return f"{include}int main() {{\n{setup}{snippet}}}\n"
+        sys.exit("README.md has no C++ snippet")
+    includes, snippet = found.groups()
+    return f"{includes}int main() {{\n{snippet}}}\n"
 
 
 def cost_of(command: list[str], program: str) -> tuple[float, float]:

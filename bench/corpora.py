@@ -3,6 +3,10 @@
 
 The corpora and the scorer are not part of the project: SNUGBATCH_SHARED names the folder that holds data/lengths/,
 data/peers.tsv and score_plan.py. Exits with 1 on a miss, and with 77 (skipped) without that folder.
+
+The waste in percent, under the three time models: on 64 ranks, LibriSpeech has 1.4, 2.9, 2.6 and arXiv 1.7, 2.9, 2.9.
+Packed, OpenChat has 0.02, 0.02, 0.01 and arXiv 0.01, 0.02, 0.01. `length_bias` is 0.92 to 1 by default, at most 0.002
+for packed rows, and with `accumulate=4` 0.018 on OpenChat and at most 0.0011 on the others.
 """
 
 from __future__ import annotations
@@ -142,7 +146,7 @@ class Judge:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("program", help="the snugbatch program")
     parser.add_argument("--only", default="", help="run the cases whose title or corpus has this text")
     arguments = parser.parse_args()

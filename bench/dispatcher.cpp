@@ -1,5 +1,8 @@
 // The dispatcher's overhead: an epoch of 1 ms steps through it, against the same steps in plain loops, one thread a
 // device, that never wait for each other. The two take turns, and the counter is the median over the pairs.
+//
+// On 1 to 8 threads, running freely adds up to 3%, lockstep up to 8%, and `after_step` up to 12%. That is the cost of
+// waking threads, so longer steps lose less. Waiting threads do not spin, which would cost more once cores are short.
 #include <benchmark/benchmark.h>
 
 #include <algorithm>

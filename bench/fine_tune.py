@@ -3,6 +3,16 @@
 
 The texts are paragraphs of Python's language reference, which comes with Python. Every run makes one pass over the same
 texts in about the same number of updates. Speed is real tokens for each second of processor time, on one thread.
+
+These results are for distilgpt2 on 240 paragraphs, with 3 seeds, on an AMD EPYC (Zen 3). The held-out loss starts at
+3.889. The ± covers the seeds of one run. Between runs on a virtual machine, a speed can differ twofold, so the table
+does not rank the last three rows by speed.
+
+    Batches             Updates  Speed  Held-out loss
+    TRL, padding        19       26±2   3.513±0.001
+    TRL, packing        18       58±1   3.537±0.002
+    snugbatch, padding  24       61±1   3.524±0.003
+    snugbatch, packing  18       56±1   3.515±0.004
 """
 
 import argparse
@@ -73,7 +83,7 @@ def spread(values, digits):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--model", default="distilbert/distilgpt2")
     parser.add_argument("--texts", type=int, default=240)
     parser.add_argument("--budget", type=int, default=512, help="tokens in a batch")

@@ -1,8 +1,16 @@
 #!/usr/bin/env python3
 """Trains small models with each way to batch, for equal updates on one schedule, and compares their loss.
 
-With --priced it also finds the GPU time that each needs to reach the loss of shuffled batches. docs/benchmarks.md
-gives the method.
+With --priced it also finds the GPU time that each needs to reach the loss of shuffled batches.
+
+docs/benchmarks.md has the main results. It trains on 2,800 samples and 4 ranks, and every way to batch sees as much
+text in an update. A causal Transformer of width 64 predicts the bytes of Python's manual for 400 updates. A pretrained
+BERT of two layers names the module of a block of code for 200, with one loss a sample.
+
+Times are those of an encoder on an H100, as if the longest sample had 2,048 tokens. The extra updates are estimated
+from two runs that are a quarter longer. On Python's code, the Transformer's loss is 13±5 by default and -10±3 with
+mixed steps. Under `planner=2`, `max_repeat=1` hardly changed the loss (168±17 against 151±19), and `accumulate=4` at a
+quarter of the budget doubled that of a model with batch normalisation.
 """
 
 from __future__ import annotations
@@ -135,7 +143,7 @@ def print_rows(title: str, rows: dict[str, dict[str, Any]]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("--task", choices=TASKS, action="append", help="default: all")
     add("--batching", choices=BATCHINGS, action="append", help="default: all")

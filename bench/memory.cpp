@@ -1,4 +1,7 @@
 // Peak resident memory against its targets: a stream of 100M lengths, then a plan of 10M known ones.
+//
+// Of a plan's bytes for each sample, 8 are a copy of the lengths, which moving in a `std::vector<double>` saves. Small
+// batches take more, at about 28 bytes a batch.
 #include <sys/resource.h>
 
 #include <cstdint>

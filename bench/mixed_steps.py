@@ -1,7 +1,20 @@
 #!/usr/bin/env python3
-"""Prices an epoch of each corpus by published GPU times, as a multiple of planner 2's. It needs SNUGBATCH_SHARED.
+"""Prices an epoch of each corpus by published GPU times, against matched steps. It needs SNUGBATCH_SHARED.
 
-docs/benchmarks.md gives the method.
+The time model is fitted to at most 40 of the prices. Cells give the time of mixed steps as a multiple of that of
+matched ones, and in brackets `length_bias`. docs/benchmarks.md has the times for 8 ranks, where the bias is 0.01 to
+0.03.
+
+    Corpus, model          2 ranks       4             64            8, a stream   8, no time model
+    LibriSpeech, encoder   1.012 (0.01)  1.012 (0.01)  1.013 (0.02)  1.014 (0.01)  1.012 (0.02)
+    AMI, encoder           1.035 (0.02)  1.058 (0.02)  1.038 (0.01)  1.070 (0.01)  1.095 (0.02)
+    Common Voice, encoder  1.016 (0.01)  1.036 (0.02)  1.026 (0.01)  1.029 (0.01)  1.034 (0.02)
+    OpenChat, Llama        1.015 (0.25)  1.013 (0.03)  1.004 (0.02)  1.011 (0.03)  1.015 (0.03)
+    arXiv, Llama           1.004 (0.01)  1.007 (0.02)  1.003 (0.01)  1.006 (0.01)  1.009 (0.01)
+    arXiv, encoder         1.007 (0.02)  1.014 (0.02)  1.009 (0.01)  1.011 (0.01)  1.096 (0.01)
+
+Over half of OpenChat has one length, so two ranks cannot mix it evenly. The default's spread order takes no longer, and
+on 8 ranks its `window_bias` is 0.025 to 0.030.
 """
 
 from __future__ import annotations
@@ -66,7 +79,7 @@ def compare(corpus: str, table: str, unit: int, ranks: int, with_lhotse: bool) -
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--ranks", type=int, nargs="+", default=[8])
     parser.add_argument("--lhotse", action="store_true", help="price Lhotse's batches too, which takes minutes")
     options = parser.parse_args()

@@ -1,7 +1,15 @@
 #!/usr/bin/env python3
 """Compares snugbatch with the samplers of Lhotse, SpeechBrain, Transformers and fairseq, where they are installed.
 
-Every row is scored from its batches by bench/plan_score.py. docs/benchmarks.md gives the method.
+Every row is scored from its batches by bench/plan_score.py.
+
+docs/benchmarks.md has the main results. A file's lengths are shuffled first. SpeechBrain has 60 buckets. Planning a
+million samples peaks at 19 MB, against Lhotse's 210, SpeechBrain's 201, Transformers' 74 and fairseq's 39. With an
+icefall recipe's keywords and 150,000 cuts, the Lhotse class is 14 times as fast as Lhotse's on eager cuts, and 2.3
+times on lazy ones, where parsing takes most of the time.
+
+Of fairseq, only the compiled batcher is needed. In a fresh environment, install `'setuptools<80' wheel cython numpy`,
+then `fairseq==0.12.2` with `--no-deps --no-build-isolation`, and link its `fairseq` folder into one on `PYTHONPATH`.
 """
 
 from __future__ import annotations
@@ -156,7 +164,7 @@ def print_report(report: Row) -> None:
 
 
 def parse_options() -> tuple[argparse.Namespace, Job]:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("file", nargs="?", help="lengths, or any manifest that snugbatch reads")
     add("--field", help="the file's field that holds the length")

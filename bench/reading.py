@@ -1,6 +1,9 @@
 """Times snugbatch and Lhotse on one manifest of LibriSpeech-like cuts, each in a process of its own.
 
 Both end with the same list of durations. Lhotse reads lazily, which is its quickest and smallest way.
+
+For a million cuts in 918 MiB of JSON Lines, docs/benchmarks.md has the times. Gzipped to 165 MiB, they take snugbatch
+7.3 s and Lhotse 1.33 82 s. Beyond its imports, snugbatch needs 6 MiB and Lhotse about 40.
 """
 
 import argparse
@@ -90,7 +93,7 @@ def measure(reader: str, path: Path) -> dict[str, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--cuts", type=int, default=1_000_000)
     count = parser.parse_args().cuts
     if count < 1:

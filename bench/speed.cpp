@@ -1,6 +1,26 @@
 // The planner's speed against its targets, as ratios within one run. Each time is the least CPU time of several runs,
 // for construction and one epoch.
 //   bench_speed [--most=SAMPLES]      100000000 adds the largest size, and needs 3 GB
+//
+// The rows are multiples of the default sampler's time on 8 ranks, on an AMD EPYC (Zen 3). They depend on the processor
+// and its load: elsewhere, a stream's has been between 19 and 47.
+//
+//     Samples                               1M   10M
+//     std::stable_sort and greedy batching  9.8  13
+//     Mixed steps                           1.4  1.1
+//     4,096 ranks                           1.2  1.0
+//     Two axes                              6.6  6.1
+//     A partition of 1,000 labels           13   4.7
+//     A mixture of 1,000 sources            4.2  6.7
+//     Packing                               17   21
+//     A stream                              25   27
+//
+// The planner asks Linux for huge pages, and is slower where they are turned off. Awkward inputs, such as equal or
+// sorted lengths or batches of one, take at most 16 times as long for 10 times the samples.
+//
+// Rows of few samples are packed faster than by lightbinpack 0.1.1's `obfd`, on 8 ranks. arXiv at 8,192 tokens takes
+// 3.7 ms against 5.2, and OpenChat at 4,096 takes 0.6 against 1.1. Its rows would fill at most one step fewer.
+// Resampled to a million, they take 3% and 11% longer than with `obfd`. Both sides are timed in C++.
 #include <benchmark/benchmark.h>
 
 #include <algorithm>

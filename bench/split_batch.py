@@ -6,6 +6,18 @@
 Each file lists lengths in tokens; long-tailed lengths are always tried too. A sample of length d takes
 d + d**2 / 24576, as verl assumes. verl is driven as its trainer does: ranks of equal counts first, and then each rank's
 micro-batches, as many on all ranks and one more until all are within budget.
+
+These results are for 30 random batches, under 16,384 tokens. "Slowest rank" is how far that rank's sum is over the
+mean, in the worst batch. "Waiting" is the cost of meeting after every step.
+
+    Lengths      Split                           Steps  Slowest rank  Waiting  Time
+    arXiv        verl                            11.97  0.00%         0.20%    39 ms
+                 split_batch                     11.97  0.00%         0.03%    2.9 ms
+    Long-tailed  verl                            7.87   6.28%         6.56%    51 ms
+                 split_batch                     7.43   0.02%         4.42%    3.2 ms
+                 with equal_counts, as verl has  7.47   1.48%         4.32%    3.0 ms
+
+Some waiting remains where one sample fills a batch, since its rank must make up that time at other steps.
 """
 
 from __future__ import annotations

@@ -1,7 +1,26 @@
 #!/usr/bin/env python3
 """Prices each sampler's epoch with the measured step times of real models, and checks that against a real run.
 
-docs/benchmarks.md gives the method.
+It times the forward and backward pass of three models, of 2 layers and width 128, at 18 lengths and 5 batch sizes. It
+then prices each sampler's epoch step by step, each as long as its slowest rank, without communication or loading.
+Lhotse's batches are priced as if they all fitted.
+
+Cells say how many times as long as snugbatch's an epoch takes with Lhotse, and with random batches of the largest safe
+fixed size.
+
+    Corpus        Ranks  Transformer  Conformer    Transducer
+    LibriSpeech   8      1.04, 1.34   1.04, 1.31   1.04, 1.51
+    LibriSpeech   64     1.04, 1.37   1.04, 1.34   1.03, 1.55
+    AMI           8      1.14, 6.39   1.14, 6.68   1.18, 6.58
+    AMI           64     1.31, 14.31  1.28, 12.44  1.42, 15.69
+    Common Voice  8      1.38, 2.17   1.25, 2.54   1.85, 2.21
+    Common Voice  64     2.60, 2.82   2.13, 3.30   3.90, 2.62
+    LJ Speech     8      1.02, 1.60   1.02, 1.54   1.02, 1.61
+    LJ Speech     64     1.04, 1.67   1.03, 1.62   1.04, 1.68
+
+LJ Speech is by Ito and Johnson (2017). The check is a run of the Transformer under DistributedDataParallel on 2
+processes. With `ami.txt --grid 12 --repeats 3 --check-samples 12000`, an epoch is priced at 83.6 s with Lhotse and 83.5
+s with snugbatch; docs/benchmarks.md has the real times.
 """
 
 from __future__ import annotations
@@ -104,7 +123,7 @@ def print_report(report: dict[str, Any]) -> None:
 
 
 def parse_options() -> tuple[argparse.Namespace, dict[str, np.ndarray]]:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("files", nargs="*", type=Path, help="durations in seconds, or manifests (default: built-in lengths)")
     add("--max-padded", type=float, default=200, help="the budget in seconds (default: %(default)s)")

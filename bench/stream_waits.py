@@ -3,6 +3,14 @@
     python bench/stream_waits.py
 
 The resume needs the indexed manifests of Lhotse 2.0, and is left out on earlier releases.
+
+These results compare the Lhotse class with Lhotse 2.0.0a7. The trainer takes 20 ms a step, and 2 workers feed it from
+Shar archives. They all share two cores, so the share of waiting varies by about a point. A resume is of an indexed
+manifest, at a buffer of 2,000.
+
+    Sampler           Longest wait for a batch  Trainer waits  Resume at 1%  At 90%
+    Lhotse            10 ms                     4.5%           0.13 s        0.12 s
+    snugbatch.lhotse  12 ms                     5.9%           0.17 s        0.16 s
 """
 
 from __future__ import annotations

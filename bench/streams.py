@@ -4,6 +4,25 @@
 
 Each file lists lengths in seconds. Those from 0.1 to 30 are shuffled once and read as lazy cuts. Lhotse has 30 buckets,
 and every sampler drops its last partial batches. It prints a Markdown table for each feed.
+
+Cells give the mean of the three wastes in percent, as snugbatch's/Lhotse's. "Repeat" is snugbatch's on 8 ranks, if the
+source comes in the same order again.
+
+    Corpus        Budget  Buffer  8 ranks, one stream  1 rank   8 ranks, a shard each  Repeat
+    LibriSpeech   200     20,000  0.8/3.7              0.6/3.0  1.4/3.9                6%
+    LibriSpeech   200     2,000   2.4/5.4              1.0/2.9  2.5/4.4                29%
+    LibriSpeech   1,000   20,000  2.7/4.0              2.2/3.4  3.0/4.0                6%
+    LibriSpeech   1,000   5,000   3.2/5.6              2.0/3.4  2.7/4.3                36%
+    AMI           200     20,000  4.4/9.3              4.3/8.0  7.3/10.2               5%
+    AMI           200     2,000   9.4/12.5             4.7/8.0  8.4/12.4               40%
+    AMI           1,000   20,000  5.4/10.4             2.7/8.4  4.1/9.4                44%
+    AMI           1,000   5,000   14.4/16.7            8.8/8.5  11.7/40.5              57%
+    Common Voice  200     20,000  1.3/4.1              1.1/3.6  2.0/4.8                7%
+    Common Voice  200     2,000   3.7/6.2              1.5/3.6  3.3/5.2                35%
+    Common Voice  1,000   20,000  3.2/6.9              1.2/4.0  1.4/4.9                30%
+    Common Voice  1,000   5,000   5.9/9.6              3.5/4.3  5.2/5.8                39%
+
+`snugbatch.lhotse` is within 0.3 of these figures. Batches are at least 0.94 times as full as Lhotse's.
 """
 
 from __future__ import annotations

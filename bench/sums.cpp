@@ -1,4 +1,11 @@
 // What safe accumulation costs for each value, beside the plain sum of the same type.
+//
+// Cells give nanoseconds for each value. This build converts 16-bit floats in software, which a plain sum does more
+// often.
+//
+//     Sum    16-bit float  float  double  32-bit integer
+//     Plain  19            1.8    1.8     0.16
+//     Safe   8.9           1.8    2.3     1.2
 #include <benchmark/benchmark.h>
 
 #include <cstdint>

@@ -1,5 +1,20 @@
 // How safe and how full tuned batches are, over many noise seeds and true models, judged on real plans.
 // Usage: bench_tuning [SEEDS [FILE...]]. A file's first axis is used; with no file, the built-in lengths are.
+//
+// `bench_tuning 100 FILE...` tunes on simulated devices, plans with the result, and judges each batch by the true
+// model, in 500 runs a corpus. The devices have five kinds of model, with fixed parts of 5% to 60% of the memory. Cells
+// give the mean batch's share of the memory, from the worst of seven corpora to the best.
+//
+//     Method                          Share   Most trials
+//     30 measurements with 2% noise   89-95%
+//     Probing whether a batch fits    90-95%  60
+//     The same, with 2% noise         88-93%  60
+//     Probing, with exact bytes       91-96%  18
+//     The true model, with no margin  94-99%
+//
+// No batch exceeded the true memory, though with noise that is no guarantee. Batches hold whole samples: where four of
+// the longest only just fit, any margin leaves three. On OpenChat, where most samples have the longest length, up to
+// 28% of runs therefore used under 85% of the memory.
 #include <algorithm>
 #include <array>
 #include <cmath>

@@ -5,8 +5,32 @@ site_dir: html
 use_directory_urls: false
 strict: true
 validation:
+  omitted_files: warn
   anchors: warn
   unrecognized_links: warn
+nav:
+  - README.md
+  - docs/building.md
+  - docs/tutorial.md
+  - docs/concepts.md
+  - docs/data.md
+  - docs/limits.md
+  - docs/batches.md
+  - docs/cpp.md
+  - docs/python.md
+  - docs/frameworks.md
+  - docs/command-line.md
+  - docs/troubleshooting.md
+  - docs/benchmarks.md
+  - docs/architecture.md
+  - CHANGELOG.md
+  - Reference:
+      - docs/reference/README.md
+      - docs/reference/options.md
+      - docs/reference/formats.md
+      - docs/reference/peers.md
+      - The C++ reference: cpp/index.html
+      - python.md
 theme:
   name: readthedocs
   highlightjs: false

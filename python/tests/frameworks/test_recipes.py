@@ -6,12 +6,13 @@ import re
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import pytest
 import trainers
 from marks import slow
 from processes import launch, torchrun
-from recipes import DOCS, manual, source_of
+from recipes import manual, source_of
 from toy_training import (
     Bigrams,
     Crash,
@@ -54,9 +55,9 @@ def test_speechbrain_may_not_shard_the_sampler_again(tmp_path):
 
 
 def test_the_manual_lists_the_supported_releases():
-    table = (DOCS / "frameworks.md").read_text()
+    table = (Path(__file__).parents[3] / "docs" / "frameworks.md").read_text()
     for module, releases in SUPPORTED.items():
-        row = rf"^\| \[(Py)?{module.replace('_', ' ')}\].* \| {' to '.join(dict.fromkeys(releases))} \|$"
+        row = rf"^\|(Py)?{module.replace('_', ' ')}\| {' to '.join(dict.fromkeys(releases))}\|$"
         assert re.search(row, table, re.IGNORECASE | re.MULTILINE), module
 
 
@@ -85,6 +86,7 @@ def test_a_job_that_dies_while_it_saves_resumes_from_the_checkpoint_before(name,
 
 SPAWNING = """
 import sys
+from pathlib import Path
 
 
 class OwnModel(torch.nn.Embedding):
@@ -118,6 +120,6 @@ if __name__ == "__main__":
 
 @pytest.mark.parametrize("method", [slow("spawn"), "forkserver"])
 def test_the_loaders_and_a_passed_check_reach_workers_that_are_not_forked(method, tmp_path):
-    loaders = source_of("frameworks.md", lambda code: "def make_" in code)
+    loaders = source_of("frameworks.txt", lambda code: "def make_" in code)
     (tmp_path / "train.py").write_text(loaders + SPAWNING)
     subprocess.run([sys.executable, tmp_path / "train.py", method], check=True)

@@ -24,7 +24,7 @@ from transformers.trainer_utils import get_last_checkpoint
 import snugbatch
 from snugbatch.frameworks.transformers import with_snugbatch
 
-load("trainers.md", lambda code: "sentence_transformers" in code)
+load("trainers.txt", lambda code: "sentence_transformers" in code)
 
 PAIRS = 40
 
