@@ -35,6 +35,20 @@ command_map add_commands(CLI::App& app) {
   return commands;
 }
 
+/// The line that opens a command's help.
+std::string example_of(const std::string& command) {
+  const std::map<std::string, std::string> examples{
+      {"snugbatch", "compare --demo read_speech --max-padded 200 --world-size 8"},
+      {"plan", "plan train.jsonl --max-padded 200 --world-size 8 --output plan.jsonl"},
+      {"compare", "compare train.jsonl --max-padded 200 --world-size 8 --html report.html"},
+      {"lengths", "lengths train.jsonl --field duration"},
+      {"measure", "measure clips/ --output train.jsonl"},
+      {"tune", "tune train.jsonl --measurements runs.csv --memory 24GiB --world-size 8"},
+      {"cluster", "cluster --model bert --server p3.16xlarge --nodes 2 --global-batch 256"},
+      {"score", "score train.jsonl plan.jsonl --max-padded 200"}};
+  return "Example: snugbatch " + examples.at(command) + "\n\n";
+}
+
 void refuse_stray_arguments(const CLI::App& app) {
   if (app.get_subcommands().empty() || !app.remaining().empty()) {
     detail::throw_invalid_argument(
@@ -63,7 +77,7 @@ void parse_and_run(CLI::App& app, std::span<const char* const> arguments, const 
   try {
     app.parse(static_cast<int>(flags_end - arguments.begin()), arguments.data());
   } catch (const CLI::CallForHelp&) {
-    return print(app.help());
+    return print(example_of(running_command()->get_name()) + app.help());
   } catch (const CLI::CallForVersion& version) {
     return print(detail::concat(version.what(), '\n'));
   } catch (const CLI::ParseError& error) {

@@ -17,6 +17,17 @@ class BadFlags(CommandTest):
         self.assertIn("compare", self.output("--help"))
         self.assertIn("--max-padded B", self.output("plan --help"))
 
+    def test_help_starts_with_an_example_that_runs(self):
+        self.write("train.jsonl", ['{"duration": 7.5}'] * 40)
+        self.write(
+            "runs.csv", ["count,longest,memory", *(f"{n},{d},{3e9 + n * d * 1e8}" for n in [1, 9] for d in [2, 8])]
+        )
+        for command in ["", "plan", "compare", "lengths", "tune", "cluster", "score"]:
+            first_line = self.output(f"{command} --help").splitlines()[0]
+            self.assertTrue(first_line.startswith(f"Example: snugbatch {command}"), first_line)
+            self.output(first_line.removeprefix("Example: snugbatch "))
+        self.assertTrue(self.output("measure --help").startswith("Example: snugbatch measure"))
+
     def test_a_missing_or_unknown_command_lists_the_commands(self):
         self.assert_refused("", "plan, compare, lengths")
         self.assert_refused("plna a.txt", "'plna'", "plan, compare, lengths")
