@@ -17,6 +17,7 @@ namespace sb = snugbatch;
 struct cut {
   std::string id;
   double duration;
+  int tokens;
 };
 
 void misuse(const std::vector<double>& seconds, const std::vector<cut>& cuts, const sb::bucketing_sampler& sampler,
@@ -34,6 +35,36 @@ void misuse(const std::vector<double>& seconds, const std::vector<cut>& cuts, co
   const sb::packing_sampler wrong_projection{cuts, of_length, limit};
   // error: the samples must be a range of lengths
   const sb::streaming_sampler stream_of_text{cuts, &cut::id, limit};
+  // error: give one projection, not two
+  const sb::bucketing_sampler two_projections{cuts, &cut::duration, &cut::tokens, limit, {.world_size = 2}};
+  // error: give one projection, not two
+  const sb::streaming_sampler stream_of_two{cuts, &cut::duration, of_length, limit, {.world_size = 2}};
+  // error: give one projection, not two
+  const sb::custom_sampler own_of_two{sb::order_function{}, cuts, &cut::duration, of_text, limit};
+  // error: in the wrong order
+  const sb::bucketing_sampler limit_first{limit, seconds};
+  // error: in the wrong order
+  const sb::bucketing_sampler projection_last{cuts, limit, &cut::duration, {.world_size = 2}};
+  // error: in the wrong order
+  const sb::packing_sampler projection_first{&cut::duration, cuts, limit};
+  // error: in the wrong order
+  const sb::bucketing_sampler options_first{seconds, {.world_size = 2}, limit};
+  // error: in the wrong order
+  const sb::streaming_sampler stream_last{limit, cuts, {.world_size = 2}};
+  // error: in the wrong order
+  const sb::streaming_sampler stream_projection_last{cuts, limit, &cut::tokens};
+  // error: in the wrong order
+  const sb::streaming_sampler stream_options_first{cuts, {.world_size = 2}, limit};
+  // error: in the wrong order
+  static_cast<void>(sb::split_batch(cuts, limit, of_length));
+  // error: give the order first
+  const sb::custom_sampler order_second{seconds, sb::order_function{}, limit};
+  // error: not with a comma
+  const sb::bucketing_sampler comma{seconds, limit, sb::max_count(8)};
+  // error: must be a constraint
+  const sb::bucketing_sampler no_limit{seconds, {.world_size = 2}};
+  // error: the cost first, and then the budget
+  sb::at_most(600, sb::padded_cost{});
   // error: a cost model must
   sb::at_most(of_length, 600);
   // error: not a bool

@@ -13,7 +13,8 @@ MOST_LINES = 20
 
 def faults_of(compiler: str) -> Iterator[str]:
     include = SOURCE.parent.parent / "include"
-    command = [compiler, "-std=c++20", "-fsyntax-only", "-w", f"-I{include}", str(SOURCE)]
+    all_errors = "-ferror-limit=0" if "clang" in compiler else "-fmax-errors=0"
+    command = [compiler, "-std=c++20", "-fsyntax-only", "-w", all_errors, f"-I{include}", str(SOURCE)]
     output = subprocess.run(command, capture_output=True, text=True).stderr
     unexplained = re.findall(r"^\S+ error: .*", output, re.MULTILINE)
     expected = re.findall(r"^\s*// error: (.*)", SOURCE.read_text(), re.MULTILINE)

@@ -6,6 +6,7 @@
 #include <snugbatch/constraints/check_impl.hpp>
 #include <snugbatch/constraints/limit_set_impl.hpp>
 #include <snugbatch/core/plan_data_impl.hpp>
+#include <snugbatch/core/warning_handler_impl.hpp>
 #include <snugbatch/planning/settings_impl.hpp>
 #include <snugbatch/samplers/epoch_view_impl.hpp>
 #include <snugbatch/samplers/sampler_impl.hpp>

@@ -1,4 +1,5 @@
 // The manifest readers. File names and messages cross as bytes, since a file name need not be UTF-8.
+#include <snugbatch/core/warning_handler.hpp>
 #include <snugbatch/io/detail/paths.hpp>
 #include <snugbatch/io/read_lengths.hpp>
 
@@ -70,6 +71,7 @@ void bind_io(nb::module_& module) {
   using namespace snugbatch::python;
   using numbers = nb::ndarray<nb::numpy, double, nb::ndim<1>>;
   nb::register_exception_translator(translate_read_error);
+  snugbatch::on_warning(nullptr);  // The package asks for all warnings, and gives them as Python's own.
 
   nb::class_<io::manifest>(module, "Manifest")
       .def_prop_ro("values", [](io::manifest& read) { return numbers{read.values.data(), {read.values.size()}}; })

@@ -36,6 +36,7 @@ template <class Steps>
 template <class Make, class Measure>
 void register_sampler(const std::string& name, Make make, Measure figures_of) {
   const auto body = [make, figures_of](benchmark::State& state) {
+    const hushed_warnings hushed;
     try {
       const figures found = figures_of(make());
       for ([[maybe_unused]] auto iteration : state) benchmark::DoNotOptimize(count_samples(make().epoch(0)));

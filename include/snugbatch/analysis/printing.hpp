@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <iosfwd>
 #include <optional>
@@ -29,15 +30,12 @@ namespace detail {
                 counts.alone);
 }
 
-[[nodiscard]] inline std::string describe(const counterexample& found) { return found.message; }
-
-[[nodiscard]] inline std::string describe(const std::optional<counterexample>& found) {
-  return found ? found->message : "no counterexample";
-}
-
 [[nodiscard]] inline std::string describe(const promise_report& report) {
   std::string text;
-  for (const std::string& line : report.broken) text += concat(text.empty() ? "" : "\n", line);
+  for (const std::string& line : report.broken) {
+    const std::size_t colon = std::min(line.find(':'), line.size());
+    text += concat(text.empty() ? "" : "\n", "broke the promise '", line.substr(0, colon), '\'', line.substr(colon));
+  }
   return report ? "all promises hold" : text;
 }
 
@@ -57,12 +55,12 @@ template <class Value, class... Known>
 concept one_of = (std::same_as<Value, Known> || ...);
 
 template <class Value>
-concept printable = one_of<Value, sample_lengths, batch_shape, padded_shape, policy_counts, counterexample,
-                           std::optional<counterexample>, promise_report, checkpoint, figures>;
+concept printable =
+    one_of<Value, sample_lengths, batch_shape, padded_shape, policy_counts, promise_report, checkpoint, figures>;
 
 }  // namespace detail
 
-/// Prints shapes, lengths, counts, counterexamples, reports, checkpoints and figures.
+/// Prints shapes, lengths, counts, reports, checkpoints and figures.
 template <class Traits, detail::printable Value>
 std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, const Value& value) {
   return out << detail::describe(value);

@@ -34,6 +34,7 @@ namespace detail {
 template <class Subject>
 [[nodiscard]] promise_report check_promises(const Subject& subject, const check_options& options = {}) {
   detail::validate(options);
+  const detail::hushed_warnings hushed;
   if constexpr (std::derived_from<Subject, sampler>) {
     return detail::check_sampler(subject, options);
   } else {

@@ -59,6 +59,7 @@ template <class Table>
 [[nodiscard]] epoch_prediction predict_with(const snugbatch::detail::sampler_variant& variant,
                                             const configuration& config, const Table& lengths,
                                             const comparison_settings& settings) {
+  const snugbatch::detail::hushed_warnings hushed;
   if (!variant.streams) {
     const sampler known{variant.kind, copy_to_plan(lengths), variant.limits, variant.options};
     return predict_epoch(config, known.epoch(settings.epoch), settings.timing);

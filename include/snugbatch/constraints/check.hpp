@@ -1,6 +1,8 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
+#include <iosfwd>
 #include <optional>
 #include <string>
 #include <vector>
@@ -52,7 +54,34 @@ namespace detail {
 
 void validate(const check_options& options);
 
+[[nodiscard]] inline std::string describe(const std::optional<counterexample>& found) {
+  return found ? "found a counterexample: " + found->message : "no counterexample";
+}
+
+/// True if there is no counterexample. Unlike a `bool`, it can show a test framework the one that there is.
+struct no_counterexample {
+  std::optional<counterexample> found;
+
+  operator bool() const noexcept { return !found.has_value(); }  // NOLINT(google-explicit-constructor)
+
+  template <class Traits>
+  friend std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out,
+                                                      const no_counterexample& self) {
+    return out << describe(self.found);
+  }
+};
+
 }  // namespace detail
+
+/// Whether there is none, so that a failed `CHECK(!find_counterexample(cost))` prints the one that was found.
+[[nodiscard]] inline detail::no_counterexample operator!(const std::optional<counterexample>& found) { return {found}; }
+
+/// Prints a counterexample, or that there is none.
+template <class Traits, class Found>
+  requires std::same_as<Found, counterexample> || std::same_as<Found, std::optional<counterexample>>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, const Found& found) {
+  return out << detail::describe(std::optional<counterexample>{found});
+}
 
 /// Tries a cost model, or each of your own costs and time models in a constraint, on seeded batches. Returns a small
 /// batch on which one is not finite, is negative, changes between calls, or falls as a sample is added or grows.

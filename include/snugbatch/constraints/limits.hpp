@@ -200,6 +200,15 @@ template <class Model>
   if constexpr (detail::require_cost_model<Model>()) return limit<Model>{std::move(model), budget};
 }
 
+/// \cond
+template <detail::number Budget, class Model>
+  requires(!detail::number<Model>)
+[[nodiscard]] auto at_most(Budget budget, const Model& /*model*/) {
+  static_assert(!detail::number<Budget>, "snugbatch: give at_most the cost first, and then the budget");
+  return limit<count_cost>{{}, static_cast<double>(budget)};
+}
+/// \endcond
+
 /// Says how long a batch takes, and so what is balanced across ranks. It limits nothing: join it to a limit with `&&`.
 /// Without it, steps are made level under several likely time models at once.
 template <class Model>

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include <snugbatch/core/batch_shape.hpp>
+#include <snugbatch/core/epoch_origin.hpp>
 #include <snugbatch/core/plan_data.hpp>
 #include <snugbatch/core/range_v3.hpp>
 
@@ -23,13 +24,19 @@ namespace detail {
 class batch_facts {
  public:
   batch_facts() = default;
-  batch_facts(std::shared_ptr<const plan_data> data, std::size_t position) noexcept
-      : data_{std::move(data)}, position_{position} {}
+  batch_facts(std::shared_ptr<const plan_data> data, std::size_t position, shared_origin origin = {}) noexcept
+      : data_{std::move(data)}, origin_{std::move(origin)}, position_{position} {}
 
   /// The number of samples.
   [[nodiscard]] std::size_t size() const noexcept { return members().size(); }
   /// Whether there are none. A sampler never gives an empty batch.
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
+
+  /// The epoch, counted from 0.
+  [[nodiscard]] std::int64_t epoch() const { return checked_origin(origin_).epoch(); }
+  /// The position once every rank has trained on this batch's step, however far a loader has read ahead. Inside an
+  /// update, it is that update's start.
+  [[nodiscard]] inline checkpoint state() const;
 
   /// The step, counted from the start of the epoch.
   [[nodiscard]] std::int64_t step() const noexcept {
@@ -109,6 +116,7 @@ class batch_facts {
 
  private:
   std::shared_ptr<const plan_data> data_;
+  shared_origin origin_;
   std::size_t position_ = 0;
 };
 

@@ -23,10 +23,10 @@ template <class Element>
 class plan_cursor {
  public:
   plan_cursor() = default;
-  plan_cursor(std::shared_ptr<const plan_data> data, std::int64_t position) noexcept
-      : data_{std::move(data)}, position_{position} {}
+  plan_cursor(std::shared_ptr<const plan_data> data, shared_origin origin, std::int64_t position) noexcept
+      : data_{std::move(data)}, origin_{std::move(origin)}, position_{position} {}
 
-  [[nodiscard]] Element read() const noexcept { return Element{data_, static_cast<std::size_t>(position_)}; }
+  [[nodiscard]] Element read() const noexcept { return Element{data_, static_cast<std::size_t>(position_), origin_}; }
   [[nodiscard]] bool equal(const plan_cursor& other) const noexcept { return position_ == other.position_; }
   [[nodiscard]] std::ptrdiff_t distance_to(const plan_cursor& other) const noexcept {
     return other.position_ - position_;
@@ -37,6 +37,7 @@ class plan_cursor {
 
  private:
   std::shared_ptr<const plan_data> data_;
+  shared_origin origin_;
   std::int64_t position_ = 0;
 };
 
@@ -55,8 +56,9 @@ template <std::integral Index>
 class step : public ranges::view_facade<step, ranges::finite> {
  public:
   step() = default;
-  step(std::shared_ptr<const detail::plan_data> data, std::size_t position) noexcept
+  step(std::shared_ptr<const detail::plan_data> data, std::size_t position, detail::shared_origin origin = {}) noexcept
       : data_{std::move(data)},
+        origin_{std::move(origin)},
         begin_{static_cast<std::int64_t>(position) * data_->world_size},
         end_{std::min(begin_ + data_->world_size, std::int64_t{std::ssize(data_->batches)})} {}
 
@@ -66,7 +68,8 @@ class step : public ranges::view_facade<step, ranges::finite> {
   /// That rank's batch. Throws `std::out_of_range` if it has none.
   template <std::integral Rank>
   [[nodiscard]] batch operator[](Rank rank) const {
-    return batch{data_, static_cast<std::size_t>(begin_) + detail::checked_index(rank, size(), "batch for rank")};
+    return batch{data_, static_cast<std::size_t>(begin_) + detail::checked_index(rank, size(), "batch for rank"),
+                 origin_};
   }
 
   /// Which step this is, counted from 0 at the start of the epoch, also after a resume.
@@ -77,12 +80,16 @@ class step : public ranges::view_facade<step, ranges::finite> {
   /// Whether the optimiser steps after this step: always, unless gradients are accumulated.
   [[nodiscard]] bool ends_update() const { return (*this)[0].ends_update(); }
 
+  /// The position once this step has been trained on. Inside an update, it is that update's start.
+  [[nodiscard]] inline checkpoint state() const;
+
  private:
   friend ranges::range_access;
-  [[nodiscard]] detail::plan_cursor<batch> begin_cursor() const noexcept { return {data_, begin_}; }
-  [[nodiscard]] detail::plan_cursor<batch> end_cursor() const noexcept { return {data_, end_}; }
+  [[nodiscard]] detail::plan_cursor<batch> begin_cursor() const noexcept { return {data_, origin_, begin_}; }
+  [[nodiscard]] detail::plan_cursor<batch> end_cursor() const noexcept { return {data_, origin_, end_}; }
 
   std::shared_ptr<const detail::plan_data> data_;
+  detail::shared_origin origin_;
   std::int64_t begin_ = 0;
   std::int64_t end_ = 0;
 };
@@ -101,7 +108,7 @@ class plan : public ranges::view_facade<plan, ranges::finite> {
   /// A step, counted from the first one here. Throws `std::out_of_range` past the last.
   template <std::integral Position>
   [[nodiscard]] step operator[](Position position) const {
-    return step{data_, static_cast<std::size_t>(begin_) + detail::checked_index(position, size(), "step")};
+    return step{data_, static_cast<std::size_t>(begin_) + detail::checked_index(position, size(), "step"), origin_};
   }
 
   /// The number of ranks.
@@ -118,13 +125,15 @@ class plan : public ranges::view_facade<plan, ranges::finite> {
   [[nodiscard]] const length_table& lengths() const noexcept { return *data_->lengths; }
 
   friend const detail::plan_data& data_of(const plan& steps) noexcept { return *steps.data_; }
+  friend void set_origin(plan& steps, detail::shared_origin origin) noexcept { steps.origin_ = std::move(origin); }
 
  private:
   friend ranges::range_access;
-  [[nodiscard]] detail::plan_cursor<step> begin_cursor() const noexcept { return {data_, begin_}; }
-  [[nodiscard]] detail::plan_cursor<step> end_cursor() const noexcept { return {data_, data_->steps()}; }
+  [[nodiscard]] detail::plan_cursor<step> begin_cursor() const noexcept { return {data_, origin_, begin_}; }
+  [[nodiscard]] detail::plan_cursor<step> end_cursor() const noexcept { return {data_, origin_, data_->steps()}; }
 
   std::shared_ptr<const detail::plan_data> data_ = std::make_shared<const detail::plan_data>();
+  detail::shared_origin origin_;
   std::int64_t begin_ = 0;
 };
 

@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <string>
 
+#include <snugbatch/checkpoint/batch_state.hpp>
 #include <snugbatch/core/errors.hpp>
 
 namespace snugbatch {
@@ -49,6 +50,13 @@ class dispatch_context {
   /// The step's `number()`, or its place in the range if it has none.
   [[nodiscard]] std::int64_t step() const noexcept { return step_; }
 
+  /// What the batch knows besides its samples, such as its `epoch()`, `state()` and `loss_scale()`, whatever `load` has
+  /// made of it. Throws `std::invalid_argument` if the steps are not a sampler's.
+  [[nodiscard]] const detail::batch_facts& batch() const {
+    if (batch_ == nullptr) detail::throw_invalid_argument("dispatcher: these steps do not hold a sampler's batches");
+    return *batch_;
+  }
+
   /// In lockstep, makes this step the last. Free-running, lets each device finish only the batch that it is on.
   void request_stop() const { run_->stop_at(*this); }
 
@@ -56,6 +64,7 @@ class dispatch_context {
   [[nodiscard]] bool stop_requested() const noexcept { return run_->stops_by(*this); }
 
   friend std::int64_t position_of(const dispatch_context& where) noexcept { return where.position_; }
+  friend void set_batch(dispatch_context& where, const detail::batch_facts& facts) noexcept { where.batch_ = &facts; }
 
  private:
   detail::stoppable* run_;
@@ -63,6 +72,7 @@ class dispatch_context {
   std::int64_t rank_;
   std::int64_t step_;
   std::int64_t position_;
+  const detail::batch_facts* batch_ = nullptr;
 };
 
 /// Where a callback stopped a run.

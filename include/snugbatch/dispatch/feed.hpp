@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <ranges>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -30,7 +31,7 @@ class job {
   [[nodiscard]] const dispatch_context& where() const noexcept { return where_; }
   [[nodiscard]] std::int64_t position() const noexcept { return position_of(where_); }
 
- private:
+ protected:
   dispatch_context where_;
 };
 
@@ -96,7 +97,10 @@ class batch_job final : public job {
  public:
   template <class Iterator>
   batch_job(const dispatch_context& where, held_step<Steps> step, const Iterator& at, Load& load, Train& train)
-      : job{where}, step_{std::move(step)}, batch_(*at), load_{load}, train_{train} {}
+      : job{where}, step_{std::move(step)}, batch_(*at), load_{load}, train_{train} {
+    if constexpr (std::derived_from<std::remove_cvref_t<batch_reference<Steps>>, batch_facts>)
+      set_batch(where_, batch_);
+  }
 
   void load() override { payload_.emplace(*this); }
   void train() override { call(train_, std::forward<payload_of<Steps, Load>>(payload_->value), where()); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <snugbatch/core/warning_handler.hpp>
 #include <snugbatch/io/detail/open_source.hpp>
 #include <snugbatch/io/detail/paths.hpp>
 #include <snugbatch/io/detail/units.hpp>
@@ -121,8 +122,10 @@ class file_sequence final : public reader_state {
 
   void take_warnings() {
     for (const std::string& doubt : input_->doubts().take()) input_->warn(sample.line, doubt);
-    for (std::string& warning : std::exchange(input_->warnings(), {})) warnings.push_back(std::move(warning));
+    for (std::string& warning : std::exchange(input_->warnings(), {})) add_warning(std::move(warning));
   }
+
+  void add_warning(std::string warning) { snugbatch::detail::warn(warnings.emplace_back(std::move(warning))); }
 
   void describe_file(const source_description& description) {
     file = input_->name();
@@ -139,8 +142,8 @@ class file_sequence final : public reader_state {
     }
     if (!contains(", " + format + ", ", ", " + description.format + ", ")) format += ", " + description.format;
     if (!check_units(description) && !std::exchange(reported_fields_, true)) {
-      warnings.push_back(concat(file, ':', sample.line, ": read ", quote_all(description.fields), " here but ",
-                                quote_all(fields), " before; check that the units are the same"));
+      add_warning(concat(file, ':', sample.line, ": read ", quote_all(description.fields), " here but ",
+                         quote_all(fields), " before; check that the units are the same"));
     }
   }
 

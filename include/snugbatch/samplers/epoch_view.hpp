@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include <snugbatch/checkpoint/checkpoint.hpp>
+#include <snugbatch/checkpoint/batch_state.hpp>
 #include <snugbatch/core/plan.hpp>
 
 namespace snugbatch {
@@ -30,8 +30,7 @@ struct epoch_history {
 class epoch_view : public plan {
  public:
   epoch_view() = default;
-  epoch_view(plan steps, detail::epoch_history history)
-      : plan{std::move(steps)}, history_{std::make_shared<const detail::epoch_history>(std::move(history))} {}
+  epoch_view(plan steps, detail::epoch_history history);
 
   /// Which epoch this is, counted from 0.
   [[nodiscard]] std::int64_t number() const noexcept { return history_->epoch; }
@@ -49,7 +48,7 @@ class epoch_view : public plan {
 
   /// The position after `consumed` steps, counted from the start of the epoch, also after a resume. Give the steps
   /// really trained on, not those that a loader has read ahead. An unfinished update does not count. A
-  /// count before `first_step()` is refused. In a loop over `epochs()`, each step's own `state()` needs no count.
+  /// count before `first_step()` is refused. A batch's or a step's own `state()` needs no count.
   [[nodiscard]] checkpoint state(std::int64_t consumed) const;
 
  private:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <utility>
 
 #include <snugbatch/core/linkage.hpp>
@@ -8,6 +9,25 @@
 #include <snugbatch/samplers/sampler_identity.hpp>
 
 namespace snugbatch {
+namespace detail {
+
+class planned_origin final : public epoch_origin {
+ public:
+  explicit planned_origin(epoch_view steps) noexcept : steps_{std::move(steps)} {}
+
+  [[nodiscard]] std::int64_t epoch() const noexcept override { return steps_.number(); }
+  [[nodiscard]] checkpoint state(std::int64_t consumed) const override { return steps_.state(consumed); }
+
+ private:
+  epoch_view steps_;
+};
+
+}  // namespace detail
+
+SNUGBATCH_INLINE epoch_view::epoch_view(plan steps, detail::epoch_history history)
+    : plan{std::move(steps)}, history_{std::make_shared<const detail::epoch_history>(std::move(history))} {
+  set_origin(*this, std::make_shared<const detail::planned_origin>(*this));
+}
 
 SNUGBATCH_INLINE checkpoint epoch_view::state(std::int64_t consumed) const {
   if (!history_->identity) detail::throw_invalid_argument("this epoch_view is not from a sampler and has no state");

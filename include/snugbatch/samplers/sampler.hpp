@@ -12,7 +12,9 @@
 
 #include <snugbatch/constraints/limits.hpp>
 #include <snugbatch/core/collect.hpp>
+#include <snugbatch/core/warning_handler.hpp>
 #include <snugbatch/planning/settings.hpp>
+#include <snugbatch/samplers/argument_order.hpp>
 #include <snugbatch/samplers/epoch_view.hpp>
 #include <snugbatch/samplers/run_view.hpp>
 
@@ -91,7 +93,7 @@ class sampler {
   [[nodiscard]] std::vector<double> bucket_edges() const;
 
   /// Says how much `oversize_policy::skip` leaves out, if a source is never drawn, and if batch-mates meet again more
-  /// than `max_repeat` allows, or more often than not.
+  /// than `max_repeat` allows, or more often than not. The first epoch also gives these to `on_warning`.
   [[nodiscard]] std::vector<std::string> warnings() const;
 
   friend const detail::sampler_engine& engine_of(const sampler& planned) noexcept { return *planned.engine_; }
@@ -101,11 +103,24 @@ class sampler {
 
  private:
   [[nodiscard]] epoch_view replay(const checkpoint& state, const detail::term_list& earlier) const;
+  [[nodiscard]] epoch_view told(epoch_view planned) const;
 
   std::shared_ptr<const detail::sampler_engine> engine_;
+  detail::warning_teller teller_;
 };
 
 namespace detail {
+
+template <class Samples, class Projection, class Limits>
+[[nodiscard]] sampler make_sampler(sampler_kind kind, Samples&& samples, const Projection& projection,
+                                   const Limits& limits, sampler_options&& options, order_function order = {}) {
+  if constexpr (require_argument_order<Samples, Projection, Limits>()) {
+    return {std::make_shared<const length_table>(collect_lengths(std::forward<Samples>(samples), projection)),
+            known_length_settings(kind, limit_set_of(limits), std::move(options), std::move(order))};
+  } else {
+    return never_made<sampler>();
+  }
+}
 
 /// The class behind `bucketing_sampler`, `packing_sampler` and the baselines. It adds only these constructors to
 /// `sampler`.
@@ -116,14 +131,32 @@ class sampler_of_kind : public sampler {
   /// `std::vector<double>` or a `length_table`.
   template <class Samples, class Limits>
   sampler_of_kind(Samples&& samples, const Limits& limits, sampler_options options = {})
-      : sampler{Kind, collect_lengths(std::forward<Samples>(samples), std::identity{}), limits, std::move(options)} {}
+      : sampler{make_sampler(Kind, std::forward<Samples>(samples), std::identity{}, limits, std::move(options))} {}
 
   /// `samples` is a range of anything, and `projection` is a function or a pointer to a member, such as
   /// `&Cut::duration`, that gives each one's length.
   template <class Samples, class Projection, class Limits>
     requires(!std::same_as<Limits, sampler_options>)
   sampler_of_kind(Samples&& samples, const Projection& projection, const Limits& limits, sampler_options options = {})
-      : sampler{Kind, collect_lengths(std::forward<Samples>(samples), projection), limits, std::move(options)} {}
+      : sampler{make_sampler(Kind, std::forward<Samples>(samples), projection, limits, std::move(options))} {}
+
+  /// \cond
+  // These only say what is wrong with the call.
+  template <class Samples, class First, class Second, class Limits>
+    requires(!std::same_as<Limits, sampler_options>)
+  sampler_of_kind(Samples&&, const First&, const Second&, const Limits&, const sampler_options& = {})
+      : sampler{never_made<sampler>()} {
+    static_cast<void>(std::bool_constant<require_one_projection<Second>()>{});
+  }
+
+  template <class Samples, class Limits>
+  sampler_of_kind(Samples&& samples, sampler_options options, const Limits& limits)
+      : sampler{make_sampler(Kind, samples, options, limits, {})} {}
+
+  template <class Samples>
+  sampler_of_kind(Samples&& samples, sampler_options options)
+      : sampler{make_sampler(Kind, samples, std::identity{}, options, {})} {}
+  /// \endcond
 };
 
 }  // namespace detail
@@ -157,10 +190,27 @@ class custom_sampler : public sampler {
     requires(!std::same_as<Limits, sampler_options>)
   custom_sampler(order_function order, Samples&& samples, const Projection& projection, const Limits& limits,
                  sampler_options options = {})
-      : sampler{
-            std::make_shared<const length_table>(detail::collect_lengths(std::forward<Samples>(samples), projection)),
-            detail::known_length_settings(sampler_kind::custom, detail::limit_set_of(limits), std::move(options),
-                                          std::move(order))} {}
+      : sampler{detail::make_sampler(sampler_kind::custom, std::forward<Samples>(samples), projection, limits,
+                                     std::move(options), std::move(order))} {}
+
+  /// \cond
+  // These only say what is wrong with the call.
+  template <class Samples, class Second, class Third>
+    requires detail::input_source<const Samples>
+  custom_sampler(const Samples&, Second&&, const Third&, const sampler_options& = {})
+      : sampler{detail::never_made<sampler>()} {
+    constexpr bool order_is_first = !detail::input_source<const Samples>;
+    static_assert(order_is_first, "snugbatch: give the order first, then the samples, then the limits");
+  }
+
+  template <class Samples, class First, class Second, class Limits>
+    requires(!std::same_as<Limits, sampler_options>)
+  custom_sampler(const order_function&, Samples&&, const First&, const Second&, const Limits&,
+                 const sampler_options& = {})
+      : sampler{detail::never_made<sampler>()} {
+    static_cast<void>(std::bool_constant<detail::require_one_projection<Second>()>{});
+  }
+  /// \endcond
 };
 
 /// A baseline to compare with. It fills batches from the longest sample down, and does not balance the ranks.

@@ -17,10 +17,18 @@ SNUGBATCH_INLINE sampler::sampler(const std::shared_ptr<const length_table>& len
     : engine_{std::make_shared<const detail::sampler_engine>(lengths, config)} {}
 
 SNUGBATCH_INLINE epoch_view sampler::replay(const checkpoint& state, const detail::term_list& earlier) const {
-  return engine_->replay(position_of(state), earlier);
+  return told(engine_->replay(position_of(state), earlier));
 }
 
-SNUGBATCH_INLINE epoch_view sampler::epoch(std::int64_t number) const { return engine_->epoch(number); }
+SNUGBATCH_INLINE epoch_view sampler::epoch(std::int64_t number) const { return told(engine_->epoch(number)); }
+
+SNUGBATCH_INLINE epoch_view sampler::told(epoch_view planned) const {
+  if (detail::warnings_are_heard()) {
+    teller_.tell(warnings());
+    teller_.tell(planned.warnings());
+  }
+  return planned;
+}
 
 SNUGBATCH_INLINE std::int64_t sampler::steps() const noexcept { return engine_->steps(); }
 

@@ -10,6 +10,7 @@
 #include <snugbatch/core/collect.hpp>
 #include <snugbatch/core/plan.hpp>
 #include <snugbatch/planning/options.hpp>
+#include <snugbatch/samplers/argument_order.hpp>
 
 namespace snugbatch {
 
@@ -44,8 +45,12 @@ template <class Samples, class Projection, class Limits>
   requires(!std::same_as<Limits, split_options>)
 [[nodiscard]] plan split_batch(Samples&& samples, const Projection& projection, const Limits& limits,
                                const split_options& options = {}) {
-  return detail::split_table(detail::collect_lengths(std::forward<Samples>(samples), projection),
-                             detail::limit_set_of(limits), options);
+  if constexpr (detail::require_argument_order<Samples, Projection, Limits>()) {
+    return detail::split_table(detail::collect_lengths(std::forward<Samples>(samples), projection),
+                               detail::limit_set_of(limits), options);
+  } else {
+    return {};
+  }
 }
 
 /// As above, for a range of the lengths themselves.

@@ -12,6 +12,7 @@
 
 #include <snugbatch/constraints/limits.hpp>
 #include <snugbatch/core/source_traits.hpp>
+#include <snugbatch/samplers/argument_order.hpp>
 #include <snugbatch/samplers/run_view.hpp>
 #include <snugbatch/streams/source_pass.hpp>
 
@@ -114,11 +115,34 @@ class streaming_sampler {
 };
 
 template <class Source, class Limits>
-streaming_sampler(Source&&, const Limits&, const sampler_options& = {}) -> streaming_sampler<Source>;
+streaming_sampler(Source&&, const Limits&, const sampler_options& = {})
+    -> streaming_sampler<detail::source_if_in_order<Source, std::identity, Limits>>;
 
 template <class Source, class Projection, class Limits>
   requires(!std::same_as<Limits, sampler_options>)
 streaming_sampler(Source&&, Projection, const Limits&, const sampler_options& = {})
-    -> streaming_sampler<Source, Projection>;
+    -> streaming_sampler<detail::source_if_in_order<Source, Projection, Limits>, Projection>;
+
+/// \cond
+// The rest only says what is wrong with a call.
+template <class Source, class First, class Second, class Limits>
+  requires(!std::same_as<Limits, sampler_options>)
+streaming_sampler(Source&&, First, Second, const Limits&, const sampler_options& = {})
+    -> streaming_sampler<std::conditional_t<detail::require_one_projection<Second>(), Source, void>>;
+
+template <class Source, class Limits>
+streaming_sampler(Source&&, sampler_options, const Limits&)
+    -> streaming_sampler<detail::source_if_in_order<Source, sampler_options, Limits>>;
+
+template <class Projection>
+class streaming_sampler<void, Projection> : public streaming_sampler<std::vector<double>> {
+ public:
+  using any = detail::anything;
+  streaming_sampler(any, any, const sampler_options& = {});
+  streaming_sampler(any, any, any, const sampler_options& = {});
+  streaming_sampler(any, any, any, any, const sampler_options& = {});
+  streaming_sampler(any, const sampler_options&, any);
+};
+/// \endcond
 
 }  // namespace snugbatch

@@ -24,6 +24,7 @@ struct stream_source {
   bool emptied = false;    ///< Samples that cannot be copied have been moved out of it.
   bool has_given = false;  ///< Kept only for a source that may be readable just once.
   epoch_memory memory{};
+  warning_teller teller{};
 
   /// Such a source cannot be read up to an epoch's end again, so the next epoch takes over from there.
   struct rest {
@@ -45,7 +46,7 @@ class source_pass final : public stream_pass<source_sample<Source>> {
  public:
   template <class... Start>
   source_pass(std::shared_ptr<stream_source<Source, Projection>> source, const settings& config, const Start&... start)
-      : stream_pass<sample>{config, start...}, source_{std::move(source)} {}
+      : stream_pass<sample>{source->teller, config, start...}, source_{std::move(source)} {}
 
  private:
   void open(std::int64_t position, std::optional<std::int64_t> pass) {

@@ -14,18 +14,33 @@
 #include <vector>
 
 #include <snugbatch/core/range_v3.hpp>
+#include <snugbatch/core/warning_handler.hpp>
 #include <snugbatch/streams/stream_planner.hpp>
 #include <snugbatch/streams/stream_step.hpp>
 
 namespace snugbatch {
 namespace detail {
 
+class stream_origin final : public epoch_origin {
+ public:
+  explicit stream_origin(std::shared_ptr<const stream_planner> planner) noexcept
+      : planner_{std::move(planner)}, epoch_{planner_->epoch()} {}
+
+  [[nodiscard]] std::int64_t epoch() const noexcept override { return epoch_; }
+  [[nodiscard]] checkpoint state(std::int64_t consumed) const override { return planner_->log().state(consumed); }
+
+ private:
+  std::shared_ptr<const stream_planner> planner_;
+  std::int64_t epoch_;
+};
+
 /// One pass of a stream: holds the buffered samples and hands them out as its windows say.
 template <class Sample>
 class stream_pass {
  public:
   template <class... Start>
-  explicit stream_pass(const settings& config, const Start&... start) : planner_{plan_stream(config, start...)} {}
+  stream_pass(warning_teller teller, const settings& config, const Start&... start)
+      : planner_{plan_stream(config, start...)}, teller_{std::move(teller)} {}
   stream_pass(const stream_pass&) = delete;
   stream_pass(stream_pass&&) = delete;
   stream_pass& operator=(const stream_pass&) = delete;
@@ -99,7 +114,9 @@ class stream_pass {
     repeated_.clear();
     read(*planner_, buffer_);
     window_ = planner_->next_window();
+    set_origin(window_.steps, origin_);
     if (window_.step_count == 0 && planner_->finished()) ended();
+    if (!measured_) teller_.tell(planner_->log().warnings());  // Figures hold their own.
   }
 
   [[nodiscard]] contents take(const batch& planned) {
@@ -123,7 +140,9 @@ class stream_pass {
     return repeated;
   }
 
-  std::unique_ptr<stream_planner> planner_;
+  std::shared_ptr<stream_planner> planner_;
+  shared_origin origin_ = std::make_shared<const stream_origin>(planner_);
+  warning_teller teller_;
   buffer_type buffer_;
   window window_;
   std::int64_t taken_ = 0;

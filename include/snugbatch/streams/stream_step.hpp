@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include <snugbatch/core/plan.hpp>
+#include <snugbatch/checkpoint/batch_state.hpp>
 
 namespace snugbatch {
 namespace detail {
@@ -91,6 +91,8 @@ class stream_step {
   [[nodiscard]] std::int64_t world_size() const noexcept { return planned_.world_size(); }
   /// Whether the optimiser steps after this step: always, unless gradients are accumulated.
   [[nodiscard]] bool ends_update() const { return planned_.ends_update(); }
+  /// The position once this step has been trained on. Inside an update, it is that update's start.
+  [[nodiscard]] checkpoint state() const { return planned_.state(); }
 
  private:
   step planned_;
