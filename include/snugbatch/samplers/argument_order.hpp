@@ -29,9 +29,6 @@ consteval bool require_argument_order() {
   return in_order && joined;
 }
 
-template <class Source, class Projection, class Limits>
-using source_if_in_order = std::conditional_t<require_argument_order<Source, Projection, Limits>(), Source, void>;
-
 /// For a call with one argument too many. It always fails.
 template <class Second>
 consteval bool require_one_projection() {
@@ -42,6 +39,22 @@ consteval bool require_one_projection() {
   static_assert(!two_limits, "snugbatch: join several limits with &&, not with a comma");
   return false;
 }
+
+/// What a deduction guide gives in place of a source. The guide itself must not fail, as it may not be the one chosen.
+template <class Source, class Projection, class Limits, bool HasExtra = false>
+struct refused_call {
+  static consteval bool complain() {
+    if constexpr (HasExtra) {
+      return require_one_projection<Projection>();
+    } else {
+      return require_argument_order<Source, Projection, Limits>();
+    }
+  }
+};
+
+template <class Source, class Projection, class Limits>
+using source_if_in_order = std::conditional_t<misordered<Source, Projection, Limits> || constraint<Projection>,
+                                              refused_call<Source, Projection, Limits>, Source>;
 
 /// Takes any argument of a call that has already failed to compile.
 struct anything {

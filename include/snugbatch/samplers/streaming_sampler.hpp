@@ -128,14 +128,17 @@ streaming_sampler(Source&&, Projection, const Limits&, const sampler_options& = 
 template <class Source, class First, class Second, class Limits>
   requires(!std::same_as<Limits, sampler_options>)
 streaming_sampler(Source&&, First, Second, const Limits&, const sampler_options& = {})
-    -> streaming_sampler<std::conditional_t<detail::require_one_projection<Second>(), Source, void>>;
+    -> streaming_sampler<detail::refused_call<Source, Second, Limits, true>>;
 
 template <class Source, class Limits>
 streaming_sampler(Source&&, sampler_options, const Limits&)
     -> streaming_sampler<detail::source_if_in_order<Source, sampler_options, Limits>>;
 
-template <class Projection>
-class streaming_sampler<void, Projection> : public streaming_sampler<std::vector<double>> {
+template <class Source, class Second, class Limits, bool HasExtra, class Projection>
+class streaming_sampler<detail::refused_call<Source, Second, Limits, HasExtra>, Projection>
+    : public streaming_sampler<std::vector<double>> {
+  static_assert(!detail::refused_call<Source, Second, Limits, HasExtra>::complain());
+
  public:
   using any = detail::anything;
   streaming_sampler(any, any, const sampler_options& = {});
