@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <numeric>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,6 +15,18 @@ namespace loop {
 inline std::vector<double> lengths(std::size_t count) {
   std::vector<double> all(count);
   for (std::size_t i = 0; i < count; ++i) all[i] = static_cast<double>(1 + i * 7 % 20);
+  return all;
+}
+
+using token_lists = std::vector<std::vector<int>>;
+
+/// Of those lengths. No token comes twice.
+inline token_lists sentences(std::size_t count) {
+  token_lists all;
+  for (const double length : lengths(count)) {
+    std::vector<int>& tokens = all.emplace_back(static_cast<std::size_t>(length));
+    std::iota(tokens.begin(), tokens.end(), 100 * static_cast<int>(all.size()));
+  }
   return all;
 }
 
