@@ -20,6 +20,7 @@ CORE = [
     "checkpoint",
     "streams",
     "samplers",
+    "collating",
     "dispatch",
     "analysis",
     "cluster",
@@ -55,7 +56,7 @@ def faults_in(header: str) -> Iterator[str]:
                 yield f"includes <{included}>, which does not come before '{layer}'"
         elif included == "range/v3/all.hpp":
             yield "includes all of range-v3; name the narrow headers"
-        elif "." in included and not included.startswith(("range/v3/", "sys/")) and layer not in OPT_IN:
+        elif "." in included and not included.startswith(("range/v3/", "sys/", "unistd.h")) and layer not in OPT_IN:
             yield f"includes {included}, but may use only <snugbatch/...>, range-v3 and the system's headers"
 
 

@@ -81,6 +81,20 @@ void misuse(const std::vector<double>& seconds, const std::vector<cut>& cuts, co
   static_cast<void>(sb::find_counterexample(of_text));
   // error: pass sampler.epoch(e), not the sampler
   sampler | sb::views::for_rank(0);
+  // error: give pad and pack one batch first
+  static_cast<void>(sb::pad(cuts, sampler.epoch(0)[0][0]));
+  // error: give pad and pack one batch first
+  static_cast<void>(sb::pad(sampler.epoch(0)[0], cuts, &cut::id));
+  // error: give pad and pack the data set
+  static_cast<void>(sb::pack(sampler.epoch(0)[0][0], cuts));
+  // error: give pad and pack the data set
+  static_cast<void>(sb::pad(sampler.epoch(0)[0][0], cuts, &cut::duration));
+  // error: prefetch takes a range of batches
+  sampler | sb::views::prefetch(of_text);
+  // error: views::for_rank comes first
+  sampler.epochs(2) | sb::views::prefetch([](const sb::batch& batch) { return batch.size(); });
+  // error: the function of prefetch must
+  sampler.epoch(0) | sb::views::for_rank(0) | sb::views::prefetch(ignore);
   // error: expected a range of steps
   gpus.run(seconds, std::identity{}, ignore);
   // error: load must take

@@ -1,5 +1,5 @@
 # snugbatch::compiled. It holds the readers if snugbatch::io is provided.
-add_library(snugbatch_compiled STATIC engine.cpp models.cpp dispatcher.cpp)
+add_library(snugbatch_compiled STATIC engine.cpp models.cpp dispatcher.cpp loop.cpp)
 add_library(snugbatch::compiled ALIAS snugbatch_compiled)
 set_target_properties(snugbatch_compiled PROPERTIES EXPORT_NAME compiled POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF
                                                     CXX_VISIBILITY_PRESET hidden)
