@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -82,14 +83,28 @@ class batch_filler {
 
   /// `guess` is about its size.
   [[nodiscard]] cut_batch fill(const batch_room& room, std::size_t guess) {
-    ++batch_number_;
-    kin_passed_ = 0;
-    return terms_->packs ? pack(room) : pad(room, guess);
+    if (terms_->packs) return pack(room);
+    cut_batch batch = pad(room, {std::max(room.time, pool_->need(room.first).time), room.memory}, guess);
+    if (std::optional<cut_batch> fuller = pad_shorter(batch, room)) batch = std::move(*fuller);
+    for (const std::uint32_t place : batch.places) pool_->take(place);
+    return batch;
+  }
+
+  /// What a batch's samples take without their padding.
+  [[nodiscard]] double work_of(const cut_batch& batch) const noexcept {
+    double work = 0;
+    for (const std::uint32_t place : batch.places) work = opaque(work + pool_->need(place).time);
+    return work;
   }
 
  private:
   /// Where very many samples of one label wait, a batch is closed rather than made to look past them all.
   static constexpr std::size_t most_kin_passed = 512;
+
+  void begin_batch() noexcept {
+    ++batch_number_;
+    kin_passed_ = 0;
+  }
 
   [[nodiscard]] bool meets_kin(std::size_t place) const noexcept {
     return !terms_->kin.empty() && last_batch_of_kin_[terms_->kin[pool_->sample(place)]] == batch_number_;
@@ -109,8 +124,8 @@ class batch_filler {
   }
 
   /// As many of the next samples as fit. The time never takes a batch below `size_multiple`.
-  [[nodiscard]] cut_batch pad(const batch_room& room, std::size_t guess) {
-    const sample_need most{std::max(room.time, pool_->need(room.first).time), room.memory};
+  [[nodiscard]] cut_batch pad(const batch_room& room, const sample_need& most, std::size_t guess) {
+    begin_batch();
     cut_batch batch;
     samples_.clear();
     std::size_t coming = room.first;
@@ -130,8 +145,21 @@ class batch_filler {
     if (batch.is_full && size > terms_->multiple) size -= size % terms_->multiple;
     batch.places.resize(size);
     batch.time = terms_->time_of(shape_of(size));
-    for (const std::uint32_t place : batch.places) pool_->take(place);
     return batch;
+  }
+
+  /// Where a batch of few samples leaves its rank waiting, one more of a shorter length may use the time better.
+  [[nodiscard]] std::optional<cut_batch> pad_shorter(const cut_batch& usual, batch_room room) {
+    constexpr double worth_it = 1.04;
+    if (!usual.is_full || room.time >= unbounded / 1e20 || product(usual.time, worth_it) >= room.time)
+      return std::nullopt;
+    const std::size_t size = usual.places.size() + terms_->multiple;
+    const sample_need most{room.time / static_cast<double>(size), load_for(room) / static_cast<double>(size)};
+    room.first = pool_->first(room.first, room.end, most);
+    if (room.first == room.end) return std::nullopt;
+    cut_batch shorter = pad(room, most, size);
+    if (!shorter.is_full || work_of(shorter) < product(work_of(usual), worth_it)) return std::nullopt;
+    return shorter;
   }
 
   struct row {
@@ -177,6 +205,7 @@ class batch_filler {
   /// then one or two that close its gap.
   [[nodiscard]] cut_batch pack(const batch_room& room) {
     constexpr double hard_share = 0.25;
+    begin_batch();
     row filled{.gap = {room.time, load_for(room)}};
     const bool is_hard = left_of(less(filled.gap, pool_->need(room.first)), room) < 1 - hard_share;
     add(filled, is_hard ? room.first : any_from(room.first, room.end, filled.gap), room);

@@ -147,9 +147,7 @@ class step_cutter {
   [[nodiscard]] double pace_of(const cut_step& step, double usual) const {
     constexpr double unstated_cost = 0.15;
     double work = 0;
-    for (const cut_batch& batch : step.batches) {
-      for (const std::uint32_t place : batch.places) work = opaque(work + pool_.need(place).time);
-    }
+    for (const cut_batch& batch : step.batches) work = opaque(work + filler_.work_of(batch));
     return ratio(work, step.clock + product(unstated_cost, std::max(usual - step.clock, 0.0)));
   }
 

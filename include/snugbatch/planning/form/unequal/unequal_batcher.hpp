@@ -152,6 +152,7 @@ class unequal_builder final : public batch_builder {
     std::vector<std::pair<std::size_t, std::uint32_t>> fillers;
     for (auto first = steps.begin(), last = first; first != steps.end(); first = last) {
       last = by_step() ? std::ranges::upper_bound(steps, first->section, {}, &cut_step::section) : steps.end();
+      if (terms_.packs && !terms_.clock.is_stated()) match_rows({first, last}, terms_, pool);
       std::vector<index_vector*> batches = batches_in({first, last});
       const std::size_t needed = std::min(batches.size(), ends_ragged_ ? pool.size() : SIZE_MAX);
       seat_empty_ranks(batches, needed, ranks_, pool);

@@ -66,6 +66,28 @@ inline void halve_steps(std::vector<cut_step>& steps, std::size_t target, std::s
   }
 }
 
+/// A rank's packed rows are all as full, so they can be matched with the others' by the time that attention takes: the
+/// slowest of each rank share a step, and so on down.
+inline void match_rows(std::span<cut_step> steps, const cutting_terms& terms, const sample_pool& pool) {
+  std::vector<cut_step*> whole;
+  for (cut_step& step : steps) {
+    if (std::ranges::none_of(step.batches, [](const cut_batch& row) { return row.places.empty(); }))
+      whole.push_back(&step);
+  }
+  for (std::size_t rank = 0; !whole.empty() && rank < steps.front().batches.size(); ++rank) {
+    std::vector<cut_batch> rows;
+    std::vector<double> times;
+    for (cut_step* step : whole) {
+      double time = 0;
+      for (const std::uint32_t place : rows.emplace_back(std::move(step->batches[rank])).places)
+        time = opaque(time + terms.clock.of(batch_shape::uniform(1, terms.table->row(pool.sample(place)))));
+      times.push_back(time);
+    }
+    auto step = whole.begin();
+    for (const std::uint32_t row : largest_first(times)) (*step++)->batches[rank] = std::move(rows[row]);
+  }
+}
+
 /// Gives each empty one of the first `needed` batches a sample, from a batch that can spare it. Failing that it takes
 /// the only sample of a larger GPU, which then has more to choose from. `batches` are step by step and rank by rank.
 inline void seat_empty_ranks(std::span<index_vector* const> batches, std::size_t needed, const rank_table& ranks,
