@@ -7,10 +7,10 @@
 namespace {
 
 // The limits worked out the slow, obvious way, with nothing from the library.
-bool fits_by_hand(const sb::runtime_limits& limits, const std::vector<sb::sample_lengths>& batch) {
+bool fits_by_hand(const sb::runtime_limits& limits, const std::vector<sb::sample_lengths>& batch, double memory = 1) {
   const auto count = static_cast<long double>(batch.size());
-  const auto within = [](long double cost, double budget) { return cost <= budget * (1 + 1e-11L); };
-  bool fits = !limits.max_count || std::ssize(batch) <= *limits.max_count;
+  const auto within = [&](long double cost, double budget) { return cost <= budget * memory * (1 + 1e-11L); };
+  bool fits = !limits.max_count || count == 1 || within(count, static_cast<double>(*limits.max_count));
   long double padded = 0;
   long double total = 0;
   sb::batch_shape shape;
@@ -48,18 +48,28 @@ std::vector<sb::sample_lengths> priced(const scenario& given, const std::vector<
   return batch;
 }
 
+double memory_of(const scenario& given, std::ptrdiff_t rank) {
+  return given.options.rank_memory.empty() ? 1 : given.options.rank_memory.at(static_cast<std::size_t>(rank));
+}
+
+double most_memory(const scenario& given) {
+  return given.options.rank_memory.empty() ? 1 : std::ranges::max(given.options.rank_memory);
+}
+
 // Adds to `shapes` those that are new.
 void check_budget_and_shapes(const scenario& given, const seen_steps& steps, std::vector<sb::padded_shape>& shapes) {
   for (const seen_step& step : steps) {
     for (const seen_batch& batch : step) {
       REQUIRE(!batch.indices.empty());
       const auto samples = priced(given, batch.indices);
+      const double memory = memory_of(given, &batch - step.data());
       if (batch.alone) {
+        CHECK(memory == most_memory(given));
         CHECK(given.options.oversize == sb::oversize_policy::alone);
-        CHECK((!fits_by_hand(given.limits, samples) || (given.streams && given.options.max_shapes)));
+        CHECK((!fits_by_hand(given.limits, samples, memory) || (given.streams && given.options.max_shapes)));
         continue;
       }
-      CHECK(fits_by_hand(given.limits, samples));
+      CHECK(fits_by_hand(given.limits, samples, memory));
       CHECK(batch.padded.size >= std::ssize(samples));
       CHECK(std::ranges::all_of(samples,
                                 [&](const auto& each) { return sb::detail::holds(batch.padded.lengths, each); }));
@@ -82,21 +92,36 @@ void check_coverage(const scenario& given, const seen_steps& steps, const sb::po
           given.options.epoch_samples.value_or(std::ssize(times)));
   }
   CHECK((counts.dropped == 0 || given.options.tail == sb::tail_policy::drop));
+  if (given.sources.empty() && given.options.oversize == sb::oversize_policy::skip && !given.options.max_shapes) {
+    std::int64_t oversize = 0;
+    for (std::int64_t index = 0; index < std::ssize(times); ++index)
+      oversize += fits_by_hand(given.limits, priced(given, {index}), most_memory(given)) ? 0 : 1;
+    CHECK(counts.skipped == oversize);
+  }
   CHECK((counts.skipped == 0 || given.options.oversize == sb::oversize_policy::skip));
 
   sb::policy_counts found{0, counts.skipped, counts.dropped, 0};
-  bool all_single = true;
+  double filled_memory = 0;  // That of the largest GPU which gets a filler.
   for (const seen_step& step : steps) {
     for (const seen_batch& batch : step) {
       found.fillers += batch.filler ? 1 : 0;
       found.alone += batch.alone && !batch.filler ? 1 : 0;
-      all_single = all_single && batch.indices.size() == 1;
+      if (batch.filler) filled_memory = std::max(filled_memory, memory_of(given, &batch - step.data()));
     }
   }
   CHECK(found == counts);
+  // No batch could have spared a sample for it.
+  bool all_single = true;
+  for (const seen_step& step : steps) {
+    for (const seen_batch& batch : step) {
+      for (const sb::sample_lengths& sample : priced(given, batch.indices))
+        all_single = all_single && (batch.indices.size() == 1 || !fits_by_hand(given.limits, {sample}, filled_memory));
+    }
+  }
+  const bool is_unequal = !given.options.rank_memory.empty() || !given.options.rank_speed.empty();
   const bool by_step = given.options.partition_by == sb::partition_unit::step;
   CHECK((counts.fillers == 0 || given.streams || by_step || given.options.update_samples ||
-         (all_single && given.options.tail == sb::tail_policy::split)));
+         (all_single && (given.options.tail == sb::tail_policy::split || is_unequal))));
 }
 
 void check_steps_and_shares(const scenario& given, const seen_steps& steps) {
@@ -199,19 +224,8 @@ void check_mixture(const scenario& given, const sb::sampler& sampler) {
   }
 }
 
-}  // namespace
-
-TEST_CASE("every sampler keeps the promises under any mix of settings") {
-  std::uint64_t accepted = 0;
-  for (std::uint64_t seed = 0; seed < seeds(500); ++seed) {
-    CAPTURE(seed);
-    const scenario given = scenario{seed}
-                               .draw_newer_settings()
-                               .draw_partition()
-                               .draw_sources()
-                               .draw_global_batches()
-                               .draw_users_parts()
-                               .draw_keep_apart();
+// False if the sampler refuses the settings for these samples.
+bool check_promises_of(const scenario& given) {
     const auto check_epochs = [&](const auto& sampler) {
       std::set<std::pair<std::size_t, std::int64_t>> steps_and_drops;
       std::vector<sb::padded_shape> shapes;
@@ -241,9 +255,77 @@ TEST_CASE("every sampler keeps the promises under any mix of settings") {
       CHECK(found.over_budget + std::abs(found.missing) + found.duplicated + found.ragged_steps == 0);
       CHECK(found.fewest_steps <= found.steps);
     };
-    if (given.with_sampler(check_epochs)) ++accepted;
+return given.with_sampler(check_epochs);
+}
+
+}  // namespace
+
+TEST_CASE("every sampler keeps the promises under any mix of settings") {
+  std::uint64_t accepted = 0;
+  for (std::uint64_t seed = 0; seed < seeds(500); ++seed) {
+    CAPTURE(seed);
+    const scenario given = scenario{seed}
+                               .draw_newer_settings()
+                               .draw_partition()
+                               .draw_sources()
+                               .draw_global_batches()
+                               .draw_users_parts()
+                               .draw_keep_apart();
+    if (check_promises_of(given)) ++accepted;
   }
   CHECK(accepted > seeds(500) * 8 / 10);
+}
+
+TEST_CASE("unequal GPUs keep the promises under any mix of settings") {
+  std::uint64_t accepted = 0;
+  for (std::uint64_t seed = 0; seed < seeds(150); ++seed) {
+    CAPTURE(seed);
+    const scenario given = scenario{seed, 400}
+                               .draw_newer_settings()
+                               .draw_partition()
+                               .draw_sources()
+                               .draw_global_batches()
+                               .draw_keep_apart()
+                               .draw_unequal_ranks();
+    if (check_promises_of(given)) ++accepted;
+  }
+  CHECK(accepted > seeds(150) * 7 / 10);
+}
+
+TEST_CASE("a job resumes on the same unequal GPUs exactly, and onto or off any others with each sample once") {
+  for (std::uint64_t seed = 0; seed < seeds(60); ++seed) {
+    CAPTURE(seed);
+    scenario given = scenario{seed, 330}.draw_newer_settings().draw_partition().draw_global_batches();
+    seen_steps trained;
+    std::optional<sb::checkpoint> state;
+    sb::runtime_limits costs{.max_count = 1};
+    bool left_some_out = false;
+    const auto train = [&](std::size_t most) {
+      return given.with_sampler([&](const auto& sampler) {
+        const auto epoch = state ? sampler.resume(*state, costs) : sampler.epoch(1);
+        const seen_steps all = joined(trained, steps_of(epoch));
+        std::vector<sb::padded_shape> shapes;
+        if (!given.options.max_shapes) check_budget_and_shapes(given, {all.begin() + std::ssize(trained), all.end()}, shapes);
+        const sb::checkpoint stop = reloaded(epoch.state(static_cast<std::int64_t>(std::min(all.size(), trained.size() + most))));
+        if (given.limits.time_model && sb::detail::as_row_time(given.limits.time_model) == nullptr)
+          costs.time_model = given.limits.time_model;
+        if (given.limits.cost) std::tie(costs.cost, costs.max_cost) = std::tie(given.limits.cost, given.limits.max_cost);
+        CHECK(steps_of(sampler.resume(stop, costs)) == seen_steps(all.begin() + stop.step(), all.end()));
+        trained.assign(all.begin(), all.begin() + stop.step());
+        state = stop;
+        left_some_out = left_some_out || epoch.counts().dropped + epoch.counts().skipped > 0;
+      });
+    };
+    for (std::uint64_t job = 0; job < 4; ++job) {
+      for (bool is_accepted = false; !is_accepted;) {
+        given.draw_settings();
+        given.draw_newer_settings().suit_partition().draw_global_batches();
+        if ((seed + job) % 3 != 0) given.draw_unequal_ranks();
+        is_accepted = train(job < 3 ? 1 + (seed + job) % 7 : 1'000'000);
+      }
+    }
+    for (const int times : times_seen(trained, given.samples.size())) CHECK((times == 1 || (times == 0 && left_some_out)));
+  }
 }
 
 TEST_CASE("on one padded axis, only one step may miss the size multiple where it fits") {

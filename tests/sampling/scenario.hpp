@@ -301,6 +301,20 @@ struct scenario {
     return *this;
   }
 
+  // The GPUs differ in memory, in speed or in both, wherever the settings allow that.
+  scenario& draw_unequal_ranks() {
+    if (!sb::detail::can(kind, sb::detail::splits)) return *this;
+    options.planner = std::nullopt;
+    options.max_shapes = std::nullopt;
+    const std::array factors{1.0, 1.0, 0.5, 0.6, 0.25, 2.0};
+    const std::uint32_t which = pick(4);
+    for (std::int64_t rank = 0; rank < options.world_size; ++rank) {
+      if (which != 0) options.rank_memory.push_back(factors.at(pick(factors.size())));
+      if (which != 1) options.rank_speed.push_back(factors.at(pick(factors.size())));
+    }
+    return *this;
+  }
+
   // A third of the cases that can mix their steps do.
   [[nodiscard]] sb::sampler_options with_mixing() const {
     const bool can_mix = sb::detail::can(kind, sb::detail::balances | sb::detail::pads) && options.shuffle &&
@@ -329,7 +343,7 @@ struct scenario {
       return true;
     } catch (const std::invalid_argument& error) {
       const std::string message = error.what();
-      const auto reasons = {"`tail` drop leaves no step", "`buffer_size`", "with this `max_shapes`"};
+      const auto reasons = {"`tail` drop leaves no step", "`buffer_size`", "with this `max_shapes`", "`rank_memory` leaves", "`tail` uneven cannot give every rank"};
       if (std::ranges::none_of(reasons, [&](const char* reason) { return message.starts_with(reason); })) throw;
       return false;
     }

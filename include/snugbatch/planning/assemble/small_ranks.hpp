@@ -35,7 +35,7 @@ inline void refit_fillers(plan_data& data, const settings& config, const plan_pl
     }
     if (!lightest.empty()) repeated = lightest.at(label_of(repeated));
     if (fits()) continue;
-    throw_invalid_argument("`rank_memory` ", data.rank_memory[rank], " leaves rank ", rank,
+    throw_invalid_argument("`rank_memory` leaves rank ", rank, ", at ", data.rank_memory[rank], " of the budget,",
                            " too small for every sample", by_step ? " of one label" : "",
                            " at hand, of which the shortest has length ", describe(data.lengths->row(repeated)),
                            "; raise its number or the budget, cut the samples, or train without that GPU");
