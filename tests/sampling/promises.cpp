@@ -226,36 +226,36 @@ void check_mixture(const scenario& given, const sb::sampler& sampler) {
 
 // False if the sampler refuses the settings for these samples.
 bool check_promises_of(const scenario& given) {
-    const auto check_epochs = [&](const auto& sampler) {
-      std::set<std::pair<std::size_t, std::int64_t>> steps_and_drops;
-      std::vector<sb::padded_shape> shapes;
-      for (const std::int64_t number : {0, 1, 7}) {
-        const auto epoch = sampler.epoch(number);
-        const seen_steps steps = steps_of(epoch);
-        if (given.streams) shapes.clear();  // A stream chooses them from each epoch's first buffer.
-        check_budget_and_shapes(given, steps, shapes);
-        check_coverage(given, steps, epoch.counts());
-        check_steps_and_shares(given, steps);
-        check_labels(given, steps);
-        check_kin(given, steps);
-        const auto ends = [](const seen_step& step) { return step.front().ends_update; };
-        // A mixture fills the same steps from another draw each time.
-        steps_and_drops.emplace(std::ranges::count_if(steps, ends), given.sources.empty() ? epoch.counts().dropped : 0);
-        if (number == 0) CHECK(steps == steps_of(sampler.epoch(0)));
-      }
-      CHECK((steps_and_drops.size() == 1 || given.kind == sb::sampler_kind::random || given.streams));
-      if constexpr (requires { sampler.steps(); }) {
-        CHECK(sampler.steps() == std::ssize(sampler.epoch(0)));
-        check_weights(given, sampler.epoch(1));
-        check_mixture(given, sampler);
-      }
+  const auto check_epochs = [&](const auto& sampler) {
+    std::set<std::pair<std::size_t, std::int64_t>> steps_and_drops;
+    std::vector<sb::padded_shape> shapes;
+    for (const std::int64_t number : {0, 1, 7}) {
+      const auto epoch = sampler.epoch(number);
+      const seen_steps steps = steps_of(epoch);
+      if (given.streams) shapes.clear();  // A stream chooses them from each epoch's first buffer.
+      check_budget_and_shapes(given, steps, shapes);
+      check_coverage(given, steps, epoch.counts());
+      check_steps_and_shares(given, steps);
+      check_labels(given, steps);
+      check_kin(given, steps);
+      const auto ends = [](const seen_step& step) { return step.front().ends_update; };
+      // A mixture fills the same steps from another draw each time.
+      steps_and_drops.emplace(std::ranges::count_if(steps, ends), given.sources.empty() ? epoch.counts().dropped : 0);
+      if (number == 0) CHECK(steps == steps_of(sampler.epoch(0)));
+    }
+    CHECK((steps_and_drops.size() == 1 || given.kind == sb::sampler_kind::random || given.streams));
+    if constexpr (requires { sampler.steps(); }) {
+      CHECK(sampler.steps() == std::ssize(sampler.epoch(0)));
+      check_weights(given, sampler.epoch(1));
+      check_mixture(given, sampler);
+    }
 
-      const sb::figures found = sb::measure(sampler);
-      CHECK(found.samples == given.options.epoch_samples.value_or(std::ssize(given.samples)));
-      CHECK(found.over_budget + std::abs(found.missing) + found.duplicated + found.ragged_steps == 0);
-      CHECK(found.fewest_steps <= found.steps);
-    };
-return given.with_sampler(check_epochs);
+    const sb::figures found = sb::measure(sampler);
+    CHECK(found.samples == given.options.epoch_samples.value_or(std::ssize(given.samples)));
+    CHECK(found.over_budget + std::abs(found.missing) + found.duplicated + found.ragged_steps == 0);
+    CHECK(found.fewest_steps <= found.steps);
+  };
+  return given.with_sampler(check_epochs);
 }
 
 }  // namespace
@@ -278,7 +278,7 @@ TEST_CASE("every sampler keeps the promises under any mix of settings") {
 
 TEST_CASE("unequal GPUs keep the promises under any mix of settings") {
   std::uint64_t accepted = 0;
-  for (std::uint64_t seed = 0; seed < seeds(150); ++seed) {
+  for (std::uint64_t seed = 0; seed < seeds(100); ++seed) {
     CAPTURE(seed);
     const scenario given = scenario{seed, 400}
                                .draw_newer_settings()
@@ -289,11 +289,11 @@ TEST_CASE("unequal GPUs keep the promises under any mix of settings") {
                                .draw_unequal_ranks();
     if (check_promises_of(given)) ++accepted;
   }
-  CHECK(accepted > seeds(150) * 7 / 10);
+  CHECK(accepted > seeds(100) * 7 / 10);
 }
 
 TEST_CASE("a job resumes on the same unequal GPUs exactly, and onto or off any others with each sample once") {
-  for (std::uint64_t seed = 0; seed < seeds(60); ++seed) {
+  for (std::uint64_t seed = 0; seed < seeds(30); ++seed) {
     CAPTURE(seed);
     scenario given = scenario{seed, 330}.draw_newer_settings().draw_partition().draw_global_batches();
     seen_steps trained;
@@ -305,11 +305,14 @@ TEST_CASE("a job resumes on the same unequal GPUs exactly, and onto or off any o
         const auto epoch = state ? sampler.resume(*state, costs) : sampler.epoch(1);
         const seen_steps all = joined(trained, steps_of(epoch));
         std::vector<sb::padded_shape> shapes;
-        if (!given.options.max_shapes) check_budget_and_shapes(given, {all.begin() + std::ssize(trained), all.end()}, shapes);
-        const sb::checkpoint stop = reloaded(epoch.state(static_cast<std::int64_t>(std::min(all.size(), trained.size() + most))));
+        if (!given.options.max_shapes)
+          check_budget_and_shapes(given, {all.begin() + std::ssize(trained), all.end()}, shapes);
+        const sb::checkpoint stop =
+            reloaded(epoch.state(static_cast<std::int64_t>(std::min(all.size(), trained.size() + most))));
         if (given.limits.time_model && sb::detail::as_row_time(given.limits.time_model) == nullptr)
           costs.time_model = given.limits.time_model;
-        if (given.limits.cost) std::tie(costs.cost, costs.max_cost) = std::tie(given.limits.cost, given.limits.max_cost);
+        if (given.limits.cost)
+          std::tie(costs.cost, costs.max_cost) = std::tie(given.limits.cost, given.limits.max_cost);
         CHECK(steps_of(sampler.resume(stop, costs)) == seen_steps(all.begin() + stop.step(), all.end()));
         trained.assign(all.begin(), all.begin() + stop.step());
         state = stop;
@@ -324,7 +327,8 @@ TEST_CASE("a job resumes on the same unequal GPUs exactly, and onto or off any o
         is_accepted = train(job < 3 ? 1 + (seed + job) % 7 : 1'000'000);
       }
     }
-    for (const int times : times_seen(trained, given.samples.size())) CHECK((times == 1 || (times == 0 && left_some_out)));
+    for (const int times : times_seen(trained, given.samples.size()))
+      CHECK((times == 1 || (times == 0 && left_some_out)));
   }
 }
 

@@ -343,7 +343,8 @@ struct scenario {
       return true;
     } catch (const std::invalid_argument& error) {
       const std::string message = error.what();
-      const auto reasons = {"`tail` drop leaves no step", "`buffer_size`", "with this `max_shapes`", "`rank_memory` leaves", "`tail` uneven cannot give every rank"};
+      const auto reasons = {"`tail` drop leaves no step", "`buffer_size`", "with this `max_shapes`",
+                            "`rank_memory` leaves", "`tail` uneven cannot give every rank"};
       if (std::ranges::none_of(reasons, [&](const char* reason) { return message.starts_with(reason); })) throw;
       return false;
     }

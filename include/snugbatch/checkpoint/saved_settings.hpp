@@ -121,7 +121,8 @@ inline constexpr std::uint64_t keep_apart_salt = 3;
   };
   if (limits_of(before) == limits_of(now)) {
     if (old.rank_memory == now.options.rank_memory && old.rank_speed == now.options.rank_speed) return {};
-    return {"`rank_memory` or `rank_speed` has changed, which may change the size of an update; check the learning rate"};
+    return {
+        "`rank_memory` or `rank_speed` has changed, which may change the size of an update; check the learning rate"};
   }
   return {
       "the limits have changed, and with them the size of an update; change `accumulate` to make up for it, or "

@@ -72,6 +72,11 @@ template <class Table>
 
 template <class Table>
 sampler_comparison compare_on(const configuration& config, const Table& lengths, comparison_settings settings) {
+  if (!settings.options.rank_memory.empty() || !settings.options.rank_speed.empty()) {
+    throw_invalid_argument(
+        "the cluster model's GPUs are all alike, so it takes no `rank_memory` or `rank_speed`; leave them out, or see "
+        "a plan's own figures");
+  }
   const layout placed = lay_out(config);
   epoch_options& timing = settings.timing;
   if (!timing.accumulate && settings.options.accumulate != 1) timing.accumulate = settings.options.accumulate;

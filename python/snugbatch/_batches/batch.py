@@ -158,6 +158,7 @@ def with_samples(like: Sequence[Any], samples: list[T]) -> Sequence[T]:
     return batch_of(samples, like._facts()) if isinstance(like, Batch) else samples
 
 
-def budgets_in(settings: Mapping[str, Any]) -> dict[str, float]:
-    """The limits that a collator can check from the samples alone."""
-    return {name: settings[name] for name in ("max_padded", "max_total") if name in settings}
+def budgets_in(settings: Mapping[str, Any]) -> list[dict[str, float]]:
+    """The limits that a collator can check from the samples alone: each rank's, or one set for all."""
+    names = [name for name in ("max_padded", "max_total") if name in settings]
+    return [{name: settings[name] * memory for name in names} for memory in settings.get("rank_memory") or [1]]

@@ -39,7 +39,8 @@ def check_lengths(batch: Batch[Any], real: Sequence[int], *other_readings: Seque
     worst = max(range(len(real)), key=lambda at: real[at] - planned[at])
     bare = [length - _MARKER_TOKENS for length in real]
     sizes = {"max_padded": (len(real) * max(bare), len(real) * max(real)), "max_total": (sum(bare), sum(real))}
-    for limit, budget in batch._fact("budgets").items():
+    by_rank = batch._fact("budgets")
+    for limit, budget in by_rank[batch.rank % len(by_rank)].items():
         if bare[worst] > planned[worst] and sizes[limit][0] > budget:
             raise ValueError(
                 f"the sampler's lengths are not those of the samples: sample {batch.indices[worst]} has {real[worst]} "

@@ -40,7 +40,7 @@ class _Facts:
     finished: bool
     worker: tuple[int, int, int] | None
     ranks: int
-    budgets: dict[str, float]
+    budgets: list[dict[str, float]]
     bookmarks: Mapping[tuple[int, int], Bookmark]
     marks: Mapping[tuple[int, int], Marks]
     #: Those of the source, where it has been read to its end.
@@ -86,7 +86,7 @@ class StreamPass:
         batches_a_step: int,
         worker: Worker,
         wait: int | None,
-        budgets: dict[str, float],
+        budgets: list[dict[str, float]],
     ) -> None:
         """``wait`` is the number of turns before this worker's first, if a saved state says so."""
         self._make_stream = make_stream
