@@ -86,6 +86,13 @@ def test_an_unreadable_file_is_named(tmp_path, name):
     assert raised.value.file == str(path)
 
 
+@pytest.mark.parametrize("text", ["Report,,\nid,path,text\n", "Report\nid,text\n", "text,text\na,b\n"])
+def test_a_table_that_does_not_start_with_its_names_is_refused(tmp_path, text):
+    (tmp_path / "table.csv").write_text(text)
+    with pytest.raises(ReadError, match=r"table\.csv:\d: .* starts with its columns' names"):
+        measure_lengths(tmp_path / "table.csv", "text", tokenizer=str.split)
+
+
 def test_hugging_face_audio_is_measured_without_decoding(tmp_path):
     path = write_clip(tmp_path / "a.wav", 3)
     rows = [{"bytes": clip_bytes(1), "path": "x.flac"}, {"path": str(path)}, {"bytes": clip_bytes(2, "WAV")}]

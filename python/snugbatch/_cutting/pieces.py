@@ -150,7 +150,8 @@ class Pieces:
     def weights(self, given: Any) -> NDArray[np.float64]:
         """Each piece's weight, by the rule that the samples' weights show: tokens, or tokens that count in the loss."""
         given = as_weights(given, len(self._counts))
-        weights, cut = given[self.origins], self._cut
+        weights: NDArray[np.float64] = given[self.origins]
+        cut = self._cut
         for unpredicted in (0, 1):
             is_count = (weights[cut] == self._counts[self.origins[cut]] - unpredicted).all()
             if is_count and (not unpredicted or next(self._long_samples())[1].loss_tokens()[1]):

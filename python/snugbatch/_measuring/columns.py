@@ -31,9 +31,8 @@ def _is_sequence(value: Any) -> bool:
 
 
 def _is_audio_record(value: Any) -> bool:
-    return isinstance(value, Mapping) and (
-        {"array", "sampling_rate"} <= value.keys() or {"path", "bytes"} & value.keys()
-    )
+    names = value.keys() if isinstance(value, Mapping) else set()
+    return {"array", "sampling_rate"} <= names or "path" in names or "bytes" in names
 
 
 def kind_of(value: Any, has_tokenizer: bool) -> Kind | None:

@@ -56,8 +56,9 @@ class Samples:
     def check_field(self, field: str) -> None:
         names = [str(name) for name in self.names()]
         if names and field not in names and field.partition(".")[0] not in names:
-            close = difflib.get_close_matches(field, names, n=1)
-            advice = f"try {close[0]!r}" if close else f"its columns are {', '.join(names)}"
+            by_folded = {name.casefold(): name for name in names}
+            close = difflib.get_close_matches(field.casefold(), by_folded, n=1)
+            advice = f"try {by_folded[close[0]]!r}" if close else f"its columns are {', '.join(names)}"
             raise ValueError(f"the data has no column {field!r}; {advice}")
 
 

@@ -14,6 +14,7 @@ from typing import Any
 from snugbatch._manifest import ReadError
 
 _DELIMITERS = "\t,;|"
+_HEADER_FIRST = "; a table starts with its columns' names, with no title above them"
 TABLE_ENDINGS = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".psv")
 
 
@@ -92,8 +93,10 @@ def _split_rows(text: str, path: str, delimiter: str, quoting: Any) -> list[dict
                 continue
             if not names:
                 names = [name.strip() for name in cells]
+                if len({*names} - {""}) < sum(map(bool, names)) or (len(names) > 2 and not any(names[1:])):
+                    raise csv.Error(f"this row does not give each column a name of its own{_HEADER_FIRST}")
             elif len(cells) != len(names):
-                raise csv.Error(f"this row has {len(cells)} cells, but the first, which names them, has {len(names)}")
+                raise csv.Error(f"this row has {len(cells)} cells, but the first has {len(names)}{_HEADER_FIRST}")
             else:
                 rows.append(dict(zip(names, cells, strict=True)))
     except csv.Error as error:
