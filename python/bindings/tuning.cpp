@@ -42,7 +42,7 @@ static nb::tuple summary_of(const model_fit& fit) {
 }
 
 static nb::tuple run_probe(const nb::callable& run, const length_array& lengths, std::optional<double> memory,
-                           double headroom, std::int64_t max_count) {
+                           double headroom, std::int64_t max_count, bool only_these) {
   const length_profile profile = profile_of(lengths);
   const auto as_length = [&](double length) {
     return profile.whole() ? nb::object{nb::int_{nb::float_{length}}} : nb::float_{length};
@@ -53,7 +53,8 @@ static nb::tuple run_probe(const nb::callable& run, const length_array& lengths,
     if (nb::isinstance<nb::bool_>(answer)) return {nb::cast<bool>(answer), std::nullopt, seconds};
     return {true, nb::cast<double>(answer), seconds};
   };
-  const probe_result found = detail::run_probe(ask, profile, {memory, headroom, max_count});
+  const std::span real_lengths{lengths.data(), only_these ? lengths.size() : 0};
+  const probe_result found = detail::run_probe(ask, profile, {memory, headroom, max_count}, real_lengths);
   nb::list trials;
   for (const trial& seen : found.trials) {
     trials.append(nb::make_tuple(seen.count, as_length(seen.longest), seen.fitted, seen.memory));
@@ -79,7 +80,7 @@ static void bind(nb::module_& module) {
     return as_tuple(fit_memory(as_measurements(rows)).limits(profile_of(lengths), memory, headroom));
   });
   module.def("probe", run_probe, nb::arg("run"), nb::arg("lengths"), nb::arg("memory").none(), nb::arg("headroom"),
-             nb::arg("max_count"));
+             nb::arg("max_count"), nb::arg("only_these") = false);
   module.def("parse_bytes", parse_bytes);
   module.def("check_fits", check_fits);
   module.def("pick_device", [](double fixed, const std::vector<std::tuple<std::string, double>>& listed) {

@@ -140,3 +140,24 @@ TEST_CASE("probing one length finds room for many samples where the fixed part t
     CHECK(bytes(static_cast<std::int64_t>(room), 8.0) >= 0.95e9);
   }
 }
+
+TEST_CASE("probing on real samples asks only about their lengths, and is safe and tight at each of them") {
+  const std::vector<double> lengths{3, 8, 20, 21, 22, 90, 95, 4000};
+  const sb::batch_model truth{.fixed = 1e5, .per_sample = 12, .linear = 1, .quadratic = 1e-3};
+  constexpr double memory = 2e5;
+  for (const bool tells_bytes : {false, true}) {
+    CAPTURE(tells_bytes);
+    const auto run = [&](std::int64_t count, double longest) {
+      CHECK(std::ranges::binary_search(lengths, longest));
+      const double bytes = truth.predict(static_cast<double>(count), longest);
+      return tells_bytes ? sb::detail::as_trial_answer(bytes) : sb::detail::as_trial_answer(bytes <= memory);
+    };
+    const sb::tuned_limits limits = sb::detail::run_probe(run, lengths, {.memory = memory}, lengths).limits;
+    for (const double length : lengths) {
+      CAPTURE(length);
+      const double count = std::floor(sb::detail::room_at(limits, length));
+      CHECK(truth.predict(count, length) <= memory);
+      CHECK(count >= std::floor(0.8 * (memory - truth.fixed) / truth.sample_cost(length)));
+    }
+  }
+}

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <type_traits>
 #include <vector>
 
@@ -32,7 +33,9 @@ struct probe_result {
 
 namespace detail {
 
-[[nodiscard]] probe_result run_probe(trial_function run, const length_profile& lengths, const probe_options& options);
+/// Given `real_lengths`, ascending, it asks about no others: `run` then takes its samples from the data.
+[[nodiscard]] probe_result run_probe(trial_function run, const length_profile& lengths, const probe_options& options,
+                                     std::span<const double> real_lengths = {});
 
 template <class Answer>
 concept probe_answer =

@@ -24,8 +24,7 @@ inline constexpr double search_precision = 1.015;
                                                          double high, int spare) {
   std::optional<double> found;
   while (trials.left() > spare && high > low * search_precision) {
-    const double middle =
-        std::max(trials.askable(std::sqrt(low * high)), trials.lengths().whole() ? std::floor(low) + 1 : 0);
+    const double middle = std::max(trials.askable(std::sqrt(low * high)), trials.askable_above(low));
     if (middle >= high) {
       break;
     }

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -38,8 +39,8 @@ inline void confirm(trial_runner& trials, tuned_limits& limits, double longest, 
   double cut = 0.01;
   for (int check = 0; check < checks && trials.left() > 0;) {
     const double along = check % 5 == 0 ? 1 : check % 5 == 1 ? 0 : std::fmod(check * golden, 1.0);
-    const std::int64_t count =
-        trials.askable_count(std::floor(room_at(limits, std::lerp(trials.shortest(), longest, along * along))));
+    const double aim = trials.real_at_most(std::lerp(trials.shortest(), longest, along * along));
+    const std::int64_t count = trials.askable_count(std::floor(room_at(limits, aim)));
     const double reach = longest_for(limits, static_cast<double>(count));
     const double length = trials.askable(std::min(reach, longest));
     if (trials.fits(count, length)) {
@@ -91,8 +92,8 @@ inline void take_headroom(tuned_limits& limits, const trial_runner& trials, doub
                                                                           : std::nullopt;
 }
 
-SNUGBATCH_INLINE probe_result run_probe(trial_function run, const length_profile& lengths,
-                                        const probe_options& options) {
+SNUGBATCH_INLINE probe_result run_probe(trial_function run, const length_profile& lengths, const probe_options& options,
+                                        std::span<const double> real_lengths) {
   if (options.memory) {
     require_bytes("memory", *options.memory);
   }
@@ -100,7 +101,7 @@ SNUGBATCH_INLINE probe_result run_probe(trial_function run, const length_profile
   if (options.max_count < 1 || options.max_count > std::int64_t{1} << 32U) {
     throw_invalid_argument("`max_count` must be from 1 to 2^32, got ", options.max_count);
   }
-  trial_runner trials{std::move(run), lengths, options.memory, options.max_count};
+  trial_runner trials{std::move(run), lengths, options.memory, options.max_count, real_lengths};
   const double longest = longest_that_fits(trials, options.memory);
   const bool reports_bytes =
       std::ranges::any_of(trials.log(), [](const trial& seen) { return seen.memory.has_value(); });

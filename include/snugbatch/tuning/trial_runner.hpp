@@ -4,7 +4,10 @@
 #include <chrono>
 #include <cmath>
 #include <cstdint>
+#include <iterator>
+#include <limits>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -17,8 +20,9 @@ namespace snugbatch::detail {
 /// Runs the user's function and remembers what it said.
 class trial_runner {
  public:
-  trial_runner(trial_function run, const length_profile& lengths, std::optional<double> memory, std::int64_t max_count)
-      : run_{std::move(run)}, lengths_{lengths}, memory_{memory}, max_count_{max_count} {}
+  trial_runner(trial_function run, const length_profile& lengths, std::optional<double> memory, std::int64_t max_count,
+               std::span<const double> real_lengths)
+      : run_{std::move(run)}, lengths_{lengths}, memory_{memory}, max_count_{max_count}, real_lengths_{real_lengths} {}
 
   bool fits(std::int64_t count, double longest) {
     const auto start = std::chrono::steady_clock::now();
@@ -45,7 +49,20 @@ class trial_runner {
 
   /// The nearest length, no longer than `length`, that the function can be asked about.
   [[nodiscard]] double askable(double length) const noexcept {
-    return std::max(lengths_.whole() ? std::floor(length) : length, shortest());
+    return std::max(real_at_most(lengths_.whole() ? std::floor(length) : length), shortest());
+  }
+
+  /// The next length that the function can be asked about. It is `length` itself if there is no gap between them.
+  [[nodiscard]] double askable_above(double length) const noexcept {
+    if (real_lengths_.empty()) return lengths_.whole() ? std::floor(length) + 1 : length;
+    const auto above = std::ranges::upper_bound(real_lengths_, length);
+    return above == real_lengths_.end() ? std::numeric_limits<double>::max() : *above;
+  }
+
+  /// Where trials run on real samples, the nearest of their lengths that is no longer.
+  [[nodiscard]] double real_at_most(double length) const noexcept {
+    const auto above = std::ranges::upper_bound(real_lengths_, length);
+    return above == real_lengths_.begin() ? length : *std::prev(above);
   }
 
   [[nodiscard]] std::int64_t askable_count(double count) const noexcept {
@@ -87,6 +104,7 @@ class trial_runner {
   length_profile lengths_;
   std::optional<double> memory_;
   std::int64_t max_count_;
+  std::span<const double> real_lengths_;
   std::vector<trial> log_;
 };
 
