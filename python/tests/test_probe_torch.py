@@ -10,7 +10,7 @@ from marks import slow
 
 import snugbatch
 from snugbatch._tuning.devices import _control_group_limits
-from snugbatch._tuning.probe_torch import _peak_of_cpu_allocations, _StepMeter
+from snugbatch._tuning.step_meter import StepMeter, _peak_of_cpu_allocations
 
 MEMORY = 12e6
 
@@ -52,7 +52,7 @@ def test_a_real_transformer_stays_within_the_probed_memory_and_fills_it():
     limits, trials = snugbatch.probe_torch(step, lengths, model=model, optimizer=optimizer, memory=MEMORY)
     assert limits.quadratic < 1000, "attention with dropout keeps a matrix of length x length"
 
-    meter = _StepMeter(step, model, optimizer)
+    meter = StepMeter(step, model, optimizer)
     batches = snugbatch.BatchSampler(lengths, **limits, shuffle=False)
     with meter.left_as_found():
         use = np.array([meter.run(len(batch), int(lengths[batch].max())) for batch in batches]) / MEMORY
@@ -230,7 +230,7 @@ def test_the_cpus_memory_is_that_of_the_control_group(membership, files, tmp_pat
 
 def test_the_time_model_is_of_the_warm_step_alone_and_is_no_limit(monkeypatch):
     model, clock = torch.nn.Linear(8, 8), [0.0]
-    monkeypatch.setattr("snugbatch._tuning.probe_torch.time", types.SimpleNamespace(perf_counter=lambda: clock[0]))
+    monkeypatch.setattr("snugbatch._tuning.step_meter.time", types.SimpleNamespace(perf_counter=lambda: clock[0]))
 
     shapes = set()
 

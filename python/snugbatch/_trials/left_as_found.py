@@ -15,6 +15,19 @@ from snugbatch._trials.trial_runs import modes_restored
 
 
 @contextlib.contextmanager
+def temporarily(owner: Any, **values: Any) -> Iterator[None]:
+    """Sets attributes of this one object. A method set so also overrules every subclass's."""
+    found = {name: vars(owner)[name] for name in values if name in vars(owner)}
+    vars(owner).update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            vars(owner).pop(name, None)
+        vars(owner).update(found)
+
+
+@contextlib.contextmanager
 def model_left_as_found(model: Any) -> Iterator[None]:
     """Works on the tensors themselves, since a quantised model cannot load its own ``state_dict``."""
     buffers = [(module, dict(buffer_table(module))) for module in model.modules()]
@@ -33,6 +46,18 @@ def model_left_as_found(model: Any) -> Iterator[None]:
             _put_back(tensor, value)
         for module, extra in extras:
             module.set_extra_state(extra)
+
+
+@contextlib.contextmanager
+def gradients_left_as_found(model: Any) -> Iterator[None]:
+    """The trials start without them, so nothing is added to them either."""
+    found = {parameter: parameter.grad for parameter in model.parameters()}
+    model.zero_grad(set_to_none=True)
+    try:
+        yield
+    finally:
+        for parameter, gradient in found.items():
+            parameter.grad = gradient
 
 
 @contextlib.contextmanager

@@ -193,8 +193,12 @@ def probe_quietly(
     headroom: Any,
     max_count: Any,
     seconds: Callable[[], float | None] = lambda: None,
+    only_these: bool = False,
 ) -> ProbeResult:
-    """``seconds`` tells how long the latest step took, where ``run`` does more than the step."""
+    """``seconds`` tells how long the latest step took, where ``run`` does more than the step.
+
+    With ``only_these``, the lengths are ascending, and no others are tried.
+    """
     _arguments.function("run", run)
 
     def ask(count: int, longest: float) -> bool | float:
@@ -211,6 +215,7 @@ def probe_quietly(
         None if memory is None else as_bytes("memory", memory),
         _arguments.number("headroom", headroom),
         _arguments.integer("max_count", max_count),
+        only_these,
     )
     return ProbeResult(_as_limits(limits), tuple(Trial(*trial) for trial in trials))
 

@@ -57,14 +57,14 @@ def pick_device(fixed: float | str, devices: Mapping[str, float | str] | Iterabl
     if isinstance(devices, Mapping):
         listed = [(str(name), as_bytes("devices", size)) for name, size in devices.items()]
     else:
-        listed = [(str(name), _free_memory(str(name))) for name in devices]
+        listed = [(str(name), free_memory(str(name))) for name in devices]
     choice = DeviceChoice(*_tuning.pick_device(as_bytes("fixed", fixed), listed))
     if choice.fell_back:
         warnings.warn(choice.message, stacklevel=2)
     return choice
 
 
-def _free_memory(name: str) -> float:
+def free_memory(name: str) -> float:
     """0 for a device that this machine lacks, and for the CPU all the memory that this process may use."""
     if name == "cpu":
         return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *_control_group_limits()])
@@ -84,19 +84,19 @@ def _free_memory(name: str) -> float:
 
 def _control_group_limits(root: Path = Path("/")) -> Iterator[int]:
     """The limits that a container or a scheduler has set on this process's control groups and those above them."""
-    for line in _text_of(root / "proc/self/cgroup").splitlines():
+    for line in text_of(root / "proc/self/cgroup").splitlines():
         _, controllers, group = line.split(":", 2)
         if controllers and "memory" not in controllers.split(","):
             continue
         mount, name = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")  # Version 1, or 2.
         path = Path(group.lstrip("/"))
         for folder in (path, *path.parents):
-            limit = _text_of(root / "sys/fs/cgroup" / mount / folder / name).strip()
+            limit = text_of(root / "sys/fs/cgroup" / mount / folder / name).strip()
             if limit.isdecimal():
                 yield int(limit)
 
 
-def _text_of(path: Path) -> str:
+def text_of(path: Path) -> str:
     try:
         return path.read_text()
     except OSError:

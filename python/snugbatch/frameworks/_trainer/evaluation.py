@@ -14,10 +14,11 @@ from transformers import EvalPrediction
 
 from snugbatch._batches.batch import Batch
 from snugbatch._private import trl as private
+from snugbatch._trials.left_as_found import temporarily
 from snugbatch.frameworks._trainer.collating import Inputs
 from snugbatch.frameworks._trainer.loss_rule import LossRule, UnknownLossError, no_labels
 from snugbatch.frameworks._trainer.metrics import Metrics
-from snugbatch.frameworks._trainer.patching import as_if_alone, gather_ragged, temporarily
+from snugbatch.frameworks._trainer.patching import as_if_alone, gather_ragged
 from snugbatch.frameworks._trainer.ranks import Ranks, over_processes
 
 #: Added to a sample's index, it sorts a rejected row after all chosen ones.

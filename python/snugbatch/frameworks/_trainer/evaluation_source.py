@@ -90,7 +90,7 @@ class _Planner:
 
     def source(self, raw_dataset: Any, generates: bool) -> Source:
         trainer, stated, ranks = self._trainer, self._stated, Ranks.of(self._trainer)
-        keywords = {name: stated[name] for name in (*LIMITS, "weight", "weight_axis") if name in stated}
+        keywords = {name: stated[name] for name in (*LIMITS, "weight", "weight_axis", "rank_memory") if name in stated}
         # Rows are padded here, so a limit on their real tokens would not bound the memory.
         budgets = [keywords.get("max_padded"), keywords.get("max_total"), self._lowered_budget]
         keywords["max_padded"] = min(filter(None, budgets), default=None)

@@ -7,20 +7,21 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import transformers
 from transformers.trainer_utils import get_last_checkpoint
 
-from snugbatch import _arguments
 from snugbatch._batches.sampler import BatchSampler
 from snugbatch._private import transformers as private
 from snugbatch._ranks.check import compare_ranks
 from snugbatch._streams.dataset import StreamingDataset
+from snugbatch._trials.left_as_found import temporarily
 from snugbatch._trials.row_runs import is_sharded
 from snugbatch._trials.trial_runs import own_random_numbers
+from snugbatch._tuning.tuned import Tuned
 from snugbatch.frameworks._checks import check_accumulation, has_free_updates, training_sampler
-from snugbatch.frameworks._trainer import planning, refusals
+from snugbatch.frameworks._trainer import planning, refusals, tuning
 from snugbatch.frameworks._trainer.collating import KEY, Inputs
 from snugbatch.frameworks._trainer.equal_texts import refuse_frequent_meetings
 from snugbatch.frameworks._trainer.evaluation import Evaluation
@@ -31,7 +32,6 @@ from snugbatch.frameworks._trainer.loss_probe import LossProbe
 from snugbatch.frameworks._trainer.loss_rule import LossRule
 from snugbatch.frameworks._trainer.loss_trials import LossTrials
 from snugbatch.frameworks._trainer.lower_budget import LowerBudget
-from snugbatch.frameworks._trainer.patching import temporarily
 from snugbatch.frameworks._trainer.ranks import Ranks
 from snugbatch.frameworks._trainer.schedule import Schedule
 from snugbatch.frameworks._trainer.source import FIRST_BATCHES, Source
@@ -40,6 +40,8 @@ from snugbatch.frameworks._trainer.updates import ScaledBatch, Updates
 
 #: Marks the checkpoints of a run that keeps equal texts apart.
 _APART = f"{KEY}_keeps_equal_texts_apart"
+#: Where trainer_state.json holds what "auto" has found.
+_TUNED = f"{KEY}_tuned"
 
 
 def _meets_equal_texts(trainer: Any, saved: Any) -> bool:
@@ -52,15 +54,22 @@ def _meets_equal_texts(trainer: Any, saved: Any) -> bool:
 class _Training:
     """One call of ``train``."""
 
-    def __init__(self, trainer: Trainer, source: Source, saved: Any, plain_step: Callable[..., Any]) -> None:
+    def __init__(
+        self,
+        trainer: Trainer,
+        source: Source,
+        saved: Any,
+        schedule: Schedule,
+        plain_step: Callable[..., Any],
+        lowers_budget: bool,
+    ) -> None:
         self.source = source
         self.meets_equal_texts = _meets_equal_texts(trainer, saved)
-        self.schedule = Schedule(source.sampler, trainer.args, saved)
+        self.schedule = schedule
         self.updates = Updates(trainer, source, saved, plain_step)
         self.free_updates = FreeUpdates(trainer, self.updates) if has_free_updates(source.sampler) else None
         self.lower_budget = None
-        if trainer.args.auto_find_batch_size:
-            self.schedule.until_training.enter_context(temporarily(trainer.args, auto_find_batch_size=False))
+        if lowers_budget:
             is_wrapped_later = trainer.is_fsdp_enabled or trainer.is_deepspeed_enabled
             if is_wrapped_later or is_sharded(trainer.model) or Ranks.of(trainer).replicas > 1:
                 message = "a sharded model cannot go on after memory ran out, so `auto_find_batch_size` has no effect"
@@ -75,7 +84,8 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     Args:
         batching: `BatchSampler`'s keywords. The lengths are read from the prepared data set; the ranks, the seed and
             ``accumulate`` come from the training arguments. ``weights``, ``partition`` and ``keep_apart`` may be
-            functions of a sample, which then serve for evaluation too.
+            functions of a sample, which then serve for evaluation too. "auto", in place of the dict or of its
+            ``max_padded`` or ``max_total``, tunes on the trainer's own step as `Loader.tune` does.
         batch_sampler: A sampler of your own for ``train_dataset``.
         train_dataset: A `StreamingDataset`, which needs neither.
 
@@ -86,14 +96,15 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     def __init__(
         self,
         *args: Any,
-        batching: Mapping[str, Any] | None = None,
+        batching: Mapping[str, Any] | Literal["auto"] | None = None,
         batch_sampler: BatchSampler | None = None,
         **kwargs: Any,
     ) -> None:
-        if batching is not None and not isinstance(batching, Mapping):
-            raise _arguments.wrong_type("batching", 'a dict of keywords, such as {"max_padded": 8192}', batching)
-        self._batching = None if batching is None else dict(batching)
+        self._batching, self._is_auto = tuning.read_batching(batching)
+        self._tuned: Tuned | None = None
         self._training: _Training | None = None
+        #: Set while ``train`` waits for the model to be made ready, which must come before tuning.
+        self._begin_training: Callable[[], None] | None = None
         #: The last source made for training, and for each evaluation set, with what it was made from.
         self._sources: dict[object, tuple[tuple[Any, ...], Any]] = {}
         super().__init__(*args, **kwargs)
@@ -103,12 +114,24 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             raise TypeError(
                 "give one of `batching`, a BatchSampler as `batch_sampler`, or a StreamingDataset as `train_dataset`"
             )
-        refusals.check_arguments(self, batching)
+        refusals.check_arguments(self, self._batching)
+        if self._is_auto:
+            tuning.check_tunable(self)
         if batching is None:
             name, sampler = ("train_dataset", self.train_dataset) if streams else ("batch_sampler", batch_sampler)
             self._sampler = training_sampler(name, sampler)
+        elif self.train_dataset is not None and self._is_auto:
+            self._unplanned().source(self._unplanned().roomy_limits())  # Refuses bad keywords now.
         elif self.train_dataset is not None:
-            self._training_source()  # Refuses bad keywords now.
+            self._training_source()
+
+    @property
+    def sampler(self) -> BatchSampler | StreamingDataset[Any]:
+        """What plans the training batches: for its ``figures``, ``total_updates`` or ``state_dict``.
+
+        Under "auto" the limits must be tuned first. One process does that now; several do it only in ``train``.
+        """
+        return (self._training.source if self._training else self._training_source()).sampler
 
     def _cached(self, key: object, depends_on: tuple[Any, ...], make: Callable[[], Any]) -> Any:
         """Measuring may read a whole data set, so it is done again only for another one."""
@@ -118,14 +141,27 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             known = self._sources[key] = depends_on, make()
         return known[1]
 
-    def _training_source(self, separates_texts: bool = True) -> Source:
+    def _unplanned(self) -> planning.Unplanned:
         if self.train_dataset is None:
             raise ValueError("`train_dataset` is needed for training")
-        if self._batching is None:
+        depends_on = self.train_dataset, self.args.gradient_accumulation_steps, self.args.seed
+        data: planning.Unplanned = self._cached("data", depends_on, partial(planning.Unplanned, self, self._batching))
+        return data
+
+    def _tune(self, earlier: Tuned | None) -> None:
+        tuned = tuning.tuned_for(self, self._unplanned(), super().training_step, earlier)
+        self._tuned = self._tuned if tuned == self._tuned else tuned
+
+    def _training_source(self, separates_texts: bool = True) -> Source:
+        if self._batching is None and self.train_dataset is not None:
             return planning.source_of_sampler(self, self._sampler)
-        depends_on = self.train_dataset, self.args.gradient_accumulation_steps, self.args.seed, separates_texts
-        make = partial(planning.source_of_batching, self, self._batching, separates_texts)
-        source: Source = self._cached(None, depends_on, make)
+        data = self._unplanned()
+        if self._is_auto and self._tuned is None:
+            if self.args.world_size > 1:  # One process that asks alone would wait for the others for ever.
+                raise RuntimeError('on several processes "auto" tunes in train(), so there are no batches before that')
+            self._tune(None)
+        make = partial(data.source, self._tuned.settings if self._tuned else {}, separates_texts)
+        source: Source = self._cached("training", (data, self._tuned, separates_texts), make)
         return source
 
     def train(
@@ -136,21 +172,36 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         saved = None
         if folder and os.path.isfile(path := os.path.join(str(folder), "trainer_state.json")):
             saved = transformers.TrainerState.load_from_json(path)
+        with contextlib.ExitStack() as during, contextlib.ExitStack() as until_training:
+            begin = partial(self._begin, saved, self.args.auto_find_batch_size, during, until_training)
+            until_training.enter_context(temporarily(self.args, auto_find_batch_size=False))
+            if self._is_auto:
+                during.enter_context(temporarily(self, _begin_training=begin))
+            else:
+                begin()
+            return super().train(resume_from_checkpoint, *args, **kwargs)
+
+    def _begin(
+        self, saved: Any, lowers_budget: bool, during: contextlib.ExitStack, until_training: contextlib.ExitStack
+    ) -> None:
+        if self._is_auto:
+            stored = saved.stateful_callbacks.get(_TUNED) if saved else None
+            self._tune(self._tuned if stored is None else Tuned.read(stored))
         source = self._training_source(not _meets_equal_texts(self, saved))
-        training = _Training(self, source, saved, super().training_step)
+        schedule = Schedule(source.sampler, self.args, saved, until_training)
+        training = _Training(self, source, saved, schedule, super().training_step, lowers_budget)
+        during.enter_context(temporarily(self, _training=training))
+        during.enter_context(private.passing_gradient_norms(self, training.updates.note_norm))
+        compare_ranks(source.sampler, replicas=Ranks.of(self).replicas)
         callbacks = [training.schedule, training.updates]
-        norms = private.passing_gradient_norms(self, training.updates.note_norm)
-        with training.schedule.until_training, temporarily(self, _training=training), norms:
-            compare_ranks(source.sampler, replicas=Ranks.of(self).replicas)
-            self.callback_handler.callbacks[:0] = callbacks  # First, so that the others see the right epoch.
-            try:
-                return super().train(resume_from_checkpoint, *args, **kwargs)
-            finally:
-                for callback in callbacks:
-                    self.remove_callback(callback)
+        self.callback_handler.callbacks[:0] = callbacks  # First, so that the others see the right epoch.
+        for callback in callbacks:
+            during.callback(self.remove_callback, callback)
 
     def get_train_dataloader(self) -> Any:
         """The loader of this rank's planned batches."""
+        if self._training is None and self._begin_training is not None:
+            self._begin_training()
         training = self._training
         source = training.source if training else self._training_source()
         check_accumulation(source.sampler, "gradient_accumulation_steps", self.args.gradient_accumulation_steps)
@@ -190,6 +241,8 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             raise TypeError(f"{type(self).__name__}.get_train_dataloader must return the batches of snugbatch's loader")
         places = [batch.pop(KEY) for batch in batches]
         if training.updates.rule is None:
+            if self._tuned is not None:
+                self.state.stateful_callbacks[_TUNED] = self._tuned.as_dict()
             training.updates.follow(*checked_rule(self, training.source, batches[0], first or places))
             if refusals.trains_sentence_transformers(self) and not training.meets_equal_texts:
                 self.state.stateful_callbacks[_APART] = {}
@@ -221,10 +274,15 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         lower = self._training and self._training.lower_budget
         budget = lower.budget if lower else None
         training = self._training.source if self._training else None
-        if training is None and self.train_dataset is not None:
+        batching = self._batching
+        if batching is not None and self._tuned is not None:
+            batching = batching | self._tuned.settings
+        if batching is not None and self._is_auto and self._tuned is None:
+            batching = {"max_count": self.args.eval_batch_size} | batching
+        elif training is None and self.train_dataset is not None:
             training = self._training_source()
-        make = partial(evaluation_source, self, dataset, training, self._batching, predicts, budget)
-        source = self._cached(key, (dataset, self.train_dataset, predicts, budget), make)
+        make = partial(evaluation_source, self, dataset, training, batching, predicts, budget)
+        source = self._cached(key, (dataset, self.train_dataset, predicts, budget, self._tuned), make)
         if source is None:
             return None
         loader = source.evaluation_loader(self)

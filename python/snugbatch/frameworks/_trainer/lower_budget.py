@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from snugbatch._private import transformers as private
 from snugbatch._private.out_of_memory import is_out_of_memory
+from snugbatch._trials.left_as_found import temporarily
 from snugbatch.frameworks._trainer.collating import Inputs
-from snugbatch.frameworks._trainer.patching import temporarily
 from snugbatch.frameworks._trainer.ranks import over_processes
 from snugbatch.frameworks._trainer.source import Source
 from snugbatch.frameworks._trainer.updates import ScaledBatch, Updates

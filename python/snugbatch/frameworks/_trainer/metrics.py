@@ -9,8 +9,8 @@ from typing import Any
 from accelerate.utils import gather_object, recursively_apply
 
 from snugbatch._private import trl as private
+from snugbatch._trials.left_as_found import temporarily
 from snugbatch.frameworks._trainer.collating import Inputs
-from snugbatch.frameworks._trainer.patching import temporarily
 from snugbatch.frameworks._trainer.refusals import trains_sentence_transformers
 
 _EXTREMES = {"min_reward": min, "max_reward": max}
@@ -34,7 +34,7 @@ def _weight_of(name: str, inputs: Inputs, samples: int) -> float:
     return {"entropy": chosen + rejected, "logits/rejected": rejected}.get(name, chosen)
 
 
-def _as_gathered_alone(tensors: Any, **_: Any) -> Any:
+def as_gathered_alone(tensors: Any, **_: Any) -> Any:
     return recursively_apply(lambda tensor: tensor.reshape(1) if tensor.ndim == 0 else tensor, tensors)
 
 
@@ -64,7 +64,7 @@ class Metrics:
         earlier, tokens = dict(noted), private.tokens_trained(trainer)
         noted.clear()
         try:
-            with temporarily(trainer.accelerator, gather=_as_gathered_alone, gather_for_metrics=_as_gathered_alone):
+            with temporarily(trainer.accelerator, gather=as_gathered_alone, gather_for_metrics=as_gathered_alone):
                 yield
             if samples:
                 self._tokens += private.tokens_trained(trainer) - tokens

@@ -9,18 +9,7 @@ from typing import Any
 import torch
 from accelerate.utils import gather, pad_across_processes, recursively_apply
 
-
-@contextlib.contextmanager
-def temporarily(owner: Any, **values: Any) -> Iterator[None]:
-    """Sets attributes of this one object. A method set so also overrules every subclass's."""
-    found = {name: vars(owner)[name] for name in values if name in vars(owner)}
-    vars(owner).update(values)
-    try:
-        yield
-    finally:
-        for name in values:
-            vars(owner).pop(name, None)
-        vars(owner).update(found)
+from snugbatch._trials.left_as_found import temporarily
 
 
 def gather_ragged(tensors: Any) -> Any:

@@ -13,9 +13,9 @@ from typing import Any
 import transformers
 
 from snugbatch._batches.sampler import BatchSampler
+from snugbatch._trials.left_as_found import temporarily
 from snugbatch.frameworks._checks import TrainingSampler, has_free_updates
 from snugbatch.frameworks._trainer.collating import KEY
-from snugbatch.frameworks._trainer.patching import temporarily
 
 
 class _LongestEpoch:
@@ -39,7 +39,7 @@ class Schedule(transformers.TrainerCallback):  # type: ignore[misc]
     it is told the most that any epoch has, is stopped when one runs out, and has its epoch numbers translated.
     """
 
-    def __init__(self, sampler: TrainingSampler, args: Any, saved: Any) -> None:
+    def __init__(self, sampler: TrainingSampler, args: Any, saved: Any, until_training: contextlib.ExitStack) -> None:
         """``saved`` is a checkpoint's TrainerState, or None."""
         self._sampler, self._args = sampler, args
         self._earlier_updates: int = saved.global_step if saved else 0
@@ -65,7 +65,7 @@ class Schedule(transformers.TrainerCallback):  # type: ignore[misc]
         self._read_ahead: deque[Any] = deque()
         self._updates_done = self._updates_in_epoch = self._updates_at_start = 0
         #: Changes to the arguments that steer the Trainer's start, and that no log or checkpoint is to show.
-        self.until_training = contextlib.ExitStack()
+        self.until_training = until_training
 
     @property
     def _first_step(self) -> int:

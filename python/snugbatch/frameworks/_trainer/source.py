@@ -21,6 +21,7 @@ from snugbatch._batches.batch import Batch, with_samples
 from snugbatch._batches.dataset import BatchDataset
 from snugbatch._batches.sampler import BatchSampler
 from snugbatch._streams.dataset import StreamingDataset
+from snugbatch._tuning.budgets import of_smallest_rank
 from snugbatch.frameworks._trainer.collating import Collator, Place, PlacingCollator
 
 #: Trials choose among this many samples, which are spread evenly over the lengths, and the shortest and the longest.
@@ -71,7 +72,9 @@ class Source:
 
     @property
     def limits(self) -> dict[str, Any]:
-        return {name: value for name, value in self.sampler._settings.items() if name in LIMITS}
+        """Those that hold on every rank."""
+        settings = self.sampler._settings
+        return {name: value for name, value in settings.items() if name in LIMITS} | of_smallest_rank(settings)
 
     @property
     def keeps_plain_means(self) -> bool:
@@ -160,7 +163,8 @@ class Source:
         if (partition := self.sampler._settings.get("partition")) is not None:  # So that some two may meet.
             alike = np.flatnonzero(partition.codes == partition.codes[indices[0]])
             indices = sorted({*indices, *alike[:2].tolist()}, key=lambda index: (lengths[index].sum(), index))
-        if self.sampler._settings.get("oversize") == "skip":  # The model may be unable to take those that are skipped.
+        # The model may be unable to take those that are skipped, and a small rank those that only others get.
+        if self.sampler._settings.get("oversize") == "skip" or "rank_memory" in self.sampler._settings:
             sizes = (Samples([None], lengths[[index]], {}, []) for index in indices)
             indices = [index for index, size in zip(indices, sizes, strict=True) if self.fits(size)] or indices[:1]
         return self._indexed(self.sampler, indices)

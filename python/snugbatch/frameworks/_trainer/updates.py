@@ -10,11 +10,12 @@ from typing import Any
 import torch
 import transformers
 
+from snugbatch._trials.left_as_found import temporarily
 from snugbatch.frameworks._trainer.clipping import SharedClipping
 from snugbatch.frameworks._trainer.collating import KEY, Inputs, Place
 from snugbatch.frameworks._trainer.loss_rule import LossRule, no_labels
 from snugbatch.frameworks._trainer.metrics import Metrics
-from snugbatch.frameworks._trainer.patching import as_if_alone, temporarily
+from snugbatch.frameworks._trainer.patching import as_if_alone
 from snugbatch.frameworks._trainer.ranks import Ranks, over_processes
 from snugbatch.frameworks._trainer.source import Source
 from snugbatch.frameworks._trainer.update_factor import PlannedFactor, RunningFactor, Weights
