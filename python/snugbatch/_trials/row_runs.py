@@ -43,6 +43,18 @@ def takes(model: Any, name: str) -> bool:
     return name in parameters or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
 
 
+def most_positions(model: Any) -> int | None:
+    """The longest sample that a Transformers model is made for."""
+    config = getattr(None if model is None else unwrapped(model), "config", None)
+    positions = getattr(getattr(config, "text_config", config), "max_position_embeddings", None)
+    if not isinstance(positions, int) or positions < 1:
+        return None
+    # RoBERTa and its kin count positions on from the padding's id.
+    tables = (module for name, module in model.named_modules() if name.endswith("position_embeddings"))
+    padding = getattr(next(tables, None), "padding_idx", None)
+    return positions if padding is None else int(positions - padding - 1)
+
+
 def token_embedding(model: Any) -> Any:
     """None if it is no language model."""
     found = model = unwrapped(model)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from snugbatch._arguments.settings import CUTTING
 from snugbatch._core.tuning import ModelTooLargeError
 from snugbatch._tuning import TunedLimits, probe_quietly
 from snugbatch._tuning.devices import free_memory
@@ -48,7 +49,7 @@ class RoomSearch:
     ) -> None:
         self._batches, self._steps, self._memory, self._headroom = batches, steps, memory, headroom
         self._on_cpu = steps.meter.device.type == "cpu"
-        self._budget = batches.unit * share if batches.has_budget else float(batches.sizes.mean() * batches.samples)
+        self._budget = batches.unit * share if batches.has_budget else batches.mean_size * batches.samples
         self._answers: dict[tuple[int, float], float | bool] = {}
         #: Batches that fitted, but that a CPU is not to go beyond.
         self._large_enough: list[tuple[int, float]] = []
@@ -71,6 +72,8 @@ class RoomSearch:
 
     def find(self) -> Room:
         batches = self._batches
+        if batches.keywords.get("oversize") in CUTTING and self._on_cpu and not batches.has_budget:
+            self._longest = self._longest_piece()
         sizes = {batches.at_most(self._longest * part) for part in (1, 0.4)}
         sizes |= {min(batches.quantile(part), self._longest) for part in (0.5, 0)}
         area, count, is_held = self._budget, 1, True
@@ -90,6 +93,14 @@ class RoomSearch:
             return Room(TunedLimits(self._budget, None, 0, None), False, True)
         limits = TunedLimits(max(area, self.least * self._longest), None, 0, count if count < most else None)
         return Room(limits, False, is_held and is_capped)
+
+    def _longest_piece(self) -> float:
+        """A whole document may be far more than a CPU can take."""
+        for part in 2.0 ** np.arange(-16, 1):
+            size = self._batches.at_most(self._longest * part)
+            if not self._fits(1, size) or self._is_large_enough(self.least, size):
+                return size
+        return self._longest
 
     def _fullest_size(self, count: int, size: float) -> float:
         return size if "cost" in self._batches.keywords else max(self._batches.at_most(self._budget / count), size)

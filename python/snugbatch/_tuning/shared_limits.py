@@ -54,9 +54,9 @@ def _sensible(rooms: Sequence[Room], batches: TrialBatches, world_size: int) -> 
     """A power of two, so that a little noise in the steps' times seldom changes it."""
     steps = _FEWEST_STEPS * world_size * batches.keywords.get("accumulate", 1)
     tried = min(room.limits.max_padded for room in rooms)
-    budget = 2.0 ** math.floor(math.log2(min(tried, batches.sizes.mean() * batches.samples / steps)))
+    budget = 2.0 ** math.floor(math.log2(min(tried, batches.mean_size * batches.samples / steps)))
     fewest = max(batches.keywords.get("min_count", 1), batches.keywords.get("size_multiple", 1))
-    budget = max(budget, rounded(fewest * float(batches.sizes[-1]), math.ceil))
+    budget = max(budget, rounded(fewest * min(float(batches.sizes[-1]), tried), math.ceil))
     count = min((room.limits.max_count for room in rooms if room.limits.max_count), default=None)
     return Room(TunedLimits(budget, None, 0, count), False, False)
 

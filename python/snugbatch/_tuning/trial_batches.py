@@ -16,10 +16,12 @@ from snugbatch._tuning.budgets import LENGTH_BUDGETS
 from snugbatch._tuning.step_meter import MOST_ROWS_ON_CUDA
 
 #: A trial repeats the few samples that are this close to its size, so that it is as full as a batch can be.
-_CLOSE, _MOST_DIFFERENT = 0.98, 64
+_CLOSE = 0.98
+#: Trials choose among samples that are spread evenly over the data, and as many that are spread over its sizes.
+_SPREAD = 100
 #: Batches of different labels may hold different things, so each trial runs on the commonest and on the largest's.
 _COMMONEST_LABELS = 3
-#: The batches to time are planned from about this many samples, at this many lengths.
+#: The batches to time are planned from at most this many samples, at this many lengths.
 _PLANNED, _TIMED_LENGTHS = 20_000, 5
 
 
@@ -56,27 +58,47 @@ class TrialBatches:
         usable = np.flatnonzero((sizes > 0) & (sizes <= (most if skips else math.inf)))
         if not len(usable):
             raise ValueError("there is nothing to tune for: no sample fits the budget")
-        self._by_size = usable[np.argsort(sizes[usable], kind="stable")]
-        #: Ascending.
-        self.sizes: NDArray[np.float64] = sizes[self._by_size]
         labels = self.keywords.get("partition")
         self._labels = None if labels is None else Labels("partition", labels).codes
-        self._groups = self._places_by_label()
-        self._leaders: dict[tuple[int, int], list[int]] = {}
+        self.mean_size = float(sizes[usable].mean())
+        by_size = usable[np.argsort(sizes[usable], kind="stable")]
+        self._typical = by_size[_evenly(len(by_size), _SPREAD)]
+        kept = [self._telling(group, sizes[group]) for group in self._by_label(by_size)]
+        #: All that any trial may hold.
+        self.indices: list[int] = np.unique(np.concatenate([self._typical, *kept])).tolist()
+        #: Those that can be tried, ascending.
+        self.sizes: NDArray[np.float64] = np.sort(sizes[np.concatenate(kept)])
+        self._typical_sizes = sizes[self._typical]
+        self._groups = [(group, sizes[group]) for group in kept]
 
-    def _places_by_label(self) -> list[NDArray[np.intp]]:
+    def _by_label(self, by_size: NDArray[np.intp]) -> list[NDArray[np.intp]]:
         if self._labels is None:
-            return [np.arange(len(self.sizes))]
-        labels = self._labels[self._by_size]
+            return [by_size]
+        labels = self._labels[by_size]
         commonest = np.argsort(-np.bincount(labels), kind="stable")[:_COMMONEST_LABELS]
-        return [np.flatnonzero(labels == label) for label in dict.fromkeys([labels[-1], labels[0], *commonest])]
+        tried = dict.fromkeys([labels[-1], labels[0], *commonest])
+        return [by_size[labels == label] for label in tried if label in labels]
+
+    def _telling(self, by_size: NDArray[np.intp], sizes: NDArray[np.float64]) -> NDArray[np.intp]:
+        """Samples of all sizes, each with those that are longest on some axis among the smaller ones."""
+        over_sizes = np.searchsorted(sizes, np.geomspace(sizes[0], sizes[-1], _SPREAD)).clip(max=len(sizes) - 1)
+        places = np.union1d(_evenly(len(sizes), _SPREAD), over_sizes)
+        lengths = self._with_sum(by_size)
+        is_record = lengths == np.maximum.accumulate(lengths)
+        leaders = np.maximum.accumulate(is_record * np.arange(len(sizes))[:, np.newaxis])
+        return by_size[np.union1d(places, leaders[places])]
+
+    def _with_sum(self, indices: NDArray[np.intp]) -> NDArray[np.float64]:
+        """Their lengths, and last how long they are on all axes together."""
+        lengths = self.lengths[indices]
+        return np.column_stack([lengths, (lengths / self.budgets).sum(1)])
 
     def at_most(self, size: float) -> float:
         """The nearest real size that is no larger, or the smallest."""
         return float(self.sizes[max(np.searchsorted(self.sizes, size, "right") - 1, 0)])
 
     def quantile(self, part: float) -> float:
-        return float(self.sizes[round(part * (len(self.sizes) - 1))])
+        return self.at_most(self._typical_sizes[round(part * (len(self._typical) - 1))])
 
     @property
     def most_count(self) -> int:
@@ -93,35 +115,24 @@ class TrialBatches:
     def fullest(self, count: int, size: float) -> list[list[int]]:
         """The heaviest batch of ``count`` samples of up to this size, for each label that is tried."""
         batches = []
-        for group, places in enumerate(self._groups):
-            end = int(np.searchsorted(places, np.searchsorted(self.sizes, size, "right")))
-            if end:
-                near = places[max(end - _MOST_DIFFERENT, 0) : end][::-1]
-                near = self._by_size[near[self.sizes[near] >= _CLOSE * self.sizes[near[0]]]].tolist()
-                leaders = self._longest_on_each_axis(group, end)
+        for indices, sizes in self._groups:
+            if end := int(np.searchsorted(sizes, size, "right")):
+                near = indices[:end][sizes[:end] >= _CLOSE * sizes[end - 1]][::-1].tolist()
+                leaders = indices[self._with_sum(indices[:end]).argmax(0)].tolist()
                 chosen = leaders[-1:] if count < len(leaders) - 1 else list(dict.fromkeys(leaders + near))
                 batches.append(np.resize(chosen, count).tolist())
         return batches
 
-    def _longest_on_each_axis(self, group: int, end: int) -> list[int]:
-        """And last, the longest on all together."""
-        if (group, end) not in self._leaders:
-            indices = self._by_size[self._groups[group][:end]]
-            lengths = self.lengths[indices]
-            together = (lengths / np.maximum(lengths.mean(0), 1e-300)).sum(1)
-            self._leaders[group, end] = indices[[*lengths.argmax(0), together.argmax()]].tolist()
-        return self._leaders[group, end]
-
     def to_time(self, limits: Mapping[str, Any], least: int) -> list[list[int]]:
         """Planned batches from the shortest to the longest, and parts of each, which show the fixed part."""
-        indices = self._by_size[:: -(len(self._by_size) // _PLANNED + 1)]
+        indices = np.resize(self._typical, min(self.samples, _PLANNED))
         labels = None if self._labels is None else self._labels[indices]
         kind = "sorted" if self.packs else "bucketing"
         planned = _planned(self.lengths[indices], sampler=kind, partition=labels, **limits)
-        batches = [indices[batch] for batch in planned if not batch.alone] or [self._by_size[:1]]
+        batches = [indices[batch] for batch in planned if not batch.alone] or [self._typical[:1]]
         batches.sort(key=lambda batch: float(self.lengths[batch, 0].max()))
         parts = []
-        for place in np.linspace(0, len(batches) - 1, _TIMED_LENGTHS).round().astype(int):
+        for place in _evenly(len(batches), _TIMED_LENGTHS):
             batch = batches[place]
             counts = (max(math.ceil(len(batch) * part), least) for part in (1, 0.4, 0.1))
             parts += [tuple(np.resize(batch, count).tolist()) for count in counts]
@@ -135,6 +146,11 @@ class TrialBatches:
         (batch,) = _planned(self._given[indices], max_count=len(rows), weight="samples", **kind)
         chosen = [indices[place] for place in batch]
         return batch_of(chosen, {**batch._facts(), "indices": chosen})
+
+
+def _evenly(count: int, most: int) -> NDArray[np.intp]:
+    """Places among ``count``, from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
 
 def _planned(lengths: NDArray[np.float64], **keywords: Any) -> list[Batch[int]]:

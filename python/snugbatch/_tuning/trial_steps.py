@@ -69,13 +69,18 @@ class TrialSteps:
         self._others = [each for each in found if each is not self._optimizer]
         given = [] if self._optimizer is None else _parameters_of(self._optimizer)
         self.model.append(torch.nn.ParameterList(each for each in given if each not in own))
-        is_wrapped = any(not own.isdisjoint(wrapper.parameters()) for wrapper in self._wrappers)
+        around = [wrapper for wrapper in self._wrappers if not own.isdisjoint(wrapper.parameters())]
+        if any(wrapper.static_graph for wrapper in around):
+            raise ValueError(
+                "DistributedDataParallel with `static_graph` would take the trials for part of its first step, and "
+                "then exchange wrong gradients; tune before wrapping the model"
+            )
         self.meter = StepMeter(
             lambda count, longest: self._train(self._indices),
             self.model,
             self._optimizer,
             accumulate > 1,
-            has_peers and not is_wrapped,
+            has_peers and not around,
             times_itself=True,
             counts_bytes=counts_cpu_bytes,
         )

@@ -6,60 +6,24 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from snugbatch._arguments.settings import LIMITS
 from snugbatch._batches.batch import Batch
-from snugbatch._ranks.placement import distributed_job, has_launched_peers
 from snugbatch._trials.trial_runs import device_of
 from snugbatch._tuning.budgets import of_smallest_rank
+from snugbatch._tuning.peers import Peers
 from snugbatch._tuning.room import RoomSearch
 from snugbatch._tuning.shared_limits import shared_limits
 from snugbatch._tuning.timing import speeds_of, time_batches, time_exchange, time_model_of
-from snugbatch._tuning.trial_batches import TrialBatches
+from snugbatch._tuning.trial_data import TrialData
 from snugbatch._tuning.trial_steps import TrialSteps
 from snugbatch._tuning.tuned import Tuned, stated_in
 
-T = TypeVar("T")
-
 #: More than probing's, as a real run also holds batches that were read ahead, and its memory fragments.
 DEFAULT_HEADROOM = 0.05
-
-
-class Peers:
-    """The processes that tune together. ``world_size`` is that of the plan, and None if each has a shard."""
-
-    def __init__(self, rank: int, world_size: int | None) -> None:
-        job = distributed_job()
-        processes = (job and job.world_size) or 1
-        self.rank, self.world_size = rank, world_size or 1
-        self.are_several = processes > 1 and world_size != 1
-        self.is_first = not self.are_several or torch.distributed.get_rank() == 0
-        #: Each process is one rank of the plan, and so can be given budgets of its own.
-        self.are_ranks = self.are_several and processes == world_size
-        if self.world_size > 1 and not self.are_several:
-            message = f"`world_size` is {world_size} but there is no process group, through which the ranks could agree"
-            if has_launched_peers():
-                raise ValueError(f"{message} on what they measure; initialise torch.distributed before tuning")
-            warnings.warn(f"{message}; give the other ranks the keywords that tuning finds here", stacklevel=4)
-
-    def each(self, work: Callable[[], T]) -> list[T]:
-        """Every process's result, by rank. A failure of one is raised on all, which would otherwise wait for it."""
-        if not self.are_several:
-            return [work()]
-        gathered: list[Any] = [None] * torch.distributed.get_world_size()
-        try:
-            result = work()
-        except Exception as error:
-            torch.distributed.all_gather_object(gathered, (self.rank, None, repr(error)))
-            raise
-        torch.distributed.all_gather_object(gathered, (self.rank, result, None))
-        for process, (_, _, failure) in enumerate(gathered):
-            if failure is not None:
-                raise RuntimeError(f"tuning failed in process {process}: {failure}")
-        return [result for _, result, _ in sorted(gathered, key=lambda each: each[0])]
 
 
 @dataclass(frozen=True)
@@ -86,31 +50,33 @@ class Trainee:
         return "; ".join(filter(None, [name, memory, f"{trained} bytes trained", self.remarks]))
 
 
-def tune(
+def tune_keywords(
     trainee: Trainee,
     peers: Peers,
     keywords: Mapping[str, Any],
-    samples: Callable[[], tuple[TrialBatches, Callable[[Batch[int]], Any]]],
+    data: Callable[[], TrialData],
+    collated: Callable[[Batch[Any]], Any],
     try_out: Callable[[Mapping[str, Any]], object],
     earlier: Tuned | None,
-) -> Tuned:
-    """The same result on every process. It is ``earlier`` if that suits these devices.
+) -> tuple[Tuned, bool]:
+    """The same result on every process, and whether it is new: it is ``earlier`` if that suits these devices.
 
     Args:
         keywords: The sampler's, as the user has stated them.
-        samples: Gives the batches to try, and the function from one of them to what the step takes.
+        data: Reads the samples to try.
+        collated: Makes what the step takes from a batch of samples.
         try_out: Raises ValueError if the sampler refuses these changes to its keywords.
     """
     stated = stated_in(keywords)
     devices, earlier_ones = zip(*peers.each(lambda: (trainee.description(), earlier)), strict=True)
     if earlier is not None and all(each == earlier for each in earlier_ones) and earlier.suits(stated, list(devices)):
-        return replace(earlier, devices=list(devices))
-    settings, unit = _Tuning(trainee, peers, try_out, *samples()).run()
+        return replace(earlier, devices=list(devices)), False
+    settings, unit = _Tuning(trainee, peers, try_out, data(), collated).run()
     tuned = Tuned(settings, stated, list(devices), unit)
     if peers.is_first:
         pasted = ", ".join(f"{name}={value!r}" for name, value in tuned.keywords(keywords).items())
         print(f"snugbatch has tuned these keywords: {pasted}", flush=True)
-    return Tuned.read(tuned.as_dict())
+    return Tuned.read(tuned.as_dict()), True
 
 
 class _Tuning:
@@ -119,13 +85,14 @@ class _Tuning:
         trainee: Trainee,
         peers: Peers,
         try_out: Callable[[Mapping[str, Any]], object],
-        batches: TrialBatches,
-        collated: Callable[[Batch[int]], Any],
+        data: TrialData,
+        collated: Callable[[Batch[Any]], Any],
     ) -> None:
+        batches = data.batches
         self._peers, self._try_out, self._batches, self._stated = peers, try_out, batches, batches.keywords
         self._steps = TrialSteps(
             trainee.step,
-            lambda indices: collated(batches.as_batch(indices)),
+            lambda indices: collated(data.batch(indices)),
             trainee.model,
             trainee.optimizer,
             2 if "update_samples" in self._stated else self._stated.get("accumulate", 1),
@@ -135,7 +102,7 @@ class _Tuning:
         share = self._stated["rank_memory"][peers.rank] if "rank_memory" in self._stated else 1
         self._search = RoomSearch(batches, self._steps, share, trainee.memory, trainee.headroom)
 
-    def run(self) -> tuple[dict[str, Any], float | None]:
+    def run(self) -> tuple[dict[str, Any], list[float]]:
         with self._steps.left_as_found():
             settings = self._limits()
             return self._with_times(settings)
@@ -166,7 +133,7 @@ class _Tuning:
             raise
         return settings
 
-    def _with_times(self, settings: dict[str, Any]) -> tuple[dict[str, Any], float | None]:
+    def _with_times(self, settings: dict[str, Any]) -> tuple[dict[str, Any], list[float]]:
         peers, steps, keywords = self._peers, self._steps, {**self._stated, **settings}
         limits = {name: value for name, value in keywords.items() if name in LIMITS} | of_smallest_rank(keywords)
         timed = self._batches.to_time(limits, max(peers.each(lambda: self._search.least)))
@@ -175,14 +142,15 @@ class _Tuning:
         if peers.are_several and steps.gradient_bytes:
             exchange = min(peers.each(partial(float, time_exchange(steps.gradient_bytes, device))))
         speeds = list(keywords.get("rank_speed", speeds_of(times))) if peers.are_ranks else [1.0] * len(times)
+        speeds = [speed / max(speeds) for speed in speeds]
         if "rank_speed" not in keywords and min(speeds) < 1:
             if self._accepts(settings | {"rank_speed": speeds}):
                 settings = settings | {"rank_speed": speeds}
             else:  # Every step then waits for the slowest.
                 times, speeds = [times[speeds.index(min(speeds))]], [1.0]
         if "time_model" in keywords:
-            return settings, None
+            return settings, []
         found = time_model_of(times, speeds, timed, self._batches, exchange, hides_exchange=device.type != "cpu")
         if found is None or not self._accepts(settings | {"time_model": found[0]}):
-            return settings, None
-        return settings | {"time_model": found[0]}, found[1]
+            return settings, []
+        return settings | {"time_model": found[0]}, [found[1] / speed for speed in (speeds if min(speeds) < 1 else [1])]

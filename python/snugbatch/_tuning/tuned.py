@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -32,8 +32,8 @@ class Tuned:
     stated: str
     #: For each rank, its device and what was trained on it.
     devices: list[str]
-    #: How long one unit of the time model takes a rank of speed 1, if tuning has found the model.
-    seconds_per_unit: float | None
+    #: How long a unit of the tuned time model takes each rank, or all of them. It is empty if there is no such model.
+    seconds_per_unit: list[float]
 
     def as_dict(self) -> dict[str, Any]:
         plain: dict[str, Any] = json.loads(json.dumps(asdict(self)))
@@ -41,23 +41,36 @@ class Tuned:
 
     @classmethod
     def read(cls, saved: Any) -> Tuned:
-        kinds = {"settings": dict, "stated": str, "devices": list, "seconds_per_unit": float | None}
-        if not isinstance(saved, Mapping) or not all(isinstance(saved.get(key, ()), kinds[key]) for key in kinds):  # type: ignore[arg-type]
+        kinds = {"settings": dict, "stated": str, "devices": list, "seconds_per_unit": list}
+        if not isinstance(saved, Mapping) or not all(isinstance(saved.get(key, ()), kinds[key]) for key in kinds):
             raise CheckpointError(f"`state` was altered: its tuned settings are {reprlib.repr(saved)}")
         return cls(**{key: saved[key] for key in kinds})
 
     def suits(self, stated: str, devices: list[str]) -> bool:
         """Equal devices may have changed in number."""
-        are_equal = len({*devices, *self.devices}) == 1 and not set(PER_RANK) & set(self.settings)
+        are_equal = set(devices) == set(self.devices) == set(devices[:1]) and not set(PER_RANK) & set(self.settings)
         return stated == self.stated and (devices == self.devices or are_equal)
 
-    def on_ranks(self, world_size: int, keywords: Mapping[str, Any]) -> Tuned:
+    def suits_ranks(self, world_size: int) -> bool:
+        return all(len(self.settings[name]) == world_size for name in PER_RANK if name in self.settings)
+
+    def for_any_rank(self, keywords: Mapping[str, Any]) -> Tuned:
         """On another number of ranks nothing says which is which, so all get the budgets of the smallest."""
-        if all(len(self.settings[name]) == world_size for name in PER_RANK if name in self.settings):
-            return self
-        budgets = of_smallest_rank({**keywords, **self.settings}) if "rank_memory" in self.settings else {}
-        settings = {name: value for name, value in self.settings.items() if name not in PER_RANK}
-        return replace(self, settings=settings | budgets, devices=[])
+        settings = {name: keywords.get(name) for name in self.settings if name not in PER_RANK}
+        budgets = of_smallest_rank(keywords) if "rank_memory" in self.settings else {}
+        return replace(
+            self, settings=settings | budgets, devices=[], seconds_per_unit=sorted(self.seconds_per_unit)[-1:]
+        )
+
+    def seconds(self, rank: int, packed: bool, lengths: Sequence[float]) -> float | None:
+        """What the time model says of a batch whose samples have these lengths on the first axis."""
+        if not self.seconds_per_unit:
+            return None
+        quadratic, overhead, fixed = self.settings["time_model"]
+        rows = lengths if packed else [max(lengths)]
+        work = sum(overhead + length + (length**2 / quadratic if quadratic else 0) for length in rows)
+        unit = self.seconds_per_unit[min(rank, len(self.seconds_per_unit) - 1)]
+        return float(unit * (fixed + work * (len(lengths) / len(rows))))
 
     def keywords(self, stated: Mapping[str, Any]) -> dict[str, Any]:
         """All the limits that now hold, and whatever else was tuned."""

@@ -96,10 +96,8 @@ def test_trls_trainers_are_tuned_with_their_defaults_on_two_ranks(kind, tmp_path
             batching="auto",
         )
         trainer.train()
-        assert (
-            trainer.state.log_history[-1]["num_tokens"] == trainer.sampler._planner().lengths().sum()
-            or len(columns) > 1
-        )
+        if kind == "fine-tuning":  # The trials' tokens are not counted.
+            assert trainer.state.log_history[-1]["num_tokens"] == sum(map(len, trainer.train_dataset["input_ids"]))
         return len(failures), trainer.state.epoch
 
     (failures, epochs), _ = launch(2, work)
@@ -131,3 +129,16 @@ def test_a_stream_is_tuned_on_its_first_samples_and_loses_none(tmp_path):
 def test_another_word_than_auto_is_refused(tmp_path):
     with pytest.raises(TypeError, match='"auto" or a dict of keywords'):
         trainer_of(tmp_path, llama()(), DATA, "tuned")
+
+
+@in_own_process
+def test_the_logs_have_the_loaders_figures(tmp_path):
+    trainer = trainer_of(tmp_path, llama()(), DATA, {"max_padded": 90}, logging_steps=1)
+    masks = [batch["attention_mask"] for batch in trainer.get_train_dataloader()]
+    trainer.train()
+    *logs, last = trainer.state.log_history
+    assert [log["padding"] for log in logs] == pytest.approx(
+        [1 - mask.float().mean().item() for mask in masks], abs=1e-6
+    )
+    assert last["padding"] == pytest.approx(trainer.sampler.figures(0).padding)
+    assert all(0 < log["data_wait"] < 1 and log["samples_per_second"] > 0 for log in (*logs, last))

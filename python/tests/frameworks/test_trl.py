@@ -106,7 +106,7 @@ def logged_metrics(trainer):
     evaluated = trainer.state.log_history[-1]
     trainer.train()
     logs = evaluated | trainer.state.log_history[-1]
-    unlike = ("time", "second", "step", "epoch", "flos", "train_loss")
+    unlike = ("time", "second", "step", "epoch", "flos", "train_loss", "padding", "wait")
     return {name: value for name, value in logs.items() if not any(word in name for word in unlike)}
 
 

@@ -16,8 +16,9 @@ from snugbatch._arguments.lengths import as_table
 from snugbatch._arguments.settings import LIMITS
 from snugbatch._batches.batch import Batch, with_samples
 from snugbatch._collators.collate import PackingCollator
+from snugbatch._cutting.pieces import piece_length
 from snugbatch._trials.trial_runs import own_random_numbers
-from snugbatch.frameworks._trainer import planning
+from snugbatch.frameworks._trainer import cutting, planning
 from snugbatch.frameworks._trainer.collating import Collator, Inputs, is_one_row
 from snugbatch.frameworks._trainer.measuring import Ruler, samples_in
 from snugbatch.frameworks._trainer.ranks import Ranks
@@ -51,8 +52,8 @@ class EvaluationStream(torch.utils.data.IterableDataset):  # type: ignore[misc]
                 self.first_window = source
             for batch in source.sampler:
                 self._yielded.append(with_samples(batch, [start + at for at in batch]))
-                yield source.collator(with_samples(batch, [window[at] for at in batch]))
-            start += len(window)
+                yield source.collator(with_samples(batch, [source.dataset[at] for at in batch]))
+            start += len(source.dataset)
 
     def taken(self) -> Iterator[Batch[int]]:
         """The batch of each of the inputs that the loader gives."""
@@ -71,7 +72,7 @@ def evaluation_source(
     """None for an empty set. ``training`` is None if there is no training set."""
     if training is None and batching is None:
         return None
-    planner = _Planner(trainer, training, batching, lowered_budget)
+    planner = _Planner(trainer, training, batching, lowered_budget, predicts)
     generates = predicts and getattr(trainer.args, "predict_with_generate", False) and not planning.has_decoder(trainer)
     if planning.is_stream(dataset):
         return EvaluationStream(dataset, lambda window: planner.source(window, generates))
@@ -80,16 +81,22 @@ def evaluation_source(
 
 class _Planner:
     def __init__(
-        self, trainer: Any, training: Source | None, batching: Mapping[str, Any] | None, lowered_budget: float | None
+        self,
+        trainer: Any,
+        training: Source | None,
+        batching: Mapping[str, Any] | None,
+        lowered_budget: float | None,
+        predicts: bool,
     ) -> None:
         self._trainer, self._training, self._batching = trainer, training, batching
-        self._lowered_budget = lowered_budget
+        self._lowered_budget, self._predicts = lowered_budget, predicts
         stated = planning.stated_in(training.sampler) if training and batching is None else batching or {}
         self._stated = {name: value for name, value in stated.items() if value is not None}
         self._is_measured = not {"lengths", "length"} & set(self._stated)
 
     def source(self, raw_dataset: Any, generates: bool) -> Source:
         trainer, stated, ranks = self._trainer, self._stated, Ranks.of(self._trainer)
+        raw_dataset = self._cut(raw_dataset) if cutting.cuts(self._batching) else raw_dataset
         keywords = {name: stated[name] for name in (*LIMITS, "weight", "weight_axis", "rank_memory") if name in stated}
         # Rows are padded here, so a limit on their real tokens would not bound the memory.
         budgets = [keywords.get("max_padded"), keywords.get("max_total"), self._lowered_budget]
@@ -116,6 +123,14 @@ class _Planner:
         has_weights = planning.states_weights(keywords)
         sampler = planning.sampler_of(trainer, dataset, {**keywords, "lengths": lengths})
         return Source(dataset, sampler, collator, not self._is_measured, has_weights, lacks_partition=lacks_partition)
+
+    def _cut(self, dataset: Any) -> Any:
+        """As in training, but that predictions need one piece of each sample."""
+        trainer, stated = self._trainer, self._stated
+        ruler = planning.ruler_of(trainer, planning.prepared(trainer, dataset, trainer.data_collator)[1])
+        longest = piece_length(stated, cutting.longest_piece(trainer, stated))
+        pieces = cutting.pieces_of(dataset, ruler, "truncate" if self._predicts else stated["oversize"], longest)
+        return pieces if len(pieces._cut) else dataset
 
     def _has(self, name: str) -> Any:
         """Only under ``batching`` do snugbatch's collators stand in for the trainer's."""

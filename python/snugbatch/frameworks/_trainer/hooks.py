@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
+import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, Literal
 
 import transformers
-from transformers.trainer_utils import get_last_checkpoint
+from transformers.trainer_utils import get_last_checkpoint, has_length
 
 from snugbatch._batches.sampler import BatchSampler
 from snugbatch._private import transformers as private
@@ -21,7 +22,7 @@ from snugbatch._trials.row_runs import is_sharded
 from snugbatch._trials.trial_runs import own_random_numbers
 from snugbatch._tuning.tuned import Tuned
 from snugbatch.frameworks._checks import check_accumulation, has_free_updates, training_sampler
-from snugbatch.frameworks._trainer import planning, refusals, tuning
+from snugbatch.frameworks._trainer import cutting, planning, refusals, tuning
 from snugbatch.frameworks._trainer.collating import KEY, Inputs
 from snugbatch.frameworks._trainer.equal_texts import refuse_frequent_meetings
 from snugbatch.frameworks._trainer.evaluation import Evaluation
@@ -35,6 +36,8 @@ from snugbatch.frameworks._trainer.lower_budget import LowerBudget
 from snugbatch.frameworks._trainer.ranks import Ranks
 from snugbatch.frameworks._trainer.schedule import Schedule
 from snugbatch.frameworks._trainer.source import FIRST_BATCHES, Source
+from snugbatch.frameworks._trainer.stats import Stats
+from snugbatch.frameworks._trainer.training_set import TrainingSet
 from snugbatch.frameworks._trainer.trial_pairs import Pool
 from snugbatch.frameworks._trainer.updates import ScaledBatch, Updates
 
@@ -66,6 +69,7 @@ class _Training:
         self.source = source
         self.meets_equal_texts = _meets_equal_texts(trainer, saved)
         self.schedule = schedule
+        self.stats = Stats(trainer._tuned)
         self.updates = Updates(trainer, source, saved, plain_step)
         self.free_updates = FreeUpdates(trainer, self.updates) if has_free_updates(source.sampler) else None
         self.lower_budget = None
@@ -85,7 +89,10 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         batching: `BatchSampler`'s keywords. The lengths are read from the prepared data set; the ranks, the seed and
             ``accumulate`` come from the training arguments. ``weights``, ``partition`` and ``keep_apart`` may be
             functions of a sample, which then serve for evaluation too. "auto", in place of the dict or of its
-            ``max_padded`` or ``max_total``, tunes on the trainer's own step as `Loader.tune` does.
+            ``max_padded`` or ``max_total``, tunes on the trainer's own step as `Loader.tune` does. ``oversize`` may
+            be "truncate" or "split", which cut tokenised samples as the `Loader` does: to what the limits and the
+            model's positions hold, or to a ``max_length`` here. TRL's own then cuts nothing, and counts as that
+            ``max_length`` if it is not the default. Evaluation sets are cut too, but for predictions only truncated.
         batch_sampler: A sampler of your own for ``train_dataset``.
         train_dataset: A `StreamingDataset`, which needs neither.
 
@@ -107,7 +114,10 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         self._begin_training: Callable[[], None] | None = None
         #: The last source made for training, and for each evaluation set, with what it was made from.
         self._sources: dict[object, tuple[tuple[Any, ...], Any]] = {}
-        super().__init__(*args, **kwargs)
+        given = kwargs.get("train_dataset")
+        self._samples_given = len(given) if has_length(given) else None
+        with cutting.without_trls_cut(self._batching, *args, *kwargs.values()):
+            super().__init__(*args, **kwargs)
         streams = isinstance(self.train_dataset, StreamingDataset)
         choices = [streams, batch_sampler is not None, batching is not None]
         if sum(choices) != 1 or isinstance(batch_sampler, StreamingDataset):
@@ -121,9 +131,9 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             name, sampler = ("train_dataset", self.train_dataset) if streams else ("batch_sampler", batch_sampler)
             self._sampler = training_sampler(name, sampler)
         elif self.train_dataset is not None and self._is_auto:
-            self._unplanned().source(self._unplanned().roomy_limits())  # Refuses bad keywords now.
+            self._training_set().check()
         elif self.train_dataset is not None:
-            self._training_source()
+            cutting.warn_of_trls_cut(self, self._training_source(), self._batching, self._samples_given)
 
     @property
     def sampler(self) -> BatchSampler | StreamingDataset[Any]:
@@ -141,21 +151,21 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             known = self._sources[key] = depends_on, make()
         return known[1]
 
-    def _unplanned(self) -> planning.Unplanned:
+    def _training_set(self) -> TrainingSet:
         if self.train_dataset is None:
             raise ValueError("`train_dataset` is needed for training")
         depends_on = self.train_dataset, self.args.gradient_accumulation_steps, self.args.seed
-        data: planning.Unplanned = self._cached("data", depends_on, partial(planning.Unplanned, self, self._batching))
+        data: TrainingSet = self._cached("data", depends_on, partial(TrainingSet, self, self._batching))
         return data
 
     def _tune(self, earlier: Tuned | None) -> None:
-        tuned = tuning.tuned_for(self, self._unplanned(), super().training_step, earlier)
+        tuned = tuning.tuned_for(self, self._training_set(), super().training_step, earlier)
         self._tuned = self._tuned if tuned == self._tuned else tuned
 
     def _training_source(self, separates_texts: bool = True) -> Source:
         if self._batching is None and self.train_dataset is not None:
             return planning.source_of_sampler(self, self._sampler)
-        data = self._unplanned()
+        data = self._training_set()
         if self._is_auto and self._tuned is None:
             if self.args.world_size > 1:  # One process that asks alone would wait for the others for ever.
                 raise RuntimeError('on several processes "auto" tunes in train(), so there are no batches before that')
@@ -188,12 +198,15 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             stored = saved.stateful_callbacks.get(_TUNED) if saved else None
             self._tune(self._tuned if stored is None else Tuned.read(stored))
         source = self._training_source(not _meets_equal_texts(self, saved))
+        if saved is not None and source.piece_length is not None:
+            source = cutting.as_saved(self._training_set(), source, self._tuned, saved)
+        cutting.warn_of_trls_cut(self, source, self._batching, self._samples_given)
         schedule = Schedule(source.sampler, self.args, saved, until_training)
         training = _Training(self, source, saved, schedule, super().training_step, lowers_budget)
         during.enter_context(temporarily(self, _training=training))
         during.enter_context(private.passing_gradient_norms(self, training.updates.note_norm))
         compare_ranks(source.sampler, replicas=Ranks.of(self).replicas)
-        callbacks = [training.schedule, training.updates]
+        callbacks = [training.schedule, training.updates, training.stats]
         self.callback_handler.callbacks[:0] = callbacks  # First, so that the others see the right epoch.
         for callback in callbacks:
             during.callback(self.remove_callback, callback)
@@ -227,13 +240,14 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
 
     def get_batch_samples(self, epoch_iterator: Iterator[Any], num_batches: int, device: Any) -> tuple[list[Any], Any]:
         """A hook that fetches one update's batches. The first call also finds out what the loss is a mean over."""
-        training = self._running()
+        training, asked_at = self._running(), time.perf_counter()
         # Starting a loader draws random numbers, which the run that saved the checkpoint had drawn long before.
         with own_random_numbers(device) if training.schedule.resumes_inside_epoch() else contextlib.nullcontext():
             is_stream = not isinstance(training.source.sampler, BatchSampler)
             ahead = FIRST_BATCHES if is_stream and training.updates.rule is None else 0
             first = [batch.get(KEY) for batch in training.schedule.read_ahead(epoch_iterator, ahead)] if ahead else []
             batches = training.schedule.next_update(epoch_iterator)
+        seconds_waited = time.perf_counter() - asked_at
         if not batches:
             self.control.should_epoch_stop = True
             return [], None
@@ -243,12 +257,15 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         if training.updates.rule is None:
             if self._tuned is not None:
                 self.state.stateful_callbacks[_TUNED] = self._tuned.as_dict()
+            if training.source.piece_length is not None:
+                self.state.stateful_callbacks[cutting.SAVED_CUT] = {"max_length": training.source.piece_length}
             training.updates.follow(*checked_rule(self, training.source, batches[0], first or places))
             if refusals.trains_sentence_transformers(self) and not training.meets_equal_texts:
                 self.state.stateful_callbacks[_APART] = {}
                 is_planned = self._batching is not None and not is_stream
                 if training.updates.found_rule().compares_samples and not is_planned:
                     refuse_frequent_meetings(self, training.source.first_batches(first))
+        training.stats.begin_update(batches, places, seconds_waited)
         training.updates.begin(batches, places)
         return (batches[:1] if training.free_updates else batches), None
 
@@ -334,7 +351,12 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         return Evaluation(self, batches, rule_for, needs_loss=description != "Prediction").run(loop, metric_key_prefix)
 
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
-        """A hook that corrects the samples a second, which Transformers works out from an unused batch size."""
+        """A hook that adds the figures of `Loader.stats`, as this process has measured them.
+
+        It also corrects the samples a second, which Transformers works out from an unused batch size.
+        """
+        if self._training:
+            logs |= self._training.stats.for_log(logs) | logs
         if self._training and logs.get("train_runtime") and "train_samples_per_second" in logs:
             logs["train_samples_per_second"] = round(self._training.updates.samples / logs["train_runtime"], 3)
         super().log(logs, *args, **kwargs)

@@ -99,6 +99,20 @@ class Ruler:
         return rounded, np.maximum(lengths - 1, 0) if labels is None else labels
 
 
+def token_counts_in(dataset: Any, policy: str) -> NDArray[np.int64]:
+    """Of the samples as they are stored, for cutting them."""
+    first = dataset[0]
+    if not isinstance(first, Mapping) or "input_ids" not in first:
+        found = list(first) if isinstance(first, Mapping) else type(first).__name__
+        raise ValueError(
+            f'`oversize` "{policy}" cuts samples that have `input_ids`, but these are {found}; tokenise them '
+            'beforehand, or set `oversize` to "skip" or "alone"'
+        )
+    is_table = hasattr(dataset, "column_names") and dataset.format["type"] != "custom"
+    counts = _counts(dataset, "input_ids") if is_table else None
+    return np.array([len(sample["input_ids"]) for sample in samples_in(dataset)]) if counts is None else counts
+
+
 def _counts(dataset: Any, column: str, only_labels: bool = False) -> NDArray[np.int64] | None:
     """The entries of each list in a column, or those after the first that are not negative. None for other columns."""
     import pyarrow

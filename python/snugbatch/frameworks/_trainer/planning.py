@@ -17,10 +17,8 @@ from snugbatch._private import transformers as private
 from snugbatch._streams.dataset import StreamingDataset
 from snugbatch._trials.row_runs import takes
 from snugbatch._trials.trial_runs import own_random_numbers
-from snugbatch.frameworks._checks import check_accumulation, training_sampler
 from snugbatch.frameworks._trainer import equal_texts
 from snugbatch.frameworks._trainer.collating import Collate, Collator, Rejoined
-from snugbatch.frameworks._trainer.loss_rule import no_labels
 from snugbatch.frameworks._trainer.measuring import Ruler, samples_in
 from snugbatch.frameworks._trainer.ranks import Ranks
 from snugbatch.frameworks._trainer.refusals import trains_sentence_transformers
@@ -30,8 +28,6 @@ from snugbatch.frameworks._trainer.source import Source
 PER_SAMPLE = ("weights", "partition", "keep_apart")
 #: Enough samples that some differ in length.
 _SIDE_SAMPLES = 32
-#: A budget that no sample comes near.
-_ROOMY = 2**40
 
 
 def prepared(trainer: Any, dataset: Any, collate: Collate) -> tuple[Any, Collator]:
@@ -118,7 +114,7 @@ def source_of_sampler(trainer: Any, sampler: BatchSampler | StreamingDataset[Any
     return Source(dataset, sampler, collator, True, weights_are_given=states_weights(stated_in(sampler)))
 
 
-def _training_keywords(trainer: Any, batching: Mapping[str, Any]) -> dict[str, Any]:
+def training_keywords(trainer: Any, batching: Mapping[str, Any]) -> dict[str, Any]:
     args, ranks = trainer.args, Ranks.of(trainer)
     for name, value in (("rank", ranks.rank), ("world_size", ranks.world_size)):
         if batching.get(name, value) != value:
@@ -153,47 +149,9 @@ def _check_no_duplicates(trainer: Any, sampler: BatchSampler | StreamingDataset[
         )
 
 
-class Unplanned:
-    """The training set under ``batching``, measured once and then planned under any limits."""
-
-    def __init__(self, trainer: Any, batching: Mapping[str, Any]) -> None:
-        keywords, collate = _training_keywords(trainer, batching), trainer.data_collator
-        if keywords.get("sampler") == "packing" and not isinstance(collate, PackingCollator):
-            collate = Rejoined(collate, PackingCollator(), makes_labels=True)
-        elif keywords.get("max_shapes") and "lengths" not in keywords and not isinstance(collate, PaddingCollator):
-            collate = padding(trainer, trainer.train_dataset, makes_labels=False)
-        self._trainer = trainer
-        self._dataset, self._collator = prepared(trainer, trainer.train_dataset, collate)
-        self._has_weights, self._has_lengths = states_weights(keywords), "lengths" in keywords
-        if not is_stream(self._dataset):
-            keywords = listed(keywords, trainer.train_dataset)
-            keywords |= {} if self._has_lengths else self._measured(self._dataset)
-        self.keywords = keywords
-
-    def _measured(self, dataset: Any) -> dict[str, Any]:
-        lengths, labels = ruler_of(self._trainer, self._collator).measure(dataset)
-        if labels is not None and not labels.any():
-            raise no_labels("`train_dataset`")
-        weighing = {} if self._has_weights else {"weight": "samples"} if labels is None else {"weights": labels}
-        return {"lengths": lengths, **weighing}
-
-    def roomy_limits(self) -> dict[str, Any]:
-        """Under which every sample can be planned, before the limits have been tuned."""
-        return {"max_total" if self.keywords.get("sampler") == "packing" else "max_padded": _ROOMY}
-
-    def source(self, changes: Mapping[str, Any], separates_texts: bool = True) -> Source:
-        trainer, dataset, keywords = self._trainer, self._dataset, {**self.keywords, **changes}
-        if is_stream(dataset):
-            source = _stream(trainer, dataset, self._collator, keywords, self._has_weights)
-        else:
-            sampler = sampler_of(trainer, dataset, keywords, separates_texts)
-            source = Source(dataset, sampler, self._collator, self._has_lengths, self._has_weights)
-        training_sampler("batching", source.sampler)
-        check_accumulation(source.sampler, "gradient_accumulation_steps", trainer.args.gradient_accumulation_steps)
-        return source
-
-
-def _stream(trainer: Any, dataset: Any, collator: Collator, keywords: dict[str, Any], has_weights: bool) -> Source:
+def source_of_stream(
+    trainer: Any, dataset: Any, collator: Collator, keywords: dict[str, Any], has_weights: bool
+) -> Source:
     is_given = "length" in keywords
     keywords = {
         "length": ruler_of(trainer, collator).lengths_of,

@@ -69,6 +69,8 @@ class Source:
     most_workers: float = math.inf
     #: Training has a partition, whose labels are unknown for these samples, so that each is a batch of its own.
     lacks_partition: bool = False
+    #: What ``batching`` has long samples cut to.
+    piece_length: int | None = None
 
     @property
     def limits(self) -> dict[str, Any]:

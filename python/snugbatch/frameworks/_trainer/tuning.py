@@ -5,19 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import torch
+
 from snugbatch import _arguments
-from snugbatch._batches.batch import Batch, with_samples
-from snugbatch._batches.sampler import BatchSampler
+from snugbatch._arguments.lengths import as_table
 from snugbatch._trials.left_as_found import temporarily
 from snugbatch._trials.row_runs import is_sharded
-from snugbatch._tuning.first_samples import first_samples
-from snugbatch._tuning.trial_batches import TrialBatches
-from snugbatch._tuning.tune import Peers, Trainee, tune
+from snugbatch._tuning import trial_data
+from snugbatch._tuning.peers import Peers
+from snugbatch._tuning.tune import Trainee, tune_keywords
 from snugbatch._tuning.tuned import Tuned
+from snugbatch.frameworks._trainer import cutting
+from snugbatch.frameworks._trainer.collating import Inputs
+from snugbatch.frameworks._trainer.measuring import token_counts_in
 from snugbatch.frameworks._trainer.metrics import as_gathered_alone
 from snugbatch.frameworks._trainer.patching import as_if_alone, records_restored
-from snugbatch.frameworks._trainer.planning import Unplanned
 from snugbatch.frameworks._trainer.ranks import Ranks
+from snugbatch.frameworks._trainer.training_set import TrainingSet
 
 _TUNABLE = ("max_padded", "max_total")
 
@@ -43,7 +47,14 @@ def check_tunable(trainer: Any) -> None:
         )
 
 
-def tuned_for(trainer: Any, data: Unplanned, plain_step: Callable[..., Any], earlier: Tuned | None) -> Tuned:
+def _count_to_tell(trainer: Any, inputs: Inputs) -> Any:
+    """A loss function of the user's may divide by it."""
+    labels = inputs.get("labels")
+    is_told = trainer.model_accepts_loss_kwargs or trainer.compute_loss_func is not None
+    return torch.tensor(labels.numel(), device=trainer.args.device) if is_told and torch.is_tensor(labels) else None
+
+
+def tuned_for(trainer: Any, data: TrainingSet, plain_step: Callable[..., Any], earlier: Tuned | None) -> Tuned:
     """All processes must call it. ``plain_step`` is the served trainer's ``training_step``."""
     args, accelerator, compute_loss = trainer.args, trainer.accelerator, trainer.compute_loss
     peers = Peers(*Ranks.of(trainer)[:2])
@@ -58,16 +69,18 @@ def tuned_for(trainer: Any, data: Unplanned, plain_step: Callable[..., Any], ear
             temporarily(accelerator, gather=as_gathered_alone, gather_for_metrics=as_gathered_alone),
             temporarily(trainer, compute_loss=in_training_precision),
         ):
-            plain_step(trainer.model, inputs, None)
+            plain_step(trainer.model, inputs, _count_to_tell(trainer, inputs))
 
-    def samples() -> tuple[TrialBatches, Callable[[Batch[int]], Any]]:
-        source = data.source(data.roomy_limits())
-        if not isinstance(source.sampler, BatchSampler):
-            batches, fetch = first_samples(source.sampler, data.keywords, peers)
-            return batches, lambda batch: source.collator(fetch(batch))
-        partition = source.sampler._settings.get("partition")
-        batches = TrialBatches(source.sampler._planner().lengths(), {**data.keywords, "partition": partition})
-        return batches, lambda batch: source.collator(with_samples(batch, [source.dataset[each] for each in batch]))
+    def read(function: Callable[[Any], Any]) -> Any:
+        return function(data.dataset)
+
+    def samples() -> trial_data.TrialData:
+        if data.is_stream:
+            return trial_data.of_stream(read, data.keywords.get("length", data.ruler.lengths_of), data.keywords, peers)
+        lengths = data.keywords["lengths"]
+        if cutting.cuts(data.keywords):  # The collator may have rounded them up.
+            lengths = token_counts_in(data.dataset, data.keywords["oversize"])
+        return trial_data.of_dataset(read, as_table(lengths), data.keywords)
 
     trainer.create_optimizer()
     recomputes = any(getattr(trainer.model, f"is_{kind}_checkpointing", False) for kind in ("gradient", "activation"))
@@ -75,4 +88,4 @@ def tuned_for(trainer: Any, data: Unplanned, plain_step: Callable[..., Any], ear
     remarks += f"; accumulating {args.gradient_accumulation_steps > 1}"
     trainee = Trainee(step, trainer.model, trainer.optimizer, remarks=remarks)
     with records_restored(trainer):
-        return tune(trainee, peers, data.keywords, samples, data.source, earlier)
+        return tune_keywords(trainee, peers, data.keywords, samples, data.collator, data.source, earlier)[0]
