@@ -94,7 +94,7 @@ def test_splitting_loses_no_token(kind, tmp_path):
             def on_train_begin(self, *_, **__):
                 note = lambda _, __, inputs: (
                     seen.append(inputs["attention_mask"].sum()) if model.training and torch.is_grad_enabled() else None
-                )  # noqa: E731
+                )
                 model.register_forward_pre_hook(note, with_kwargs=True)
 
             def on_epoch_end(self, arguments, state, control, **_):

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from snugbatch._arguments.settings import CUTTING
 from snugbatch._batches.sampler import BatchSampler
 from snugbatch._core.samplers import CheckpointError
-from snugbatch._cutting.pieces import Pieces, piece_length, rows_of
+from snugbatch._cutting.pieces import Pieces, piece_length, rows_of, token_counts
 from snugbatch._trials.left_as_found import temporarily
 from snugbatch._trials.row_runs import most_positions
 from snugbatch._trials.trial_runs import own_random_numbers
@@ -66,14 +66,10 @@ def pieces_of(dataset: Any, ruler: Ruler, policy: str, longest: int) -> Pieces:
     counts = token_counts_in(dataset, policy)
     index = int(counts.argmax())
 
+    token_counts([ruler.lengths_of(dataset[int(counts.argmin())])], policy)  # Refuses several axes.
+
     def collated_length(tokens: int) -> int:
-        (length, *others) = ruler.lengths_of(Pieces(dataset, counts, np.array([[index, 0, tokens]]), policy)[0])
-        if others:
-            raise ValueError(
-                f'`oversize` "{policy}" cuts samples of one length, but these have {1 + len(others)}; shorten them '
-                'beforehand, or set `oversize` to "skip" or "alone"'
-            )
-        return length
+        return ruler.lengths_of(Pieces(dataset, counts, np.array([[index, 0, tokens]]), policy)[0])[0]
 
     tokens = max(min(longest, int(counts[index])), 1)
     while tokens > 1 and collated_length(tokens) > longest:

@@ -99,18 +99,21 @@ class Ruler:
         return rounded, np.maximum(lengths - 1, 0) if labels is None else labels
 
 
-def token_counts_in(dataset: Any, policy: str) -> NDArray[np.int64]:
-    """Of the samples as they are stored, for cutting them."""
-    first = dataset[0]
-    if not isinstance(first, Mapping) or "input_ids" not in first:
-        found = list(first) if isinstance(first, Mapping) else type(first).__name__
+def tokens_in(policy: str, sample: Any) -> int:
+    """As the sample is stored, for cutting it."""
+    if not isinstance(sample, Mapping) or "input_ids" not in sample:
+        found = f"has {list(sample)}" if isinstance(sample, Mapping) else f"is a {type(sample).__name__}"
         raise ValueError(
-            f'`oversize` "{policy}" cuts samples that have `input_ids`, but these are {found}; tokenise them '
+            f'`oversize` "{policy}" cuts samples that have `input_ids`, but this one {found}; tokenise them '
             'beforehand, or set `oversize` to "skip" or "alone"'
         )
-    is_table = hasattr(dataset, "column_names") and dataset.format["type"] != "custom"
+    return len(sample["input_ids"])
+
+
+def token_counts_in(dataset: Any, policy: str) -> NDArray[np.int64]:
+    is_table = "input_ids" in getattr(dataset, "column_names", ()) and dataset.format["type"] != "custom"
     counts = _counts(dataset, "input_ids") if is_table else None
-    return np.array([len(sample["input_ids"]) for sample in samples_in(dataset)]) if counts is None else counts
+    return np.array([tokens_in(policy, sample) for sample in samples_in(dataset)]) if counts is None else counts
 
 
 def _counts(dataset: Any, column: str, only_labels: bool = False) -> NDArray[np.int64] | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from snugbatch._arguments.settings import check_max_length
@@ -13,6 +14,7 @@ from snugbatch.frameworks._checks import check_accumulation, training_sampler
 from snugbatch.frameworks._trainer import cutting, planning
 from snugbatch.frameworks._trainer.collating import Rejoined
 from snugbatch.frameworks._trainer.loss_rule import no_labels
+from snugbatch.frameworks._trainer.measuring import tokens_in
 from snugbatch.frameworks._trainer.source import Source
 
 #: A budget that no sample comes near.
@@ -34,6 +36,9 @@ class TrainingSet:
         self._labels = None
         if cutting.cuts(keywords):
             keywords["max_length"] = cutting.longest_piece(trainer, keywords)
+        if cutting.cuts(keywords) and self.is_stream and "length" not in keywords:
+            keywords["length"] = partial(tokens_in, keywords["oversize"])
+            keywords.setdefault("length_multiple", getattr(trainer.data_collator, "pad_to_multiple_of", None))
         if not self.is_stream:
             keywords = planning.listed(keywords, trainer.train_dataset)
         if not self.is_stream and not self._has_lengths:
