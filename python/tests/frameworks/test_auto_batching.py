@@ -127,7 +127,7 @@ def test_a_stream_is_tuned_on_its_first_samples_and_loses_none(tmp_path):
 
 @in_own_process
 def test_another_word_than_auto_is_refused(tmp_path):
-    with pytest.raises(TypeError, match='"auto" or a dict of keywords'):
+    with pytest.raises(TypeError, match=', or "auto", got'):
         trainer_of(tmp_path, llama()(), DATA, "tuned")
 
 

@@ -90,11 +90,12 @@ def test_splitting_loses_no_token(kind, tmp_path):
             tmp_path, model, table.to_iterable_dataset() if "stream" in kind else table, batching, max_steps=99
         )
 
+        def note(module, arguments, inputs):
+            if module.training and torch.is_grad_enabled():
+                seen.append(inputs["attention_mask"].sum())
+
         class OneEpoch(transformers.TrainerCallback):
             def on_train_begin(self, *_, **__):
-                note = lambda _, __, inputs: (
-                    seen.append(inputs["attention_mask"].sum()) if model.training and torch.is_grad_enabled() else None
-                )
                 model.register_forward_pre_hook(note, with_kwargs=True)
 
             def on_epoch_end(self, arguments, state, control, **_):

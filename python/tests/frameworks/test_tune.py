@@ -56,8 +56,8 @@ def indices_in(batches):
     return [batch.indices for batch in batches]
 
 
-def assert_whole_epoch(loader, count=len(TEXTS)):
-    assert sorted(index for batch in loader if not batch.filler for index in batch.indices) == list(range(count))
+def assert_whole_epoch(loader):
+    assert sorted(index for batch in loader if not batch.filler for index in batch.indices) == list(range(len(TEXTS)))
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def read_batching(batching: object) -> tuple[dict[str, Any] | None, bool]:
     if isinstance(batching, str) and batching == "auto":
         return {}, True
     if not isinstance(batching, Mapping):
-        raise _arguments.wrong_type("batching", '"auto" or a dict of keywords, such as {"max_padded": 8192}', batching)
+        raise _arguments.wrong_type("batching", 'a dict of keywords, such as {"max_padded": 8192}, or "auto"', batching)
     tuned = [name for name in _TUNABLE if isinstance(batching.get(name), str) and batching[name] == "auto"]
     return {name: value for name, value in batching.items() if name not in tuned}, bool(tuned)
 
