@@ -52,13 +52,12 @@ class LengthCheck:
         if self._count >= _ENOUGH:
             return
         for name, sizes in readings.items():
-            order, expected = indices, min(len(indices), _FROM_A_BATCH)
-            if name == "mask":  # A collator may have sorted its samples.
-                order, sizes = sorted(indices, key=lambda index: lengths[index, 0]), sorted(sizes)
-                order, sizes = (each[:: -(-len(sizes) // _FROM_A_BATCH)] for each in (order, sizes))
-            elif len(sizes) != expected:
-                continue
-            self._pairs.setdefault(name, []).extend(zip(order, sizes, strict=False))
+            if name == "mask" and sizes in (sorted(sizes), sorted(sizes, reverse=True)):
+                planned = lengths[indices, 0]
+                if planned.max() > _PLANNED_RATIO * planned.min():  # The collator may have sorted the samples.
+                    continue
+            if len(sizes) in (len(indices), _FROM_A_BATCH):
+                self._pairs.setdefault(name, []).extend(zip(indices, sizes[:_FROM_A_BATCH], strict=False))
         self._count += min(len(indices), _FROM_A_BATCH)
         if self._count >= self._next_look:
             self._next_look = min(2 * self._count, _ENOUGH)
