@@ -37,7 +37,7 @@ svg .point.marked, svg text.marked { fill: var(--mark); font-weight: 700; }
   .wide, #time tr > :is(:nth-child(4), :nth-child(5), :nth-child(7)), #time th small { display: none; }
   .narrow { display: block; max-width: 460px; }
   .panels { grid-template-columns: 1fr; }
-  #time tbody th, #realism th { min-width: 0; white-space: normal; }
+  #time tbody th, #realism th { min-width: 0; white-space: normal; overflow-wrap: anywhere; }
   td:has(.bar) { width: 30%; min-width: 60px; }
 }
 @media (max-width: 370px) {
