@@ -44,6 +44,11 @@ spelt_setting spelt(const cost_function& time_model) {
   return {"", time_model_text(rows), rows == row_time{} ? "\"linear\"" : parts, ""};
 }
 
+spelt_setting spelt(const budget_ramp& ramp) {
+  const std::string parts = concat(ramp.start, ", ", ramp.updates);
+  return {"", ramp.to_string(), '(' + parts + ')', '{' + parts + '}'};
+}
+
 /// Labels are users' text. A JSON string means the same in Python and in C++.
 spelt_setting spelt(const std::map<std::string, double>& shares) {
   std::vector<std::string> python;

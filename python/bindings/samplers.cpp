@@ -17,6 +17,7 @@
 #include <vector>
 
 #include <snugbatch/analysis/score.hpp>
+#include <snugbatch/checkpoint/earlier_data.hpp>
 #include <snugbatch/samplers/sampler.hpp>
 #include <snugbatch/samplers/split_batch.hpp>
 
@@ -211,11 +212,23 @@ void bind_known_lengths(nb::module_& module) {
            [](const planner& self, std::int64_t epoch) {
              return self.run([epoch](const sampler& planned) { return planned.epoch(epoch); });
            })
-      .def("resume",
-           [](const planner& self, const std::string& text) {
-             return self.run([text, earlier = self.earlier_limits](const sampler& planned) {
-               return planned.resume(checkpoint::parse(text), earlier);
-             });
+      .def(
+          "resume",
+          [](const planner& self, const std::string& text, bool finished) {
+            return self.run([text, finished, earlier = self.earlier_limits](const sampler& planned) {
+              const checkpoint state = checkpoint::parse(text);
+              return planned.resume(finished ? checkpoint{detail::as_finished(position_of(state))} : state, earlier);
+            });
+          },
+          "checkpoint"_a, "finished"_a = false)
+      .def("after",
+           [](const planner& self, const epoch_view& resumed) {
+             return planner{self.run([resumed](const sampler& planned) { return planned.after(resumed); }),
+                            self.earlier_limits, self.interruptible};
+           })
+      .def("total_updates",
+           [](const planner& self, std::int64_t epochs) {
+             return self.run([epochs](const sampler& planned) { return planned.total_updates(epochs); });
            })
       .def("figures", [](const planner& self, std::int64_t epoch) {
         return fields_of(self.run([epoch](const sampler& planned) { return measure(planned, epoch); }));
@@ -234,7 +247,7 @@ nb::list split(const dense_array<const double, 2>& lengths, const dense_array<co
         const sampler_options& given = settings.options;
         return split_batch(std::move(owned), settings.limits,
                            {given.world_size, settings.groups, equal_counts, step_multiple, given.oversize,
-                            given.length_multiple, given.weight, given.weight_axis});
+                            given.length_multiple, given.weight, given.weight_axis, given.min_count});
       });
   nb::list steps;
   for (const step& batches : split) {
@@ -281,6 +294,8 @@ void bind_samplers(nb::module_& module) {
   nb::class_<snugbatch::batch>(module, "PlannedBatch").def("facts", [](const snugbatch::batch& self) {
     return python::facts_of(self);
   });
+  module.def("samples_in",
+             [](const std::string& text) { return position_of(snugbatch::checkpoint::parse(text)).samples; });
   module.def("split_batch", python::split);
   module.attr("NEWEST_PLANNER") = snugbatch::detail::newest_planner;
   module.def("keyword_checks", &python::sampler_settings::keyword_checks);

@@ -103,12 +103,13 @@ class sampler_settings {
             }};
   }
 
-  /// `function(seed)` has the lengths already, and returns a contiguous array of int64.
+  /// `function(seed, samples)` has the lengths already, and returns a contiguous array of int64.
   [[nodiscard]] static order_function order_of(nanobind::object function) {
-    return [shared = share(std::move(function))](const length_table& /*lengths*/, random_source& random) {
+    return [shared = share(std::move(function))](const length_table& lengths, random_source& random) {
       using index_array = nanobind::ndarray<const std::int64_t, nanobind::ndim<1>, nanobind::c_contig>;
       const gil_held held;
-      const auto indices = nanobind::cast<index_array>(call(shared.get(), nanobind::int_{random.bits()}));
+      const auto indices = nanobind::cast<index_array>(
+          call(shared.get(), nanobind::int_{random.bits()}, nanobind::int_{lengths.size()}));
       return std::vector<std::int64_t>(indices.data(), indices.data() + indices.size());
     };
   }

@@ -52,6 +52,12 @@ SNUGBATCH_INLINE figures measure_in_updates(const sampler& planned, std::int64_t
   const std::optional<mixture>& mixed = engine_of(planned).epochs().mixed();
   std::vector<std::string> warnings = warnings_of_losses(engine_of(planned).epochs());
   for (std::string& surprise : steps.warnings()) warnings.push_back(std::move(surprise));
+  if (options.ramp.at(history_of(steps).updates_before.value_or(0)) < 1) {
+    warnings.push_back(concat("under `ramp` this epoch takes ", steps.size(), " steps, and those after the ramp take ",
+                              planned.steps()));
+  }
+  if (epoch < options.curriculum)
+    warnings.emplace_back("under `curriculum` this epoch goes from short to long, so its drift and biases are high");
   std::optional<measured_samples> drawn;
   if (const auto& draw = data_of(steps).drawn) drawn = part_of({data_of(steps).lengths, {}, {}, {}}, *draw);
   figures found = meter.finish(steps.counts(), std::move(warnings), can(planned.kind(), has_buckets),

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include <snugbatch/analysis/figures_meter.hpp>
 #include <snugbatch/analysis/promises.hpp>
 #include <snugbatch/core/linkage.hpp>
 #include <snugbatch/planning/units.hpp>
@@ -78,17 +79,39 @@ class promise_checker {
            " samples and repeats ", found.duplicated);
     expect(found.ragged_steps == 0, "equal steps", found.ragged_steps, " steps of epoch ", epoch, " lack a batch");
     const sampler_options& options = planned.options();
-    const bool as_told = options.update_samples ? found.updates == planned.updates() : found.steps == planned.steps();
-    expect(as_told || can(planned.kind(), free_steps), "known length", "epoch ", epoch, " has ", found.steps,
+    const std::int64_t updates = planned.total_updates(epoch + 1) - planned.total_updates(epoch);
+    const bool varies = options.update_samples || can(planned.kind(), free_steps) || settings_of(planned).ramps();
+    expect(found.updates == updates, "known length", "epoch ", epoch, " has ", found.updates, " updates, not ",
+           updates);
+    expect(varies || found.steps == planned.steps(), "known length", "epoch ", epoch, " has ", found.steps,
            " steps, not ", planned.steps());
+    if (options.min_count > 1 || settings_of(planned).ramps()) check_sizes(planned, epoch);
     if (!options.shuffle || !can(planned.kind(), balances)) return;
-    expect(found.drift < clear_drift || options.worst_first, "random", "length drifts along epoch ", epoch, " by ",
-           found.drift);
+    expect(found.drift < clear_drift || options.worst_first || epoch < options.curriculum, "random",
+           "length drifts along epoch ", epoch, " by ", found.drift);
     // Where a batch holds much of the data, its samples meet again under any sampler.
     constexpr std::int64_t enough_batches = 8;
     const double allowed = std::max(hardly_changing, options.max_repeat.value_or(0));
     expect(found.repeat <= allowed || found.batches < enough_batches, "random", std::round(100 * found.repeat),
            "% of batch-mates meet again after epoch ", epoch);
+  }
+
+  void check_sizes(const sampler& planned, std::int64_t epoch) {
+    const sampler_options& options = planned.options();
+    const std::int64_t first_update = planned.total_updates(epoch);
+    for (const step& batches : planned.epoch(epoch)) {
+      const double share = options.ramp.at(first_update + batches.number() / options.accumulate);
+      for (const batch& each : batches) {
+        expect(std::ssize(each) >= options.min_count, "never too few", "a batch of epoch ", epoch, " has ", each.size(),
+               " samples");
+        // `min_count` goes before the ramp, and a sample that needs the whole budget gets it.
+        if (share == 1 || options.min_count > 1 || each.size() == 1) continue;
+        const double memory =
+            options.rank_memory.empty() ? 1 : options.rank_memory.at(static_cast<std::size_t>(each.rank()));
+        expect(data_of(each).limits->fits_rank(priced_shape(each), product(share, memory)), "never over budget",
+               "step ", batches.number(), " of epoch ", epoch, " is over its share of the `ramp`");
+      }
+    }
   }
 
   void check_resumes(const sampler& planned) {
@@ -103,7 +126,8 @@ class promise_checker {
     for (std::vector<double>* by_rank : {&other.options.rank_memory, &other.options.rank_speed}) {
       if (!by_rank->empty()) by_rank->push_back(by_rank->front());
     }
-    if (other.options.tail == tail_policy::drop) other.options.tail = tail_policy::split;
+    if (other.options.tail == tail_policy::drop && other.options.min_count == 1)
+      other.options.tail = tail_policy::split;
     const epoch_view elsewhere = sampler{lengths_, other}.resume(state);
     const plan_data& data = data_of(first_epoch);
     std::vector<std::int64_t> due(lengths_->size(), data.drawn ? 0 : 1);
@@ -112,7 +136,7 @@ class promise_checker {
     for_each_seen(data, state.step(), take);
     for_each_seen(data_of(elsewhere), data_of(elsewhere).steps(), take);
     std::int64_t again = 0;
-    std::int64_t missing = data.drawn ? 0 : -first_epoch.counts().skipped;
+    std::int64_t missing = (data.drawn ? 0 : -first_epoch.counts().skipped) - elsewhere.counts().dropped;
     for (const std::int64_t left : due) (left > 0 ? missing : again) += std::abs(left);
     expect(again == 0 && missing == 0, "resumable", "on one more rank, ", missing, " samples are missed and ", again,
            " repeated");

@@ -14,12 +14,14 @@ struct batch_sizer {
   std::int64_t most = 1;  ///< More than there are samples: what a batch of zeros holds.
   std::int64_t multiple = 1;
 
-  /// Rounds down what `fitting(scale)` says would fit. A scaled-down budget never takes a batch below the multiple.
+  /// Rounds down what `fitting(scale)` says would fit. A scaled-down budget never takes a batch below the multiple,
+  /// nor does anything below `min_count`.
   template <class Fitting>
   [[nodiscard]] std::int64_t rounded(double scale, const Fitting& fitting) const {
     const std::int64_t count = fitting(scale);
-    if (count >= multiple) return count - count % multiple;
-    return scale < 1 ? std::min(multiple, fitting(1.0)) : count;
+    const std::int64_t least = divide_up(limits->least(), multiple) * multiple;
+    if (count >= least) return count - count % multiple;
+    return scale < 1 ? std::min(least, fitting(1.0)) : count;
   }
 
   [[nodiscard]] std::int64_t size_at(const sample_lengths& top, double scale = 1, std::int64_t guess = 1) const {

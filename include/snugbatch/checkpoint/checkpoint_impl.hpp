@@ -19,7 +19,14 @@ namespace detail {
 
 /// Refuses what no sampler could have saved. It may throw std::invalid_argument too.
 inline void check_stored(const position& saved) {
+  for (const auto& updates :
+       {saved.updates_before, saved.finished_after, saved.window.value_or(window_mark{}).first_update}) {
+    if (updates && (*updates < 0 || *updates > 2 * most_updates)) throw_altered();
+  }
+  std::int64_t samples = 0;
   for (const record& taken : saved.records) {
+    const std::int64_t earlier = std::exchange(samples, taken.samples > 0 ? taken.samples : saved.samples);
+    if (samples < earlier || samples > saved.samples) throw_altered();
     if (static_cast<std::size_t>(taken.settings.kind) >= sampler_table.size()) throw_altered();
     check_ranges(taken.settings.options);
     for (const saved_term& term : taken.settings.terms) {

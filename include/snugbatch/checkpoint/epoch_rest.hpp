@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <tuple>
@@ -19,8 +20,25 @@ class epoch_rest {
   [[nodiscard]] bool is_untouched() const noexcept { return !left_; }
   [[nodiscard]] bool is_empty() const noexcept { return left_ && left_->empty(); }
 
-  /// Where the mixture has changed, as many samples as its epoch still lacks are drawn anew. `own` plans whole epochs
-  /// under `config`, and is called only if that is needed.
+  /// New samples at the end of the data join the epoch, unless that is over.
+  void grow_to(std::size_t samples) {
+    if (is_untouched() || is_empty() || samples == times_seen_.size()) return;
+    index_vector left = *left_;
+    for (std::size_t sample = times_seen_.size(); sample < samples; ++sample)
+      left.push_back(static_cast<std::uint32_t>(sample));
+    left_ = share(std::move(left));
+    times_seen_.resize(samples, 0);
+    has_grown_ = true;
+  }
+
+  /// For an epoch that is known to have ended after these `steps`.
+  void finish(std::int64_t steps) {
+    left_ = share({});
+    steps_ = steps;
+  }
+
+  /// Where the mixture or its data has changed, as many samples as its epoch still lacks are drawn anew. `own` plans
+  /// whole epochs under `config`, and is called only if that is needed.
   template <class Own>
   [[nodiscard]] std::shared_ptr<const planner> planner_for(const std::shared_ptr<const length_table>& input,
                                                            const settings& config, const Own& own) {
@@ -32,7 +50,8 @@ class epoch_rest {
       if (config.mixes() || may_mix_steps(config)) return own()->for_samples(drawn, place);
       return std::make_shared<const planner>(input, config, drawn, place);
     };
-    if (mixes_as_before(config.options) || is_empty()) return planner_of(rest);
+    const bool as_before = mixes_as_before(config.options);
+    if ((as_before && !(has_grown_ && config.mixes())) || is_empty()) return planner_of(rest);
     if (!config.mixes()) {
       index_vector unseen = first_indices(input->size());
       std::erase_if(unseen, [&](std::uint32_t sample) { return times_seen_[sample] > 0; });
@@ -40,7 +59,9 @@ class epoch_rest {
     }
     const auto of_epochs = own();
     const mixture& mixed = of_epochs->mixed().value();
-    if (config.rules().mixes_by_settings) {
+    if (has_grown_) {
+      offered_ = share(mixed.draw_rest(epoch_, times_seen_, as_before));
+    } else if (config.rules().mixes_by_settings) {
       const std::uint64_t salt = mix(static_cast<std::uint64_t>(epoch_), static_cast<std::uint64_t>(steps_));
       offered_ = share(mixed.draw_afresh(std::max<std::int64_t>(mixed.epoch_samples() - samples_, 0), salt));
     } else if (epoch_draw_ && mixed.draw(epoch_) == *epoch_draw_) {  // The same shares, written another way.
@@ -65,6 +86,7 @@ class epoch_rest {
     left_ = share(std::move(left));
     steps_ += steps;
     last_ = options;
+    has_grown_ = false;
   }
 
  private:
@@ -84,6 +106,7 @@ class epoch_rest {
   std::shared_ptr<const index_vector> epoch_draw_;  ///< The draw that `left_` is the rest of, if any.
   std::shared_ptr<const index_vector> offered_;     ///< That of the last planner given.
   sampler_options last_;
+  bool has_grown_ = false;  ///< Since the last steps were taken.
 };
 
 }  // namespace snugbatch::detail

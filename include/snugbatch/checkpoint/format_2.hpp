@@ -27,11 +27,14 @@ void data_fields(auto& section, auto& saved) {
   section.field("samples", saved.samples);
   section.field("axes", saved.axes, 1);
   section.hex("lengths", saved.fingerprint);
+  section.field("updates", saved.updates_before);
+  section.field("finished", saved.finished_after);
 }
 
 void record_fields(auto& section, auto& taken, auto& mixes_as_before) {
   section.field("taken", taken.steps);
   section.hex("digest", taken.digest);
+  section.field("samples", taken.samples);
   section.field("sampler", taken.settings.kind);
   section.hex("apart", taken.settings.kept_apart);
   section.field("same_proportions", mixes_as_before);
@@ -73,6 +76,7 @@ void window_fields(auto& section, auto& mark) {
   section.field("mean_update", mark.scale.mean_update);
   section.field("level", mark.scale.level);
   section.field("held_weight", mark.held_weight);
+  section.field("first_update", mark.first_update);
   section.hex("seen", mark.seen);
 }
 

@@ -14,6 +14,9 @@
 
 namespace snugbatch::detail {
 
+/// Counts of updates stop here, so that they can be added.
+inline constexpr std::int64_t most_updates = std::int64_t{1} << 61U;
+
 struct saved_term {
   term_kind kind = term_kind::padded;
   double budget = 1;
@@ -42,6 +45,7 @@ struct record {
   saved_settings settings;
   std::int64_t steps = 0;
   std::optional<std::uint64_t> digest{};  ///< Of that plan. Format 1 has none.
+  std::int64_t samples = 0;               ///< How many there were then, if the data has grown since.
 
   friend bool operator==(const record&, const record&) = default;
 };
@@ -81,6 +85,7 @@ struct window_mark {
   std::int64_t epochs_before = 0;  ///< The position starts its epoch, and all of this is the end of an earlier one.
   stream_scale scale{};
   double held_weight = 0;  ///< Of the samples held. It tells whether `scale` is still in the right unit.
+  std::optional<std::int64_t> first_update{};  ///< Under `ramp`, the updates of the run before the round.
 
   [[nodiscard]] bool holds(std::int64_t position) const noexcept {
     if (position < start) return false;
@@ -100,7 +105,9 @@ struct position {
   std::uint64_t fingerprint = 0;  ///< Of all lengths, or of a stream up to the end of its window.
   std::vector<record> records{};  ///< A stream has one, for its window. Format 1 has none at the start of an epoch.
   std::optional<window_mark> window{};
-  std::vector<padded_shape> shapes{};  ///< What `max_shapes` has chosen for a stream.
+  std::vector<padded_shape> shapes{};            ///< What `max_shapes` has chosen for a stream.
+  std::optional<std::int64_t> updates_before{};  ///< With known lengths, those of the run's earlier epochs.
+  std::optional<std::int64_t> finished_after{};  ///< If such an epoch is over, its own updates.
 
   friend bool operator==(const position&, const position&) = default;
 };

@@ -23,7 +23,8 @@ struct replayed {
 [[nodiscard]] inline std::int64_t planner_at_start(const position& saved, const saved_settings& mine) {
   const bool is_newer = mine.kind == sampler_kind::custom || mine.kept_apart != 0 ||
                         mine.options.step_lengths == step_mixing::mixed || !mine.options.rank_memory.empty() ||
-                        !mine.options.rank_speed.empty();
+                        !mine.options.rank_speed.empty() || mine.options.ramp != budget_ramp{} ||
+                        mine.options.curriculum > 0 || mine.options.min_count > 1;
   if (saved.records.empty()) return is_newer ? mine.planner() : 1;
   const saved_settings& stored = saved.records.back().settings;
   return same_but_for_planner(stored, mine) ? stored.planner() : mine.planner();
@@ -66,15 +67,15 @@ void find_settings(const saved_settings& stored, const settings& mine, const std
   if (!matches_with(earlier, own) && !matches_with(own, earlier)) throw_replays_otherwise(stored);
 }
 
-/// `planner_for(settings, is_mine)` plans the record's samples.
+/// `planner_for(settings, is_mine)` plans the record's samples. The run had taken `updates_before` until then.
 template <class Planner>
 [[nodiscard]] replayed replay_record(const record& taken, std::int64_t epoch, const settings& mine,
                                      const std::vector<limit_term>& earlier, const sample_lengths& probe,
-                                     const Planner& planner_for) {
+                                     const Planner& planner_for, std::int64_t updates_before = 0) {
   replayed found;
   find_settings(taken.settings, mine, earlier, probe, [&](const settings& config, bool is_mine) {
     found.planned_by = planner_for(config, is_mine);
-    found.data = found.planned_by->make(epoch);
+    found.data = found.planned_by->make(epoch, updates_before);
     found.goes_on = is_mine;
     return taken.steps == 0 || !taken.digest || taken.digest == found.data->digest();
   });

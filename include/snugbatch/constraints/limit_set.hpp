@@ -132,6 +132,13 @@ class limit_set {
   /// How many times larger the whole budgets are than these.
   [[nodiscard]] double headroom() const noexcept { return headroom_; }
 
+  /// These limits for matched steps.
+  [[nodiscard]] limit_set at_any_time() const {
+    limit_set unclocked = *this;
+    unclocked.most_time_.reset();
+    return unclocked;
+  }
+
   /// It is set if steps are mixed.
   [[nodiscard]] std::optional<double> most_time() const noexcept { return most_time_; }
 

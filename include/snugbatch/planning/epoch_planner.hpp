@@ -96,8 +96,8 @@ class epoch_planner {
     // With so many, swaps that succeed for one draw may well fail for the next. The longest draw is no fair trial: it
     // lacks copies of the shortest samples, which are the hardest to part.
     constexpr std::int64_t many_copies = 10;
-    return copies >= many_copies || for_epoch(0)->make(0)->copies_together > 0 ||
-           for_epoch(1)->make(1)->copies_together > 0;
+    return copies >= many_copies || for_epoch(0)->make_whole(0)->copies_together > 0 ||
+           for_epoch(1)->make_whole(1)->copies_together > 0;
   }
 
   /// On one axis, the longest draw bounds the count of batches that are sized by their longest sample alone. Elsewhere
@@ -115,7 +115,9 @@ class epoch_planner {
     const std::int64_t update = options.tail == tail_policy::uneven ? 1 : config_.batches_per_update();
     const std::int64_t wanted = batches + static_cast<std::int64_t>(std::ceil(stray));
     // Fillers complete a label's step, so such a step needs only one sample.
-    return std::max(batches, divide_up(std::min(wanted, samples * static_cast<std::int64_t>(unit)), update) * update);
+    return std::max(
+        batches,
+        divide_up(std::min(wanted, samples / options.min_count * static_cast<std::int64_t>(unit)), update) * update);
   }
 
   std::shared_ptr<const length_table> input_;

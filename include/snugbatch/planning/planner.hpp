@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include <snugbatch/planning/form/form.hpp>
 #include <snugbatch/planning/level/level.hpp>
 #include <snugbatch/planning/order/order.hpp>
+#include <snugbatch/planning/order/ramp.hpp>
 
 namespace snugbatch::detail {
 
@@ -28,6 +30,7 @@ namespace snugbatch::detail {
     level_ranks(batches, context);
     return batches;
   }();
+  if (config.limits->least() > 1) widen_fillers(formed);
   std::shared_ptr<plan_data> data = assemble(std::move(formed), schedule, samples, config);
   data->lengths = input;
   data->first_step = place.first_step;
@@ -48,7 +51,9 @@ class planner {
         samples_{measure_samples(input_, config_, settled_.shapes, drawn)},
         batcher_{prepare_batches({*input_, samples_, config_, settled_, seed_, place.more_input_follows})},
         size_{batcher_->size()},
-        has_copies_{config_.mixes() && !config_.options.keep_apart && most_copies(samples_) > 1} {}
+        has_copies_{config_.mixes() && !config_.options.keep_apart && most_copies(samples_) > 1} {
+    if (config_.options.min_count > 1) sure_seed_ = form({seed_, mix(config_.options.seed, 0)}).second;
+  }
 
   // Its parts point into it.
   planner(const planner&) = delete;
@@ -80,7 +85,7 @@ class planner {
 
   /// How long one epoch's steps take, under the time model.
   [[nodiscard]] double trial_time() const {
-    const draft formed = batcher_->make({seed_});
+    const draft formed = form({seed_}).first;
     const index_vector schedule = level_steps({formed, samples_, config_});
     const auto ranks = static_cast<std::size_t>(config_.options.world_size);
     const std::vector<double> speeds = rank_table::of(config_.options).speed;
@@ -95,14 +100,31 @@ class planner {
     return total;
   }
 
-  [[nodiscard]] std::shared_ptr<plan_data> make(std::int64_t epoch) const {
+  /// With known lengths, the run has taken `updates_before` until this plan.
+  [[nodiscard]] std::shared_ptr<plan_data> make(std::int64_t epoch, std::int64_t updates_before = 0) const {
+    std::shared_ptr<plan_data> data = make_whole(epoch);
+    const std::int64_t first_update = place_.first_update + updates_before;
+    if (config_.options.ramp.at(first_update) == 1) return data;
+    const bool parts_copies = has_copies_ && data->copies_together == 0;
+    ramp_pass{*data, config_, first_update,
+              [&](ramp_round round) { return planner_of(std::move(round), epoch, parts_copies).make_whole(epoch); }}
+        .run(epoch < config_.options.curriculum);
+    return data;
+  }
+
+  /// At the whole budget, whatever the ramp.
+  [[nodiscard]] std::shared_ptr<plan_data> make_whole(std::int64_t epoch) const {
     const bool varies = config_.options.shuffle || config_.rules().drops_always_vary;
     const auto number = static_cast<std::uint64_t>(varies ? epoch : 0);
     const std::uint64_t seed = mix(seed_, number);
-    draft formed = batcher_->make({seed, mix(config_.options.seed, number)});
+    draft formed = form({seed, mix(config_.options.seed, number)}).first;
     const std::size_t crowded =
         has_copies_ && !settled_.holds_copies_back ? copy_separator{formed, samples_, config_, seed}.part() : 0;
-    std::shared_ptr<plan_data> data = finish_plan(std::move(formed), samples_, input_, config_, place_,
+    plan_place place = place_;
+    place.short_to_long = epoch < config_.options.curriculum;
+    settings config = config_;
+    if (place.short_to_long) config.limits = std::make_shared<const limit_set>(config_.limits->at_any_time());
+    std::shared_ptr<plan_data> data = finish_plan(std::move(formed), samples_, input_, config, place,
                                                   mix(seed, order_salt), config_.draws_seed(number));
     const index_vector& skipped = samples_.skipped;
     if (config_.mixes()) data->drawn = samples_.drawn.remaining;
@@ -117,6 +139,38 @@ class planner {
   /// Keeps the random numbers of the order apart from those of the batches.
   static constexpr std::uint64_t order_salt = 1U << 20U;
 
+  /// A draft and its seed. Whether `min_count` can be kept may depend on the shuffle, so a few are tried, and then one
+  /// that is known to work. A sampler that has been made therefore fails in no later epoch.
+  [[nodiscard]] std::pair<draft, std::uint64_t> form(epoch_seeds seeds) const {
+    constexpr int most_tries = 8;
+    for (int tries = 1;; ++tries) {
+      try {
+        return {batcher_->make(seeds), seeds.of_plan};
+      } catch (const too_few_samples&) {
+        if (tries > most_tries) throw;
+        seeds.of_plan = tries == most_tries && sure_seed_ ? *sure_seed_ : mix(seeds.of_plan, order_salt + 2);
+      }
+    }
+  }
+
+  [[nodiscard]] planner planner_of(ramp_round round, std::int64_t epoch, bool parts_copies) const {
+    settings smaller = config_;
+    sampler_options& options = smaller.options;
+    smaller.limits = std::make_shared<const limit_set>(config_.limits->scaled(round.share));
+    options.oversize = oversize_policy::alone;  // What is to be left out has been.
+    if (options.tail == tail_policy::drop || place_.more_input_follows) options.tail = tail_policy::split;
+    settled_terms settled{.usual_goal = settled_.usual_goal,
+                          .holds_copies_back = settled_.holds_copies_back || parts_copies};
+    // A small part of the samples, drawn at random, has new batch-mates even in the narrowest buckets.
+    if (2 * round.samples.size() <= samples_.table->size() && epoch >= options.curriculum)
+      settled.usual_goal = {1, std::nullopt};
+    return {input_,
+            std::move(smaller),
+            {std::make_shared<const index_vector>(std::move(round.samples))},
+            {.first_step = place_.first_step + round.steps_before, .starts_job = false},
+            std::move(settled)};
+  }
+
   std::shared_ptr<const length_table> input_;
   settings config_;
   plan_place place_;
@@ -126,6 +180,7 @@ class planner {
   std::unique_ptr<epoch_batcher> batcher_;
   draft_size size_;
   bool has_copies_;
+  std::optional<std::uint64_t> sure_seed_;
 };
 
 }  // namespace snugbatch::detail

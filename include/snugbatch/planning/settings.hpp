@@ -48,6 +48,13 @@ struct settings {
 
 inline constexpr std::int64_t most_batches_per_update = 1 << 24;
 
+/// Gives a function that refuses `option` beside another setting.
+[[nodiscard]] inline auto refusals_of(const char* option) {
+  return [option](bool given, const char* reason) {
+    if (given) throw_invalid_argument('`', option, "` does not work ", reason, "; leave one out");
+  };
+}
+
 void check_count(std::int64_t value, const char* name, std::int64_t most);
 
 void check_ranges(const sampler_options& options);

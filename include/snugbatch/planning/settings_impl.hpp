@@ -45,13 +45,6 @@ inline void check_schedule_ranges(const sampler_options& options) {
   }
 }
 
-/// Gives a function that refuses `option` beside another setting.
-[[nodiscard]] inline auto refusals_of(const char* option) {
-  return [option](bool given, const char* reason) {
-    if (given) throw_invalid_argument('`', option, "` does not work ", reason, "; leave one out");
-  };
-}
-
 inline void check_ramp(const settings& config) {
   if (!config.ramps()) return;
   const sampler_options& options = config.options;
@@ -72,6 +65,10 @@ inline void check_curriculum(const settings& config) {
   refuse(config.planner() < 3, "with `planner` 1 or 2");
   refuse(!config.options.shuffle, "without `shuffle`, which makes every epoch the same");
   refuse(config.options.update_samples.has_value(), "with `update_samples`, whose order is a plain shuffle");
+  const bool mixes = config.options.step_lengths == step_mixing::mixed;
+  refuse(mixes && config.options.partition_by == partition_unit::step,
+         "with both `step_lengths` mixed and `partition_by` step");
+  refuse(mixes && config.has_unequal_ranks(), "with `step_lengths` mixed on unequal ranks");
 }
 
 inline void check_min_count(const settings& config) {

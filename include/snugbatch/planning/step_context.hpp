@@ -14,6 +14,8 @@ struct plan_place {
   std::int64_t first_step = 0;
   bool starts_job = true;           ///< These are the first steps that a job runs.
   bool more_input_follows = false;  ///< The newest samples then wait for it, and only full updates are made.
+  std::int64_t first_update = 0;    ///< In a stream, the updates of the run so far.
+  bool short_to_long = false;       ///< It is in an epoch of the curriculum.
 };
 
 /// What stages 3 to 5 may know. They work on a schedule, which lists the draft's batches step by step.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -22,6 +23,14 @@ struct epoch_history {
   bool replanned = false;
   std::vector<std::string> warnings{};
   std::int64_t earlier_updates = 0;
+  std::optional<std::int64_t>
+      updates_before{};  ///< Of the run's earlier epochs. The random baseline does not count them.
+};
+
+/// A run had taken so many updates when this epoch began.
+struct run_mark {
+  std::int64_t epoch = 0;
+  std::int64_t updates = 0;
 };
 
 }  // namespace detail
@@ -35,7 +44,8 @@ class epoch_view : public plan {
   /// Which epoch this is, counted from 0.
   [[nodiscard]] std::int64_t number() const noexcept { return history_->epoch; }
 
-  /// Whether `resume` found other settings than the checkpoint's, and planned the rest of the epoch afresh.
+  /// Whether `resume` found other settings or more data than the checkpoint's, and planned the rest of the epoch
+  /// afresh.
   [[nodiscard]] bool replanned() const noexcept { return history_->replanned; }
 
   /// How many times the optimiser runs in this epoch, before a resume too.
@@ -50,6 +60,8 @@ class epoch_view : public plan {
   /// really trained on, not those that a loader has read ahead. An unfinished update does not count. A
   /// count before `first_step()` is refused. A batch's or a step's own `state()` needs no count.
   [[nodiscard]] checkpoint state(std::int64_t consumed) const;
+
+  friend const detail::epoch_history& history_of(const epoch_view& steps) noexcept { return *steps.history_; }
 
  private:
   std::shared_ptr<const detail::epoch_history> history_ = std::make_shared<const detail::epoch_history>();

@@ -36,6 +36,8 @@ SNUGBATCH_INLINE checkpoint epoch_view::state(std::int64_t consumed) const {
   const std::int64_t steps = data.update_start(consumed - data.first_step);
   detail::position saved = history_->identity->start_of(number());
   saved.step = data.first_step + steps;
+  if (number() > 0) saved.updates_before = history_->updates_before;
+  if (steps == data.steps()) saved.finished_after = updates();
   saved.records = history_->earlier;
   detail::record& taken = saved.records.emplace_back(detail::record{history_->identity->saved(), steps});
   taken.settings.options.planner = history_->planner;

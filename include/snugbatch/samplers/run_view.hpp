@@ -82,7 +82,7 @@ class run_view : public ranges::view_facade<run_view<Sampler>, ranges::unknown> 
     [[nodiscard]] bool has_step() {
       while (!at_ || *at_ == epoch_.end()) {
         if (next_ == run_->count) return false;
-        epoch_ = !at_ && run_->from ? run_->rest_after(*run_->from) : run_->planned.epoch(next_);
+        epoch_ = !at_ && run_->from ? run_->rest_after(*run_->from) : next_epoch();
         at_ = epoch_.begin();
         ++next_;
       }
@@ -98,6 +98,13 @@ class run_view : public ranges::view_facade<run_view<Sampler>, ranges::unknown> 
     }
 
    private:
+    [[nodiscard]] epoch_type next_epoch() const {
+      if constexpr (requires { run_->planned.after(epoch_); }) {
+        if (at_) return run_->planned.after(epoch_).epoch(next_);
+      }
+      return run_->planned.epoch(next_);
+    }
+
     std::shared_ptr<const run> run_;
     std::int64_t next_;
     epoch_type epoch_;

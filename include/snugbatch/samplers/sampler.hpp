@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstdint>
 #include <functional>
@@ -45,6 +46,9 @@ class sampler {
   /// The steps that remain of a checkpoint's epoch, from the planner that began it. Under other settings, such as
   /// another world size or budget, the samples not yet seen are planned afresh. Throws `checkpoint_error`.
   ///
+  /// The checkpoint of a finished epoch is accepted on any data, and no steps remain. One from inside an epoch needs
+  /// the same data, or data that has only grown at its end; the new samples then join the rest of the epoch.
+  ///
   /// It plans the epoch again to get there, so a late checkpoint takes no longer than an early one.
   [[nodiscard]] epoch_view resume(const checkpoint& state) const { return replay(state, {}); }
 
@@ -71,10 +75,25 @@ class sampler {
             }};
   }
 
-  /// How many steps every epoch has. The random baseline and `update_samples` vary, and give the number for epoch 0.
+  /// This sampler for the epochs that follow one from `resume`. It counts on from the updates that were really taken,
+  /// which a `ramp` and `total_updates` need after a change of ranks, limits or data. `epochs()` does so by itself.
+  [[nodiscard]] sampler after(const epoch_view& resumed) const;
+
+  /// How many times the optimiser runs in the first `count` epochs, exactly, also under a `ramp`: the length of a
+  /// learning-rate schedule. Under a ramp, and in the random baseline, it has to plan the epochs that vary.
+  [[nodiscard]] std::int64_t total_updates(std::int64_t count) const;
+
+  /// The same for a run that goes on from a checkpoint: the updates taken until then, and those still to come.
+  [[nodiscard]] std::int64_t total_updates(std::int64_t count, const checkpoint& from) const {
+    return after(resume(from)).total_updates(count);
+  }
+
+  /// How many steps every epoch has, once any `ramp` is over. The random baseline and `update_samples` vary, and give
+  /// the number for epoch 0.
   [[nodiscard]] std::int64_t steps() const noexcept;
 
-  /// How many times the optimiser runs in every epoch. The random baseline varies, and gives the number for epoch 0.
+  /// How many times the optimiser runs in every epoch, once any `ramp` is over. The random baseline varies, and gives
+  /// the number for epoch 0.
   [[nodiscard]] std::int64_t updates() const noexcept;
 
   /// How this sampler forms its batches.
@@ -106,6 +125,7 @@ class sampler {
   [[nodiscard]] epoch_view told(epoch_view planned) const;
 
   std::shared_ptr<const detail::sampler_engine> engine_;
+  std::array<detail::run_mark, 2> marks_{};  ///< The start and the end of the epoch that it comes `after`.
   detail::warning_teller teller_;
 };
 

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <utility>
 
-#include <snugbatch/checkpoint/saved_settings.hpp>
+#include <snugbatch/checkpoint/earlier_data.hpp>
 
 namespace snugbatch::detail {
 
@@ -31,10 +31,7 @@ class sampler_identity {
     // The caller's cost may throw or wait for a lock of its own, so nothing is held while it runs.
     if (const std::scoped_lock lock{mutex_}; !known_.records.empty()) return known_;
     position found{.samples = std::ssize(*lengths_), .axes = lengths_->axes()};
-    std::uint64_t at = 0;
-    for (const double length : lengths_->values()) found.fingerprint += fingerprint_of(at++, length);
-    found.fingerprint +=
-        fingerprint_of(config_.options.partition, 1) + fingerprint_of(config_.options.source_labels, 2);
+    found.fingerprint = fingerprint_of(*lengths_, config_.options);
     found.records.push_back({save_settings(config_, probe())});
     const std::scoped_lock lock{mutex_};
     if (known_.records.empty()) known_ = std::move(found);

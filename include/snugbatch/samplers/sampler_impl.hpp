@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -20,7 +21,7 @@ SNUGBATCH_INLINE epoch_view sampler::replay(const checkpoint& state, const detai
   return told(engine_->replay(position_of(state), earlier));
 }
 
-SNUGBATCH_INLINE epoch_view sampler::epoch(std::int64_t number) const { return told(engine_->epoch(number)); }
+SNUGBATCH_INLINE epoch_view sampler::epoch(std::int64_t number) const { return told(engine_->epoch(number, marks_)); }
 
 SNUGBATCH_INLINE epoch_view sampler::told(epoch_view planned) const {
   if (detail::warnings_are_heard()) {
@@ -28,6 +29,22 @@ SNUGBATCH_INLINE epoch_view sampler::told(epoch_view planned) const {
     teller_.tell(planned.warnings());
   }
   return planned;
+}
+
+SNUGBATCH_INLINE sampler sampler::after(const epoch_view& resumed) const {
+  const std::int64_t epoch = resumed.number();
+  const std::optional<std::int64_t>& counted = history_of(resumed).updates_before;
+  const std::int64_t before = counted ? *counted : total_updates(epoch);
+  sampler counting = *this;
+  counting.marks_.fill({epoch, before});
+  if (epoch < INT64_MAX)
+    counting.marks_.back() = {epoch + 1, std::min(before + resumed.updates(), detail::most_updates)};
+  return counting;
+}
+
+SNUGBATCH_INLINE std::int64_t sampler::total_updates(std::int64_t count) const {
+  if (count < 0) detail::throw_invalid_argument("the number of `epochs` must be at least 0, got ", count);
+  return engine_->updates_before(count, marks_);
 }
 
 SNUGBATCH_INLINE std::int64_t sampler::steps() const noexcept { return engine_->steps(); }

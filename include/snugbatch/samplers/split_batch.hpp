@@ -24,11 +24,12 @@ struct split_options {
   bool equal_counts = false;
   /// Makes the number of steps a multiple of this, as a pipeline may need.
   std::int64_t step_multiple = 1;
-  /// `oversize`, `length_multiple`, `weight` and `weight_axis` mean what they do in `sampler_options`.
+  /// `oversize`, `length_multiple`, `weight`, `weight_axis` and `min_count` mean what they do in `sampler_options`.
   oversize_policy oversize = oversize_policy::error;
   std::optional<double> length_multiple = std::nullopt;
   weight_by weight = weight_by::length;
   std::int64_t weight_axis = 0;
+  std::int64_t min_count = 1;
 };
 
 namespace detail {

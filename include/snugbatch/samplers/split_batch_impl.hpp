@@ -20,7 +20,11 @@ SNUGBATCH_INLINE plan split_table(length_table lengths, const limit_set& limits,
                                             .length_multiple = options.length_multiple,
                                             .weight = options.weight,
                                             .weight_axis = options.weight_axis,
-                                            .planner = 2});  // No option chooses a version, so its plans stay.
+                                            // No option chooses a version, so it is the first that has the others.
+                                            .planner = options.min_count > 1 ? 3 : 2,
+                                            .min_count = options.min_count});
+  refusals_of("min_count")(options.min_count > 1 && (options.groups || options.equal_counts),
+                           "with `groups` or `equal_counts`, which say where samples go");
   check_count(options.step_multiple, "step_multiple", most_batches_per_update / options.world_size);
   check_labels(options.groups, input->size(), "groups");
   if (!input->empty()) check_samples(config, *input);

@@ -27,6 +27,7 @@ struct round_start {
   bool source_ended = false;
   bool starts_job = true;  ///< These are the first steps that a job runs.
   std::vector<padded_shape> shapes{};
+  std::int64_t update = 0;  ///< Of the whole run, for `ramp`.
 };
 
 /// The settings of a round, with its time model and its kind of step. A stream has no time to try both kinds, so it
@@ -65,6 +66,10 @@ class buffer_contents {
     if (table->empty()) return;
     check_samples(config, *table);
     check_partition(config, static_cast<bool>(labels));
+    if (labels && (config.ramps() || config.options.min_count > 1)) {
+      throw_invalid_argument(config.ramps() ? "`ramp`" : "`min_count`",
+                             " does not work with a stream's `partition`; leave one out, or list the lengths");
+    }
     if (labels && config.options.worst_first) {
       throw_invalid_argument("`worst_first` cannot try every label of a stream's `partition`; leave it out");
     }
@@ -73,7 +78,7 @@ class buffer_contents {
   /// The `other_goal` is the one that it might have had under another `buffer_size`.
   [[nodiscard]] std::shared_ptr<const planner> buffer_planner(settings config, const round_start& at,
                                                               bool other_goal = false) const {
-    const plan_place place{at.step, at.starts_job, !at.source_ended};
+    const plan_place place{at.step, at.starts_job, !at.source_ended, at.update};
     settled_terms settled{at.shapes};
     if (!config.rules().streams_in_windows && (at.step > 0 || place.more_input_follows) && !table->empty()) {
       settled.usual_goal = round_rules{config, {}, *table, 1, 0}.goal_for_buffer_plan(other_goal);
@@ -210,6 +215,7 @@ class sliding_round {
   [[nodiscard]] static std::unique_ptr<sliding_round> open(stream_buffer& buffer, const buffer_contents& held,
                                                            const settings& config, round_start at) {
     if (config.rules().streams_in_windows || config.has_unequal_ranks() || at.source_ended) return nullptr;
+    if (config.options.ramp.at(at.update) < 1 || config.options.min_count > 1) return nullptr;
     const auto measure = [&] { return measure_samples(held.table, config, at.shapes); };
     const measured_samples samples = held.locating(measure);
     if (samples.table->empty() && !held.labels) return nullptr;

@@ -53,7 +53,7 @@ class stream_log final : public stream_history {
   void add_batches(const plan& planned, std::int64_t steps) {
     for (std::int64_t number = 0; number < steps; ++number) {
       for (const batch& each : planned[number]) {
-        add_counts({.fillers = each.filler() ? 1 : 0, .alone = each.alone() && !each.filler() ? 1 : 0});
+        add_counts({.fillers = each.filler() ? std::ssize(each) : 0, .alone = each.alone() && !each.filler() ? 1 : 0});
       }
     }
   }

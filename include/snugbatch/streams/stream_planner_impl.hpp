@@ -209,7 +209,7 @@ class stream_engine final : public stream_planner {
 
   void begin_next_epoch() {
     ++at_.epoch;
-    at_.step = hidden_until_ = 0;
+    at_.step = hidden_until_ = updates_ahead_ = 0;
     at_.starts_job = pass_has_steps_ = pass_.began_earlier = true;
     round_.reset();
     skips_ = {};
@@ -240,6 +240,21 @@ class stream_engine final : public stream_planner {
   }
   [[nodiscard]] std::int64_t last_step() const { return last_step_from(at_.step); }
 
+  /// Those of the run, had it all been under these settings. Without `steps`, any ramp is over after the first epoch.
+  [[nodiscard]] std::int64_t updates_until(std::int64_t step) const {
+    const sampler_options& options = config_.options;
+    const std::int64_t each = options.steps ? *options.steps / options.accumulate : most_updates;
+    return (at_.epoch > most_updates / each ? most_updates : at_.epoch * each) + step / options.accumulate;
+  }
+
+  /// The checkpoint may have been saved under another `accumulate`.
+  void count_updates_from(const position& saved) {
+    const detail::record& taken = saved.records.front();
+    at_.update = replay_->mark().first_update.value_or(updates_until(at_.step));
+    updates_ahead_ =
+        at_.update + taken.steps / taken.settings.options.accumulate - updates_until(at_.step + taken.steps);
+  }
+
   /// The position after `steps_done` of the round that begins now.
   [[nodiscard]] position here(const buffer_contents& held, std::int64_t steps_done) const {
     window_mark mark = buffer_.mark(held.slots);
@@ -248,6 +263,7 @@ class stream_engine final : public stream_planner {
     mark.first_step = at_.step;
     mark.counts_before = log_.counts();
     if (pass_.number) mark.pass = pass_;
+    if (config_.ramps()) mark.first_update = at_.update;
     scaler_.save(mark, held, config_);
     const detail::record taken{save_settings(config_, held.table->longest()), steps_done};
     return {at_.epoch, at_.step + steps_done, true, 0, held.table->axes(), buffer_.fingerprint(), {taken}, mark,
@@ -269,6 +285,7 @@ class stream_engine final : public stream_planner {
       if (std::optional<window> next_steps = round_ ? slide() : std::nullopt) return std::move(*next_steps);
       round_.reset();
       const buffer_contents held = begin_round();
+      at_.update = updates_until(at_.step) + updates_ahead_;
       check_fresh_round(config_, *held.table);
       round_ = sliding_round::open(buffer_, held, config_, at_);
       if (!round_) return plan_buffer(held);
@@ -355,6 +372,7 @@ class stream_engine final : public stream_planner {
         next_steps = slide_again();
       } else {
         at_ = {at_.epoch, replay_->mark().first_step, at_.source_ended, replay_->mark().starts_job, saved.shapes};
+        count_updates_from(saved);
         pass_has_steps_ = pass_has_steps_ || at_.step > 0;
         replay_->check_refilled(buffer_, pass_.mixture);
         const buffer_contents held = begin_round();
@@ -453,6 +471,7 @@ class stream_engine final : public stream_planner {
   std::exception_ptr broken_;      ///< A replay cannot be tried again.
   std::int64_t hidden_until_ = 0;  ///< After an inexact resume, earlier steps stand for those trained on.
   std::int64_t rounds_ = 0;
+  std::int64_t updates_ahead_ = 0;  ///< Of `updates_until`, after a resume.
   round_note note_;
   bool over_ = false;            ///< It was resumed from the end of its epoch.
   bool pass_has_steps_ = false;  ///< Since the source last started.
@@ -478,6 +497,26 @@ SNUGBATCH_INLINE settings stream_settings(const limit_set& limits, const sampler
   }
   if (options.keep_apart) {
     throw_invalid_argument("`keep_apart` is for known lengths; list them and use another sampler, or leave it out");
+  }
+  if (options.curriculum > 0) {
+    throw_invalid_argument(
+        "`curriculum` needs known lengths, since a stream cannot wait for its short samples; list them and use another "
+        "sampler, or leave it out");
+  }
+  if (options.min_count > 1) {
+    const auto is_full = [&](const limit_term& limit) {
+      return limit.kind == term_kind::count && limit.budget < static_cast<double>(options.min_count + 1);
+    };
+    if (options.max_shapes)
+      throw_invalid_argument("on a stream, `min_count` does not work with `max_shapes`; leave one out");
+    if (options.tail != tail_policy::drop && std::ranges::any_of(limits.limits(), is_full)) {
+      throw_invalid_argument(
+          "with `min_count` equal to `max_count`, a stream's last samples would make no batch; set `tail` to drop");
+    }
+    if (options.buffer_size / options.min_count / 3 < config.batches_per_update()) {
+      throw_invalid_argument("`buffer_size` ", options.buffer_size, " must hold three updates of `min_count` ",
+                             options.min_count, " samples a batch; raise it");
+    }
   }
   if (config.mixes() || !options.proportions.empty() || options.temperature ||
       options.proportions_by != proportion_unit::samples) {

@@ -47,7 +47,8 @@ class rehearsal {
   [[nodiscard]] static settings unscaled(settings config) {
     config.options.scale_by = loss_scaling::update;
     config.options.steps = std::nullopt;
-    config.options.tail = tail_policy::split;
+    config.options.tail = config.options.min_count > 1 ? tail_policy::drop : tail_policy::split;
+    config.options.ramp = {};
     config.options.worst_first = false;
     config.options.seed = 0;  // Shards that are alike should find the same.
     if (config.options.oversize == oversize_policy::error) config.options.oversize = oversize_policy::skip;

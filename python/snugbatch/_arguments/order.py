@@ -20,13 +20,14 @@ class BoundOrder:
         self._order = order
         self._lengths = (table[:, 0] if table.shape[1] == 1 else table).copy()
 
-    def __call__(self, seed: int) -> NDArray[np.int64]:
+    def __call__(self, seed: int, samples: int) -> NDArray[np.int64]:
+        """The order of the first ``samples``, which are all but where a state is replayed on data that has grown."""
         # The function may sort or scale the lengths in place. PCG64 is named, as NumPy may change its default.
-        result = self._order(self._lengths.copy(), np.random.Generator(np.random.PCG64(seed)))
+        result = self._order(self._lengths[:samples].copy(), np.random.Generator(np.random.PCG64(seed)))
         if hasattr(result, "detach"):
             result = result.detach().cpu()
         elif isinstance(result, Iterable) and not isinstance(result, np.ndarray | str | Mapping | Set):
-            result = list(islice(result, len(self._lengths) + 1))
+            result = list(islice(result, samples + 1))
         try:
             indices = np.asarray(result)
         except ValueError:

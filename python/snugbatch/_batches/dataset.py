@@ -62,7 +62,7 @@ class BatchDataset:
         self._marks = None
         check_size(self.dataset, samples)
         if saved:
-            check_order(saved, self._marks_now(samples), samples)
+            check_order(saved, self.dataset, samples, partial(self._marks_now, samples))
         self._pass = walk
         source: Any = getattr(batch, "_source", None)
         if source is not None:  # The sampler is in this process, and its states can have the same marks.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping, Sized
+from collections.abc import Callable, Mapping, Sized
 from typing import Any
 
 from snugbatch._core.samplers import CheckpointError
@@ -12,6 +12,9 @@ from snugbatch._resuming.sample_marks import mark, marks_of, places_to_mark, ran
 
 #: Marks by kind, each a word for every place that is marked.
 Marks = dict[str, str]
+
+#: Among saved marks, the key of how many samples there were, if the data set has grown since.
+MARKED_AMONG = "among"
 
 #: An augmentation that is seldom applied may give the same twice by chance, but hardly for so many samples.
 _CHANGED_TOKENS = 3
@@ -84,11 +87,15 @@ def read_marks_in_worker(dataset: Any, samples: int, worker_options: Mapping[str
     return dict(marks)
 
 
-def check_order(saved: Mapping[str, Any], now: Marks, samples: int) -> None:
+def check_order(saved: Mapping[str, Any], dataset: Any, samples: int, marks_of_all: Callable[[], Marks]) -> None:
+    earlier = saved.get(MARKED_AMONG, samples)
+    if type(earlier) is not int or not 0 <= earlier <= samples:
+        raise CheckpointError(f"`state` was altered: its samples are marked among {earlier!r}, of {samples}")
+    now = marks_of_all() if earlier == samples else read_marks(dataset, earlier)
     for kind in saved.keys() & now.keys():
-        marked = zip(places_to_mark(samples), str(saved[kind]).split(), now[kind].split(), strict=False)
+        marked = zip(places_to_mark(earlier), str(saved[kind]).split(), now[kind].split(), strict=False)
         changed = [place for place, before, after in marked if before != after]
-        if len(changed) >= (1 if kind == "id" else min(_CHANGED_TOKENS, samples)):
+        if len(changed) >= (1 if kind == "id" else min(_CHANGED_TOKENS, earlier)):
             raise CheckpointError(
                 f"`state` is of other samples, or of another order: sample {changed[0]} no longer has the same {kind}, "
                 "so the rest of the epoch would lose some samples and repeat others; build the data set as before, "

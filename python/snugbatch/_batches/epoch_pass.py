@@ -11,6 +11,7 @@ from typing import Any
 from snugbatch._batches.batch import LazyState, budgets_in
 from snugbatch._batches.dataset import BatchDataset
 from snugbatch._batches.dataset_order import (
+    MARKED_AMONG,
     Marks,
     check_order,
     check_size,
@@ -44,6 +45,8 @@ class EpochPass:
         self._name = secrets.token_hex(8)
         # Between epochs, a new order loses nothing.
         self._saved_marks = origin.samples if origin and origin.step and not origin.finished else None
+        if origin and self._saved_marks and (earlier := _samplers.samples_in(origin.checkpoint)) != samples:
+            self._saved_marks = {MARKED_AMONG: earlier, **self._saved_marks}
         #: Set once it is known which data set the batches index, if that may be read.
         self.read_marks: Callable[[], Marks] | None = None
         self._marks: Marks | None = None
@@ -69,7 +72,7 @@ class EpochPass:
             if is_plain_data(dataset):
                 self.read_marks = partial(read_marks, dataset, self._samples)
                 if self._saved_marks:
-                    check_order(self._saved_marks, self.marks(), self._samples)
+                    check_order(self._saved_marks, dataset, self._samples, self.marks)
 
     def marks(self) -> Marks:
         if self._marks is None and self.read_marks is not None:

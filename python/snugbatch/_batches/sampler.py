@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from snugbatch import _arguments
@@ -100,6 +100,8 @@ class BatchSampler(PlanningSampler[EpochPass]):
         table = as_table(lengths)
         #: The world size when ``len`` was last asked for, and the answer.
         self._told_length: tuple[int, int] | None = None
+        #: The state that was last loaded, from which the run's updates are counted on.
+        self._loaded: State | None = None
         # Planned for the world size known so far, so that bad settings and samples are refused here.
         self._plan_for(self.world_size, table, as_weights(weights, len(table)))
 
@@ -111,6 +113,7 @@ class BatchSampler(PlanningSampler[EpochPass]):
         self._planned = _samplers.Planner(self._kind, table, weights, settings)
         self._planned_world_size = world_size
         self._latest: tuple[tuple[int, State | None], _samplers.Epoch] | None = None
+        self._counting_on: _samplers.Planner | None = None
 
     def _planner(self) -> _samplers.Planner:
         world_size = self.world_size
@@ -118,13 +121,41 @@ class BatchSampler(PlanningSampler[EpochPass]):
             self._plan_for(world_size, self._planned.lengths(), self._planned.weights())
         return self._planned
 
+    def _run_planner(self) -> _samplers.Planner:
+        """The planner that knows how many updates the run had taken at the state that was loaded."""
+        planner = self._planner()
+        if self._loaded is None:
+            return planner
+        if self._counting_on is None:
+            self._counting_on = planner.after(self._open(self._loaded.epoch, self._loaded).plan)
+        return self._counting_on
+
     def _open(self, epoch: int, origin: State | None) -> EpochPass:
         planner = self._planner()
         latest = self._latest
         if latest is None or latest[0] != (epoch, origin):
-            plan = planner.epoch(epoch) if origin is None else planner.resume(origin.checkpoint)
+            plan = (
+                self._run_planner().epoch(epoch)
+                if origin is None
+                else planner.resume(origin.checkpoint, origin.finished)
+            )
             latest = self._latest = (epoch, origin), plan
         return EpochPass(latest[1], self._placement.every_rank, self._settings, len(planner.lengths()), origin)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next pass start from ``state``. Under other settings, the rest of the epoch is planned afresh.
+
+        The state of a finished epoch loads on any data. One from inside an epoch loads on the same data, or on data
+        that has only grown at its end; the new samples then join the rest of that epoch. A state that is damaged, or of
+        other data, raises CheckpointError and leaves the sampler as it was.
+
+        The position serves the next pass, once. It is kept if your code looks through the loader first and then calls
+        ``set_epoch`` with the same epoch, and an ``iter()`` that is never advanced counts for nothing. The finished
+        state of one epoch does nothing if the sampler is already at the next.
+        """
+        super().load_state_dict(state)
+        self._loaded, self._counting_on = State.read(state), None
+        self._run_planner()  # While the state's plan is at hand.
 
     def _shared_by_ranks(self) -> dict[str, Any]:
         if self._digests is None:
@@ -147,7 +178,8 @@ class BatchSampler(PlanningSampler[EpochPass]):
     def __len__(self) -> int:
         """The batches of this rank's whole epoch, with those before a restored position.
 
-        After a resume under other settings, that is the steps already taken plus those of the new plan.
+        After a resume under other settings, that is the steps already taken plus those of the new plan. Under a
+        ``ramp`` it changes with the epoch, so take a schedule's length from ``total_updates``.
         """
         plan = self._open(*self._cursor.to_measure()).plan
         steps, ranks_with_one_more = divmod(plan.end_position, plan.world_size)
@@ -211,10 +243,21 @@ class BatchSampler(PlanningSampler[EpochPass]):
         """
         return self._open(*self._cursor.to_measure()).plan.updates()
 
+    def total_updates(self, epochs: int) -> int:
+        """The optimiser's updates in the first ``epochs`` epochs, exactly: the length of a learning-rate schedule.
+
+        It allows for a ``ramp``. After ``load_state_dict``, it counts the updates that were really taken up to that
+        state, also on other ranks or data, and those that this sampler will take from there.
+
+        >>> BatchSampler([1] * 100, max_count=10, ramp=(0.5, 10)).total_updates(epochs=3)
+        33
+        """
+        return self._run_planner().total_updates(_arguments.integer("epochs", epochs, 0))
+
     def figures(self, epoch: int | None = None) -> Figures:
         """Padding, waste and the rest for a whole epoch on all ranks; by default, the current one."""
         epoch = self.epoch if epoch is None else _arguments.integer("epoch", epoch, 0)
-        return Figures(**self._planner().figures(epoch))
+        return Figures(**self._run_planner().figures(epoch))
 
     def bucket_edges(self) -> list[float]:
         """The longest length in each bucket, on the first axis, ascending. It is empty if there are no buckets."""
@@ -226,6 +269,7 @@ class BatchSampler(PlanningSampler[EpochPass]):
             **super().__getstate__(),
             "_planned": (planner.lengths(), planner.weights()),
             "_latest": None,
+            "_counting_on": None,
             "_bound_order": None,
         }
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from typing_extensions import Unpack
 
-_KEYWORDS = {*_settings.LIMITS, "time_model", "oversize", "length_multiple", "weight", "weight_axis"}
+_KEYWORDS = {*_settings.LIMITS, "time_model", "oversize", "length_multiple", "weight", "weight_axis", "min_count"}
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ def split_batch(
         equal_counts: Gives every rank the same number of samples, to within one.
         step_multiple: Makes the number of steps a multiple of this, as a pipeline may need.
         weights: What each sample counts for in the loss, in place of its length.
-        **settings: The limits, and perhaps ``time_model``, ``oversize``, ``length_multiple``, ``weight`` and
-            ``weight_axis``.
+        **settings: The limits, and perhaps ``time_model``, ``oversize``, ``length_multiple``, ``weight``,
+            ``weight_axis`` and ``min_count``.
     """
     checked = _settings.checked("split_batch", settings)
     for name in checked.keys() - _KEYWORDS:

@@ -25,7 +25,7 @@ inline void verify_users_costs(const draft& formed, const measured_samples& samp
       const double cost = limit.cost(shape);
       // A test such as `size <= 10` can hide in a std::function, and then costs 0 just where it fails.
       const bool vanished = cost == 0 && limit.cost(shape_at(*samples.table, members.first(1))) > 0;
-      if (within_budget(cost / budget) && !vanished) continue;
+      if (within_budget(cost / budget / limits.headroom()) && !vanished) continue;
       throw_invalid_argument("`cost` gives ", cost, " for a batch of ", shape.size(), " samples of up to ",
                              shape.longest(),
                              vanished ? ", less than for one of them"

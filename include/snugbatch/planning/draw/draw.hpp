@@ -85,7 +85,7 @@ class oversize_test {
   }
 
   [[nodiscard]] std::string problem(const sample_lengths& real, const sample_lengths& priced) const {
-    const std::string choices = ", or set `oversize` to skip or alone";
+    const std::string choices = concat(", or set `oversize` to skip", limits_->least() > 1 ? "" : " or alone");
     const batch_shape alone = batch_shape::uniform(1, priced);
     for (const limit_term& limit : limits_->limits()) {
       if (within_budget(limit_set{{limit}}.load(alone, memory_))) continue;
@@ -98,6 +98,11 @@ class oversize_test {
                     memory_ != 1 ? concat(" times the largest `rank_memory`, ", memory_) : "",
                     "; raise the limit, shorten or remove the sample", choices);
     }
+    if (limits_->least() > 1) {
+      return concat("has length ", describe(real), ", and `min_count` ", limits_->least(),
+                    " such samples are over budget; raise the limit, lower `min_count`, shorten or remove the sample",
+                    choices);
+    }
     return concat("has length ", describe(real),
                   ", which fits none of the shapes that `max_shapes` chose at the start "
                   "of the stream; allow more shapes, shorten or remove the sample",
@@ -107,7 +112,8 @@ class oversize_test {
  private:
   [[nodiscard]] bool fits(const sample_lengths& lengths) const {
     if (memory_ != 1) return limits_->fits_rank(batch_shape::uniform(1, lengths), memory_);
-    return limits_->fits(1, lengths) && (shapes_->empty() || shape_holding(*shapes_, 1, lengths) != nullptr);
+    return limits_->fits(limits_->least(), lengths) &&
+           (shapes_->empty() || shape_holding(*shapes_, 1, lengths) != nullptr);
   }
 
   const limit_set* limits_;

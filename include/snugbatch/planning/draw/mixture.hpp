@@ -76,11 +76,12 @@ class mixture {
   }
 
   /// The rest of an epoch whose proportions have changed. No sample comes again before all of its source have come as
-  /// often, and the cycles say which come first.
-  [[nodiscard]] index_vector draw_rest(std::int64_t epoch, const index_vector& times_seen) const {
+  /// often, and the cycles say which come first. If only the data has changed, it `makes_up` what each source lacks.
+  [[nodiscard]] index_vector draw_rest(std::int64_t epoch, const index_vector& times_seen,
+                                       bool makes_up = false) const {
     const std::int64_t number = shuffles_ ? epoch : 0;
     const quotas::of_epoch due = quotas_.at(number);
-    const std::vector<std::int64_t> counts = counts_of_rest(due.counts, times_seen);
+    const std::vector<std::int64_t> counts = counts_of_rest(due.counts, times_seen, makes_up);
     index_vector times(input_->size(), 0);
     for (std::size_t source = 0; source < sizes_.size(); ++source) {
       if (counts[source] == 0) continue;
@@ -176,10 +177,14 @@ class mixture {
   /// The rest is in the new proportions. Where it is nearly so, it is just what the epoch lacks of each source, so that
   /// the next epoch goes on from there.
   [[nodiscard]] std::vector<std::int64_t> counts_of_rest(std::vector<std::int64_t> lacking,
-                                                         const index_vector& times_seen) const {
+                                                         const index_vector& times_seen, bool makes_up) const {
     for (std::size_t source = 0; source < sizes_.size(); ++source) {
       for (const std::uint32_t sample : members_.of(source))
         lacking[source] -= sample != passed_over ? times_seen[sample] : 0;
+    }
+    if (makes_up) {
+      for (std::int64_t& count : lacking) count = std::max<std::int64_t>(count, 0);
+      return lacking;
     }
     const std::int64_t total = std::max<std::int64_t>(std::reduce(lacking.begin(), lacking.end()), 0);
     const std::vector<std::int64_t> in_proportion = apportion(weights_, total);

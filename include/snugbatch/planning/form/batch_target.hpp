@@ -66,7 +66,7 @@ class batch_target {
     }
     leave_out_for(full_batches_ / update * update, all.batches);
     // Holding back an update's worth of samples spares the end of a stream its fillers.
-    if (more_input_follows_ && std::cmp_less(left_out_, update) && target_ > update)
+    if (more_input_follows_ && std::cmp_less(left_out_, update * config.options.min_count) && target_ > update)
       leave_out_for(target_ - update, all.batches);
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -8,6 +9,7 @@
 #include <snugbatch/planning/form/batch_target.hpp>
 #include <snugbatch/planning/form/builders.hpp>
 #include <snugbatch/planning/form/fill_target.hpp>
+#include <snugbatch/planning/form/min_count.hpp>
 
 namespace snugbatch::detail {
 
@@ -48,19 +50,37 @@ class plain_batcher final : public epoch_batcher {
       : config_{&request.config},
         table_{request.samples.table.get()},
         choice_{choose_builder(request)},
-        target_{*choice_.builder, request.config, *table_, request.seed, request.more_input_follows, unit} {}
+        target_{*choice_.builder, request.config, *table_, request.seed, request.more_input_follows, unit} {
+    const sampler_options& options = config_->options;
+    if (options.min_count == 1) return;
+    if (options.keep_apart || request.settled.holds_copies_back) kin_ = kin_of(request.samples, options.keep_apart);
+    if (options.tail == tail_policy::drop || target_.left_out() > 0 || table_->empty()) return;
+    const std::int64_t most = std::ssize(*table_) / options.min_count;
+    if (most == 0) throw too_few_samples{table_->size(), options};
+    const bool is_ragged = options.tail == tail_policy::uneven && !request.more_input_follows;
+    const std::int64_t whole = is_ragged ? 1 : unit.value_or(config_->batches_per_update());
+    most_batches_ = divide_up(most, whole) * whole;
+  }
 
   [[nodiscard]] draft_size size() const override {
-    return {target_.batches(), target_.full_batches(), target_.left_out()};
+    return {std::min(target_.batches(), most_batches_), target_.full_batches(), target_.left_out()};
   }
 
   [[nodiscard]] draft make(const epoch_seeds& seeds) const override {
     draft formed = target_.form(seeds.of_plan);
-    fill_target(formed, target_.batches_for(formed), config_->options.size_multiple, *config_->limits, *table_);
+    const std::int64_t wanted = std::min(target_.batches_for(formed), most_batches_);
+    fill_target(formed, std::max<std::int64_t>(wanted, std::ssize(formed.batches)), config_->options.size_multiple,
+                *config_->limits, *table_);
+    if (has_short_batch(formed, *config_->limits))
+      mend_draft(formed, static_cast<std::size_t>(wanted), *table_, *config_, kin_);
     return formed;
   }
 
-  void change_to(std::int64_t batches) override { target_.change_to(batches); }
+  void change_to(std::int64_t batches) override {
+    if (most_batches_ >= target_.batches() || batches > target_.batches()) target_.change_to(batches);
+    if (most_batches_ != INT64_MAX) most_batches_ = std::max(most_batches_, batches);
+  }
+
   [[nodiscard]] const builder_choice* only_builder() const override { return &choice_; }
 
  private:
@@ -73,6 +93,9 @@ class plain_batcher final : public epoch_batcher {
   const length_table* table_;
   builder_choice choice_;
   batch_target target_;
+  // For `min_count`.
+  std::int64_t most_batches_ = INT64_MAX;  ///< More would make whole updates of fillers.
+  index_vector kin_;
 };
 
 }  // namespace snugbatch::detail

@@ -13,14 +13,16 @@
 namespace snugbatch::detail {
 
 /// Cuts the batches from `first` on into pieces that are multiples of `unit`, the slowest first, until there are
-/// `target` or none can be cut. Part of a batch always fits.
+/// `target` or none can be cut. Part of a batch always fits. No piece has under `least` samples.
 template <class Time>
-void split_batches(draft& formed, std::size_t first, std::uint32_t unit, std::size_t target, const Time& time_of) {
+void split_batches(draft& formed, std::size_t first, std::uint32_t unit, std::size_t target, const Time& time_of,
+                   std::int64_t least = 1) {
   if (formed.batches.size() >= target) return;
   std::vector<std::uint32_t> pieces(formed.batches.size(), 1);
   largest_queue slowest;
   const auto offer = [&](std::size_t i) {
-    if (formed.batches[i].size / unit > pieces[i]) slowest.push(formed.times[i] / pieces[i], i);
+    if (formed.batches[i].size / unit / (pieces[i] + 1) >= divide_up(least, unit))
+      slowest.push(formed.times[i] / pieces[i], i);
   };
   for (std::size_t i = first; i < formed.batches.size(); ++i) offer(i);
   for (std::size_t count = formed.batches.size(); count < target && !slowest.empty(); ++count) {
@@ -53,7 +55,7 @@ inline void fill_target(draft& formed, std::int64_t wanted, std::int64_t size_mu
   const auto time_of = [&](batch_span batch) {
     return time_of_batch(limits, table, batch.of(formed.order), formed.shapes);
   };
-  split_batches(formed, 0, multiple, target, time_of);
+  split_batches(formed, 0, multiple, target, time_of, limits.least());
 
   // Where multiples run out, as few trailing batches as possible give them up.
   std::size_t regular = formed.batches.size() - (formed.batches.back().size % multiple != 0 ? 1 : 0);

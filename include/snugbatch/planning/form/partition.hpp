@@ -111,8 +111,14 @@ class partition_batcher final : public epoch_batcher {
                                [&](std::uint32_t sample) { return own.members[sample]; });
       }
     }
+    // Under `min_count`, no batch can be split.
+    while (options().min_count > 1 && !all.batches.empty() && std::ssize(all.batches) < size().batches) {
+      fillers.emplace_back(all.batches.size(), all.order.front());
+      all.add(1, all.times.front());
+      outlines.push_back(outlines.front());
+    }
     for (const auto& [batch, sample] : fillers) all.make_filler(batch, sample);
-    if (fillers_ > 0) {
+    if (std::ssize(all.batches) < size().batches) {
       fill_target(all, size().batches, 1, *config_->limits, *table_);
     } else {
       all.outlines = std::move(outlines);
@@ -138,7 +144,8 @@ class partition_batcher final : public epoch_batcher {
     const auto offer = [&](std::size_t at) {
       const std::int64_t first = parts_[at].batcher().size().batches;
       const std::int64_t then = targets[at] + change;
-      if (then < 0 || (change > 0 && then > batches_each * std::ssize(parts_[at].members))) return;
+      if (then < 0 || (change > 0 && then > batches_each * (std::ssize(parts_[at].members) / options().min_count)))
+        return;
       const std::int64_t changes = (then - first) / change;
       next.push(static_cast<double>(first) / static_cast<double>(changes), at);
     };

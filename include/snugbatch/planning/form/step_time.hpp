@@ -35,7 +35,7 @@ struct step_time {
   std::vector<double> times;
   for (const std::uint32_t sample : representatives(input.size(), most_surveyed)) {
     const sample_lengths priced = rounded_lengths(input.row(sample), config.options.length_multiple.value_or(0), false);
-    if (!limits.fits(1, priced)) continue;
+    if (!limits.fits(limits.least(), priced)) continue;
     const std::int64_t size = sizer.full_size_at(priced);
     times.push_back(limits.time(batch_shape::uniform(size, priced)));
     surveyed.push_back({static_cast<double>(size), times.back()});
@@ -47,7 +47,8 @@ struct step_time {
       const double in_time = full.time <= step_time
                                  ? full.size
                                  : product(std::floor(product(full.size, step_time / full.time) / multiple), multiple);
-      const double size = std::max(in_time, std::min(multiple, full.size));
+      const double size =
+          std::max(in_time, std::min(std::max(multiple, static_cast<double>(limits.least())), full.size));
       total += (limits.fixed_time().value_or(0) + std::max(step_time, product(full.time, size / full.size))) / size;
     }
     return total;
@@ -69,6 +70,9 @@ inline constexpr double most_slowdown = 1.08;
 [[nodiscard]] inline bool may_mix_steps(const settings& config) {
   const sampler_options& options = config.options;
   if ((options.world_size == 1 && !options.sharded) || options.step_lengths == step_mixing::matched) return false;
+  // These steps are settled as their batches are formed, and so could not be sorted for a curriculum.
+  if (options.curriculum > 0 && (options.partition_by == partition_unit::step || config.has_unequal_ranks()))
+    return false;
   const bool has_biased_updates =
       can(config.kind, balances | pads) && options.shuffle && options.accumulate == 1 && !options.update_samples;
   return options.step_lengths == step_mixing::mixed ||

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include <snugbatch/planning/order/curriculum.hpp>
 #include <snugbatch/planning/order/fair_updates.hpp>
 #include <snugbatch/planning/order/labels.hpp>
 #include <snugbatch/planning/order/shared_draws.hpp>
@@ -39,6 +40,8 @@ inline constexpr std::array order_passes{
                interleave_labels},
     order_pass{[](const settings& config) { return shuffles_alone(config) && config.planner() >= 3; },
                spread_updates},
+    order_pass{[](const settings& config) { return config.options.curriculum > 0; },
+               put_short_first},
 };
 // clang-format on
 

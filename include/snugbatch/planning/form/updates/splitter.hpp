@@ -13,6 +13,7 @@
 #include <vector>
 
 #include <snugbatch/core/labels.hpp>
+#include <snugbatch/planning/form/min_count.hpp>
 #include <snugbatch/planning/form/unequal/unequal_split.hpp>
 #include <snugbatch/planning/form/updates/bin_filler.hpp>
 
@@ -163,9 +164,10 @@ class update_list {
   void add(const length_table& table, index_span members, const settings& config, split_rules rules) {
     const std::size_t ranks = rules.ranks;
     std::optional<std::uint32_t> shortest;
-    const std::vector<split_bin> bins = config.has_unequal_ranks()
-                                            ? unequal_splitter{table, config, rules.step_multiple}.split(rules.groups)
-                                            : splitter{table, config, std::move(rules)}.split();
+    std::vector<split_bin> bins = config.has_unequal_ranks()
+                                      ? unequal_splitter{table, config, rules.step_multiple}.split(rules.groups)
+                                      : splitter{table, config, std::move(rules)}.split();
+    if (config.limits->least() > 1) mend(bins, table, config);
     for (const split_bin& bin : bins) {
       if (bin.members.empty() && !shortest) shortest = members[longest_first(table).back()];
       if (bin.members.empty()) fillers_.emplace_back(formed_.batches.size(), shortest.value_or(0));
@@ -184,6 +186,13 @@ class update_list {
   }
 
  private:
+  static void mend(std::vector<split_bin>& bins, const length_table& table, const settings& config) {
+    std::vector<index_vector> batches;
+    for (split_bin& bin : bins) batches.push_back(std::move(bin.members));
+    batch_mender{table, config, {}}.mend(batches);
+    for (std::size_t at = 0; at < bins.size(); ++at) bins[at].members = std::move(batches[at]);
+  }
+
   draft formed_;
   std::vector<std::pair<std::size_t, std::uint32_t>> fillers_;
 };

@@ -24,7 +24,9 @@ class update_batcher final : public epoch_batcher {
 
   /// The number of batches is not known, so this counts one step for each update.
   [[nodiscard]] draft_size size() const override {
-    const auto updates = static_cast<std::int64_t>((samples_->table->size() - left_out_ + each_ - 1) / each_);
+    const std::size_t kept = samples_->table->size() - left_out_;
+    const auto updates =
+        static_cast<std::int64_t>(kept / each_ + (kept % each_ >= std::clamp<std::size_t>(kept, 1, least()) ? 1 : 0));
     return {updates * config_->options.world_size, 0, left_out_};
   }
 
@@ -33,8 +35,10 @@ class update_batcher final : public epoch_batcher {
   [[nodiscard]] draft make(const epoch_seeds& seeds) const override {
     const index_vector order = shuffled(seeds.of_whole_epoch);
     update_list updates;
-    for (std::size_t first = 0; first < order.size() - left_out_; first += each_) {
-      const index_span members = index_span{order}.subspan(first, std::min(each_, order.size() - first));
+    for (std::size_t first = 0; first < order.size() - left_out_;) {
+      const index_span rest = index_span{order}.first(order.size() - left_out_).subspan(first);
+      const index_span members = rest.size() < each_ + least() ? rest : rest.first(each_);
+      first += members.size();
       const measured_samples update = part_of(*samples_, index_vector(members.begin(), members.end()));
       updates.add(*update.table, members, *config_, {.ranks = static_cast<std::size_t>(config_->options.world_size)});
     }
@@ -42,6 +46,9 @@ class update_batcher final : public epoch_batcher {
   }
 
  private:
+  /// Fewer samples at the end join the update before them.
+  [[nodiscard]] std::size_t least() const noexcept { return static_cast<std::size_t>(config_->limits->least()); }
+
   /// Of a sample that was drawn several times, the copies that remain are the last.
   [[nodiscard]] index_vector shuffled(std::uint64_t seed) const {
     index_vector epoch_draw = samples_->drawn.of_epoch ? *samples_->drawn.of_epoch : first_indices(input_size_);
