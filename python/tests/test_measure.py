@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+import soundfile
 import tokenizers
 import torch
 from clips import clip_bytes, write_clip, write_folder
@@ -91,6 +92,17 @@ def test_a_table_that_does_not_start_with_its_names_is_refused(tmp_path, text):
     (tmp_path / "table.csv").write_text(text)
     with pytest.raises(ReadError, match=r"table\.csv:\d: .* starts with its columns' names"):
         measure_lengths(tmp_path / "table.csv", "text", tokenizer=str.split)
+
+
+def test_an_mp3_without_a_header_is_not_guessed_at(tmp_path, monkeypatch):
+    sound = np.concatenate([np.zeros(48000), np.random.default_rng(0).uniform(-0.3, 0.3, 96000)])
+    soundfile.write(tmp_path / "whole.mp3", sound, 48000)
+    whole = (tmp_path / "whole.mp3").read_bytes()
+    (tmp_path / "bare.mp3").write_bytes(bare := whole[whole.index(b"\xff\xfb", 10) :])
+    assert measured([tmp_path / "bare.mp3"]) == pytest.approx([3], abs=0.1)
+    assert measured(audio_dataset([{"bytes": bare}])) == pytest.approx([3], abs=0.1)
+    monkeypatch.delattr(soundfile, "read")
+    assert measured([whole, b"ID3\3\0\0\0\0\1\0" + bytes(128) + whole]) == [3, 3]
 
 
 def test_hugging_face_audio_is_measured_without_decoding(tmp_path):

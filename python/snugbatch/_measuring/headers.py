@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import stat
 import time
@@ -27,7 +28,9 @@ def seconds_in(file: Any, name: str, soundfile: Any) -> float:
     """``file`` is a path in bytes, or an open file."""
     try:
         with soundfile.SoundFile(file) as sound:
-            frames, rate = int(sound.frames), int(sound.samplerate)
+            frames, rate, is_mp3 = int(sound.frames), int(sound.samplerate), sound.format == "MP3"
+        if is_mp3 and not _states_its_length(file):  # The frames are then a guess, from the first one's bit rate.
+            frames = len(soundfile.read(file, dtype="int16")[0])
     except (RuntimeError, TypeError) as error:
         if isinstance(file, bytes) and not os.access(file, os.R_OK):
             raise _unreadable(name, "this file is missing, or may not be read") from None
@@ -37,6 +40,17 @@ def seconds_in(file: Any, name: str, soundfile: Any) -> float:
     if frames >= _UNKNOWN_FRAMES:
         raise _unreadable(name, "its header gives no length, as when a file is cut off or piped; encode it again")
     return frames / rate
+
+
+def _states_its_length(mp3: Any) -> bool:
+    """Whether its first frame, which follows any ID3 tag, is a header of Xing's kind."""
+    with open(mp3, "rb") if isinstance(mp3, bytes) else contextlib.nullcontext(mp3) as file:
+        file.seek(0)
+        tag = file.read(10)
+        file.seek(10 + sum(byte << 7 * at for at, byte in enumerate(tag[:5:-1])) if tag.startswith(b"ID3") else 0)
+        frame = file.read(64)
+        file.seek(0)
+    return b"Xing" in frame or b"Info" in frame
 
 
 def shape_in(path: str) -> tuple[int, ...]:

@@ -46,10 +46,10 @@ def measure_lengths(
     >>> measure_lengths([{"words": ["a", "b"]}, {"words": ["c"]}], "words").tolist()
     [2.0, 1.0]
 
-    Of audio, only the headers are read. Text is tokenised in batches, with its special tokens, and a chat goes through
-    the tokenizer's template, with any ``tools`` and ``chat_template_kwargs`` beside it. A list counts its entries, and
-    an array or a ``.npy`` file those on the axis that differs most between samples. A sample or a file that cannot be
-    measured raises `ReadError`, which names it.
+    Of audio, only the headers are read, but an MP3 without one is decoded. Text is tokenised in batches, with its
+    special tokens, and a chat goes through the tokenizer's template, with any ``tools`` and ``chat_template_kwargs``
+    beside it. A list counts its entries, and an array or a ``.npy`` file those on the axis that differs most between
+    samples. A sample or a file that cannot be measured raises `ReadError`, which names it.
 
     The cache is keyed by all that a result depends on: the files' names, sizes and times of change, or the text, the
     tokenizer and its template. A function's results are kept only if it can be seen to depend on nothing but its
