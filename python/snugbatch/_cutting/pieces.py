@@ -160,7 +160,7 @@ class Pieces:
         if (given == 1).all():
             return weights
         weights[cut] = self._counted_again(given)
-        emptied = np.flatnonzero((weights == 0) & (given[self.origins] > 0))
+        emptied = np.unique(self.origins[(weights == 0) & (given[self.origins] > 0)])
         if self.policy == "truncate" and len(emptied):
             warnings.warn(
                 f'`oversize` "truncate" leaves {len(emptied)} samples, such as sample {emptied[0]}, with no token that '

@@ -42,6 +42,9 @@ class Feed:
         """The sum and the longest of a batch's lengths, on the first axis."""
         raise NotImplementedError
 
+    def total_updates(self, epochs: int) -> int:
+        return int(self.sampler.total_updates(epochs))
+
     def indices_of(self, planned: list[int]) -> list[int]:
         """The data set's indices for those of the plan."""
         return planned

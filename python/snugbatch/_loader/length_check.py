@@ -44,7 +44,8 @@ class LengthCheck:
     """Looks at the first few hundred samples."""
 
     def __init__(self) -> None:
-        self._pairs: dict[Any, list[tuple[int, int]]] = {}
+        #: A row for each sample: its index, its size and its lengths, which a later plan's pieces may not share.
+        self._pairs: dict[Any, list[tuple[float, ...]]] = {}
         #: The samples so far, those at the last look that found nothing, and those at the next.
         self._count, self._has_passed, self._next_look = 0, 0, _FIRST_LOOK
 
@@ -57,17 +58,19 @@ class LengthCheck:
                 if planned.max() > _PLANNED_RATIO * planned.min():  # The collator may have sorted the samples.
                     continue
             if len(sizes) in (len(indices), _FROM_A_BATCH):
-                self._pairs.setdefault(name, []).extend(zip(indices, sizes[:_FROM_A_BATCH], strict=False))
+                rows = zip(indices, sizes[:_FROM_A_BATCH], *lengths[indices].T, strict=False)
+                self._pairs.setdefault(name, []).extend(rows)
         self._count += min(len(indices), _FROM_A_BATCH)
         if self._count >= self._next_look:
             self._next_look = min(2 * self._count, _ENOUGH)
-            self.look(lengths)
+            self.look()
 
-    def look(self, lengths: NDArray[np.float64]) -> None:
+    def look(self) -> None:
         """Raises if some reading contradicts the lengths, and none bears them out."""
         if self._has_passed == self._count:
             return
-        verdicts = [_judge(np.array(pairs), axis) for pairs in self._pairs.values() for axis in lengths.T]
+        columns = [np.array(pairs).T for pairs in self._pairs.values()]
+        verdicts = [_judge(each[:2].astype(np.int64), axis) for each in columns for axis in each[2:]]
         examples = [verdict for verdict in verdicts if verdict is not None]
         if examples and all(examples):
             self._count, self._has_passed, self._next_look = 1, 0, 0  # It goes on refusing.
@@ -79,10 +82,9 @@ class LengthCheck:
         self._has_passed = self._count
 
 
-def _judge(pairs: NDArray[np.int64], lengths: NDArray[np.float64]) -> str | None:
+def _judge(pairs: NDArray[np.int64], planned: NDArray[np.float64]) -> str | None:
     """An example if the orders differ, "" if they agree, and None if the sizes tell nothing."""
-    indices, real = pairs.T
-    planned = lengths[indices]
+    indices, real = pairs
     is_longer = planned[:, None] > _PLANNED_RATIO * planned
     kept, turned = (
         is_longer & each for each in (real[:, None] > _REAL_RATIO * real, _REAL_RATIO * real[:, None] < real)

@@ -134,7 +134,8 @@ class Loader(Reader):
             return _arguments.integer("epochs", epochs, 0) * -(
                 -int(settings["steps"]) // int(settings.get("accumulate", 1))
             )
-        return int(self._sampler_here().total_updates(epochs))
+        self._sampler_here()
+        return self._planned().total_updates(epochs)
 
     def __iter__(self) -> Iterator[LoadedBatch]:
         """The batches from the position to the end of its epoch. The next loop is then of the next epoch.

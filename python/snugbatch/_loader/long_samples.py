@@ -159,6 +159,16 @@ class CutDatasetFeed(_CutFeed, DatasetFeed):
         self.indices_of = partial(_taken, pieces.origins)  # type: ignore[method-assign]
         self._cut = cut
 
+    def total_updates(self, epochs: int) -> int:
+        """The epochs after one that keeps an earlier cut have other pieces."""
+        own, loaded = super().total_updates(epochs), self.sampler._loaded
+        if self._cut == self._usual or epochs <= loaded.epoch + 1:
+            return own
+        pieces, keywords = self._planned(self._usual)
+        later, rest = BatchSampler(pieces.lengths, **keywords), self.sampler._open(loaded.epoch, loaded)
+        later.load_state_dict(rest._state_after(rest.plan.end_position).as_dict())
+        return later.total_updates(epochs)
+
     def _refuse_longer_limit(self, cut: Cut, pieces: Pieces) -> None:
         """Only the limits keep the planner from the pieces that have been replaced."""
         if len(_between(pieces.rows, cut.longest, self._fitting)):

@@ -190,7 +190,7 @@ class Reader:
 
     def _check_last_lengths(self, feed: Feed) -> None:
         if isinstance(feed, DatasetFeed):
-            self._length_check.look(feed.lengths)
+            self._length_check.look()
 
     def _on_device(self, data: Any, origin: Origin) -> LoadedBatch:
         batch, device = LoadedBatch(data, origin), self._host.device if self._device is None else self._device
