@@ -240,3 +240,32 @@ def test_workers_end_with_their_loader():
         assert set(multiprocessing.active_children()) <= before
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_state_loads_on_more_data(workers):
+    loader = snugbatch.Loader(ROWS[:100], LENGTHS[:100], max_padded=200)
+    trained = record(islice(loader, 4))
+    grown, other = make(num_workers=workers), snugbatch.Loader(ROWS[::-1], LENGTHS[::-1], max_padded=200)
+    grown.load_state_dict(stored(loader.state_dict()))
+    assert seen(trained + record(grown)) == EVERY
+    with pytest.raises(snugbatch.CheckpointError):
+        other.load_state_dict(loader.state_dict())
+    list(loader)
+    other.load_state_dict(stored(loader.state_dict()))
+    assert seen(record(other), epoch=1) == EVERY
+
+
+def test_a_ramp_and_the_count_of_updates_go_on_through_a_resume_and_a_rewind():
+    settings = {"ramp": (0.25, 40), "accumulate": 2}
+    loader = make(**settings)
+    planned, whole = loader.total_updates(epochs=3), record(make(**settings).epochs(3))
+    assert planned == len(whole) // 2
+    first = record(loader)
+    resumed = make(**settings)
+    resumed.load_state_dict(stored(loader.state_dict()))
+    assert first + record(resumed.epochs(3)) == whole
+    list(islice(loader, 5))
+    loader.rewind(max_padded=160)
+    assert loader.total_updates(epochs=3) == (len(first) + 4 + len(list(loader.epochs(3)))) // 2 > planned
+    assert make("stream", steps=6, accumulate=2).total_updates(epochs=3) == 9
