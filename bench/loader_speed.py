@@ -29,7 +29,9 @@ def pad_ids(rows: list[dict[str, Any]]) -> dict[str, torch.Tensor]:
 
 
 def read_and_pad(paths: list[Path]) -> torch.Tensor:
-    return pad_sequence([torch.from_numpy(soundfile.read(each, dtype="float32")[0]) for each in paths], batch_first=True)
+    return pad_sequence(
+        [torch.from_numpy(soundfile.read(each, dtype="float32")[0]) for each in paths], batch_first=True
+    )
 
 
 def cpu_seconds(batches: Iterable[Any], use: Callable[[Any], object]) -> float:

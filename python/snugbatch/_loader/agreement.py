@@ -1,4 +1,4 @@
-"""Makes sure that all ranks rewind together. It goes through the group's store, as the others may be in a collective."""
+"""Makes sure that all ranks rewind together. It uses the group's store, as the others may be in a collective."""
 
 from __future__ import annotations
 

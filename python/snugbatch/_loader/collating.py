@@ -70,7 +70,7 @@ class Collate:
         readings, fault = None, None if self._weight_is_given else UNKNOWN
         if self._to_measure > 0:  # Before the collator, which may change the samples.
             self._to_measure -= len(samples)
-            readings = readings_of(samples, all_parts_count=self._own is not None)
+            readings = readings_of(samples, is_own=self._own is not None)
         if fault and self._own:
             fault = None if samples.filler else fault_in_weight(samples, samples.weight, self._own.ignore_index)
         # A user's function may call PackingCollator, which need not check the model again.

@@ -24,7 +24,7 @@ _PLANNED_RATIO, _REAL_RATIO = 1.5, 1.1
 _MOST_REVERSED = 0.3
 
 
-def readings_of(samples: Sequence[Any], all_parts_count: bool) -> Readings:
+def readings_of(samples: Sequence[Any], is_own: bool) -> Readings:
     """Empty if the lengths may be of something that only the user's collator reads, such as a file."""
     readings: Readings = {}
     for sample in samples[:_FROM_A_BATCH]:
@@ -34,9 +34,10 @@ def readings_of(samples: Sequence[Any], all_parts_count: bool) -> Readings:
             if sequence is not None:
                 for axis, size in enumerate((len(value),) if is_long_list else sequence.shape):
                     readings.setdefault((name, axis), []).append(size)
-            elif not isinstance(value, int | float) and getattr(value, "ndim", 1) != 0:
-                if not (all_parts_count and is_tokens(sample)):
-                    return {}
+            elif not (
+                isinstance(value, int | float) or getattr(value, "ndim", 1) == 0 or (is_own and is_tokens(sample))
+            ):
+                return {}
     return readings
 
 

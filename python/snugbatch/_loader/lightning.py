@@ -34,7 +34,7 @@ def trainer_calling() -> Any:
 
 
 def meet(loader: Loader, trainer: Any) -> None:
-    """To be called when a trainer asks for the length or for an iterator, as it does of every loader that it sets up."""
+    """To be called when a trainer asks for the length or an iterator, as it does of each loader that it sets up."""
     if not isinstance(loader._host, Lightning) or loader._host.trainer() is not trainer:
         loader._leave_host()
         loader._host = Lightning(trainer)

@@ -7,7 +7,7 @@ from copy import copy
 from typing import Any
 
 from snugbatch import _arguments
-from snugbatch._loader import lightning, saving
+from snugbatch._loader import lightning, saving, tuning
 from snugbatch._loader.agreement import agree_on_rewind
 from snugbatch._loader.batch import LoadedBatch
 from snugbatch._loader.hosts import Accelerate
@@ -16,10 +16,10 @@ from snugbatch._loader.meter import Meter
 from snugbatch._loader.packing import LeakCheck
 from snugbatch._loader.position import Place
 from snugbatch._loader.reader import Reader
-from snugbatch._loader.setup import Setup
+from snugbatch._loader.setup import LOADER_KEYWORDS, Setup
 
-#: Keywords that `rewind` refuses: they say who reads what, or how it is collated and weighed.
-_FIXED = {"rank", "world_size", "sampler", "sharded", "worker_source"}
+#: Keywords that `rewind` refuses: they say who reads what, or how it is collated.
+_FIXED = {"rank", "world_size", "sampler", "sharded", "worker_source", *LOADER_KEYWORDS}
 
 
 class Loader(Reader):
@@ -107,8 +107,8 @@ class Loader(Reader):
         is_loaded = self._trail.was_chosen and place.state is not None
         if is_loaded and epoch < place.epoch:
             raise ValueError(
-                f"set_epoch({epoch}) would throw away the position in epoch {place.epoch} that has just been loaded, and "
-                "train on its samples again; write the loop as `for batch in loader.epochs(n)`"
+                f"set_epoch({epoch}) would throw away the position in epoch {place.epoch} that has just been loaded, "
+                "and train on its samples again; write the loop as `for batch in loader.epochs(n)`"
             )
         self._is_named_and_over = is_loaded and place.finished and epoch == place.epoch
         if epoch != self.epoch and not self._is_named_and_over:
@@ -184,6 +184,8 @@ class Loader(Reader):
             self._go_to(Place(self.epoch))
         yield from self._batches(None)
 
+    tune = tuning.tune
+
     def stats(self) -> dict[str, float]:
         """What this rank has measured in the epoch so far. It never waits for a GPU.
 
@@ -216,7 +218,7 @@ class Loader(Reader):
         place = self._trail.back(self._trail.has_batch_in_hand).written_out()
         changed = saving.as_json(dict(sorted(settings.items())))
         agree_on_rewind(feed.sampler, lambda: f"epoch {place.next_epoch}, step {place.step()} with {changed}")
-        self._replan(settings, place)
+        self._adopt({**self._changes, **settings}, place, self._trail.was_chosen)
 
     def map(self, function: Callable[[Any], Any]) -> list[Any]:
         """A list with a result for each sample, in the order of the data. It leaves the position alone.
@@ -240,10 +242,13 @@ class Loader(Reader):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Goes to a saved position, on any number of ranks and under any limits. A sampler's state will do too.
 
-        Limits that `tune` or `rewind` had set come back, unless this Loader was given other ones than that one. A state
-        that is damaged, or of other data, raises CheckpointError and leaves the Loader as it was.
+        The state of a finished epoch loads on any data set, and one from inside an epoch on a data set that has only
+        grown at its end. A state that is damaged, or of other data, raises CheckpointError and changes nothing.
+
+        Limits that `tune` or `rewind` had set come back, unless you have changed those that the Loader is given.
         """
-        place, changes, tuned = saving.read(state, self._setup.keywords)
-        # The saved limits have been trained with, and only they give exactly the batches that would have followed.
-        self._adopt(changes if tuned is not None else {**self._changes, **changes}, place, was_chosen=True)
-        self._tuned, self._is_named_and_over = tuned or self._tuned, False
+        place, changes, saved = saving.read(state, self._setup.keywords)
+        changes, tuned = tuning.to_go_on_with(self, changes, saved)
+        self._adopt(changes, place, was_chosen=True)
+        self._tuning_is_loaded |= tuned is not self._tuned
+        self._tuned, self._is_named_and_over = tuned, False

@@ -11,6 +11,7 @@ import torch
 from snugbatch import _arguments
 from snugbatch._collators.packing_verdict import ADVICE
 from snugbatch._loader.hosts import Host
+from snugbatch._private.callers import is_a
 from snugbatch.frameworks._checks import longest_row
 from snugbatch.frameworks._lightning_packing import language_model
 
@@ -23,12 +24,13 @@ class LeakCheck:
     def __init__(self, model: Any) -> None:
         if model is None:
             raise ValueError(
-                f"many models let packed samples see each other, so to pack, the Loader needs `model` to check. {_WAY_OUT}"
+                "many models let packed samples see each other, so to pack, the Loader needs `model` to check. "
+                f"{_WAY_OUT}"
             )
         if not isinstance(model, torch.nn.Module):
             raise _arguments.wrong_type("model", "a torch.nn.Module", model)
-        self._model = language_model(model) if hasattr(model, "training_step") else model
-        self._model = model if self._model is None else self._model
+        inner = language_model(model) if is_a(model, "LightningModule") else None
+        self._model = model if inner is None else inner
         self._row_checked = -1.0
 
     def before(self, data: Any, sampler: Any, host: Host) -> None:

@@ -11,7 +11,7 @@ from time import perf_counter
 from typing import Any
 
 from snugbatch._batches.batch import Batch, LazyState
-from snugbatch._loader import saving
+from snugbatch._loader import saving, tuning
 from snugbatch._loader.batch import LoadedBatch, Origin
 from snugbatch._loader.collating import Collated, room_taken
 from snugbatch._loader.feeds import DatasetFeed, Feed, Reading
@@ -40,6 +40,7 @@ class Reader:
         self._changes: dict[str, Any] = {}
         #: What ``tune`` has found, as JSON data. It is saved with the state.
         self._tuned: dict[str, Any] | None = None
+        self._tuning_is_loaded = False
         self._feed: Feed | None = setup.feed(setup.keywords)
         self._length_check = LengthCheck()
         self._meter, self._metered_epoch = Meter(), 0
@@ -64,13 +65,8 @@ class Reader:
             raise ValueError("this Loader has no budget; give it one, such as `max_padded`, or call its `tune` first")
         return self._feed
 
-    def _replan(self, changes: Mapping[str, Any], place: Place | None = None) -> None:
-        """Goes on from ``place``, or from here, with these keywords changed. After an error nothing has changed."""
-        if place is None and self._looker:
-            self._take_back()
-        self._adopt({**self._changes, **changes}, place or self._trail.back(), self._trail.was_chosen)
-
     def _adopt(self, changes: dict[str, Any], place: Place, was_chosen: bool) -> None:
+        """Goes on from ``place`` with the keywords so changed. After an error, nothing has changed."""
         is_same = saving.as_json(changes) == saving.as_json(self._changes) and not any(map(callable, changes.values()))
         feed = self._feed if is_same else self._setup.feed(self._keywords(changes))
         if self._reading is not None and feed is self._feed:  # A refusal must not disturb the pass under way.
@@ -133,7 +129,7 @@ class Reader:
             meter, planned = self._meter, origin.planned
             total, longest = feed.planned_lengths(planned)
             room = room_taken(self._last[1].data, planned, total, longest, self._setup.packs)  # type: ignore[index]
-            predicted = self._predicted_seconds(len(planned), total, longest, planned)
+            predicted = tuning.predicted_seconds(self._tuned, feed, planned, longest)
             given_at = perf_counter()
             meter.add_batch(len(planned), total, room, given_at - asked_at)
             yield batch
@@ -195,15 +191,6 @@ class Reader:
     def _on_device(self, data: Any, origin: Origin) -> LoadedBatch:
         batch, device = LoadedBatch(data, origin), self._host.device if self._device is None else self._device
         return batch if device is None else batch.to(device)
-
-    def _as_loaded(self, samples: Batch[Any]) -> LoadedBatch:
-        """Collates a batch of samples in this process, as the loop would get it."""
-        data, findings = self._setup.collate(self._keywords())(samples)
-        return self._on_device(data, Origin(samples, self._trail.back().next_epoch, findings.fault))
-
-    def _predicted_seconds(self, samples: int, total: float, longest: float, planned: Batch[Any]) -> float | None:
-        """What the tuned time model says of a batch."""
-        return None
 
     def _place_to_save(self) -> Place:
         if self._reading is not None and self._thread != threading.get_ident():

@@ -25,7 +25,7 @@ from snugbatch._loader.loss_terms import weighing_of, weight_in_stream
 from snugbatch._loader.stream_feed import STREAM_KEYWORDS, ReadOnce, StreamFeed
 from snugbatch._measuring.measure import measure_lengths
 
-_LOADER_KEYWORDS = inspect.signature(DataLoader).parameters.keys() - {"sampler", "shuffle", "batch_size", "drop_last"}
+LOADER_KEYWORDS = inspect.signature(DataLoader).parameters.keys() - {"sampler", "shuffle", "batch_size", "drop_last"}
 _SAMPLER_KEYWORDS = {*inspect.signature(BatchSampler).parameters, *STREAM_KEYWORDS, "max_length"}
 _BUDGETS = _settings.LIMITS - {"cost", "quadratic", "overhead"}
 _WEIGHING = {"weight", "weights", "weight_axis"}
@@ -39,8 +39,8 @@ class Setup:
     ) -> None:
         given = {name: _listed(value) for name, value in keywords.items() if value is not None}
         #: The DataLoader's keywords, and the sampler's.
-        self.options = {name: value for name, value in given.items() if name in _LOADER_KEYWORDS}
-        self.keywords = {name: value for name, value in given.items() if name not in _LOADER_KEYWORDS}
+        self.options = {name: value for name, value in given.items() if name in LOADER_KEYWORDS}
+        self.keywords = {name: value for name, value in given.items() if name not in LOADER_KEYWORDS}
         _check_keywords(self.keywords, self.options)
         self.options.setdefault("pin_memory", torch.cuda.is_available())
         DataLoader([], **self.options)  # It refuses bad values here, and not at the first pass.

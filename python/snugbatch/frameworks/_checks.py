@@ -42,6 +42,7 @@ def longest_row(sampler: TrainingSampler) -> int | None:
     """The most tokens that a packed batch can have, if anything bounds them."""
     limits = sampler._settings
     bounds = [limits.get("max_total"), limits.get("max_total_per_axis", [None])[0], limits.get("max_padded")]
+    bounds = [bound and bound * max(limits.get("rank_memory") or [1]) for bound in bounds]
     if isinstance(sampler, BatchSampler):
         lengths = sampler._planner().lengths()[:, 0]
         bounds += [lengths.sum(), limits.get("max_count", 0) * lengths.max(initial=0)]
