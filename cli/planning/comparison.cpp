@@ -27,7 +27,7 @@ std::vector<drawn_step> draw_first_steps(const plan& steps) {
   std::vector<drawn_step> drawn;
   for (std::size_t number = 0; number < std::min(steps.size(), most_drawn_steps); ++number) {
     const step batches = steps[number];
-    draw_step(std::vector<batch>(batches.begin(), batches.end()), drawn);
+    draw_step(std::vector<batch>(batches.begin(), batches.end()), drawn, data_of(steps).rank_speed);
   }
   return drawn;
 }
@@ -124,19 +124,24 @@ void add_alternatives(const io::manifest& source, const input_summary& input, st
 
 }  // namespace
 
-void draw_step(std::span<const batch> batches, std::vector<drawn_step>& drawn) {
+void draw_step(std::span<const batch> batches, std::vector<drawn_step>& drawn, std::span<const double> speeds) {
   constexpr std::size_t most_ranks = 8;
   constexpr std::size_t most_samples = 32;
   if (drawn.size() == most_drawn_steps) return;
   drawn_step& picture = drawn.emplace_back();
   for (const batch& each : batches) {
     const detail::plan_data& data = data_of(each);
-    const auto [real, cost] = time_of(each);
+    const auto rank = static_cast<std::size_t>(&each - batches.data());
+    const double speed = rank < speeds.size() ? speeds[rank] : 1;
+    const batch_cost time = time_of(each);
+    const double real = time.real / speed;
+    const double cost = time.cost / speed;
     picture.time = std::max(picture.time, cost);
     if (picture.batches.size() == most_ranks) continue;
     drawn_batch& row = picture.batches.emplace_back(drawn_batch{each.filler() ? 0 : real, cost});
     if (each.filler() || each.size() > most_samples || each.pad_shape().size != std::ssize(each)) continue;
-    for (const std::uint32_t sample : each) row.samples.push_back(data.limits->time_each(1, data.lengths->row(sample)));
+    for (const std::uint32_t sample : each)
+      row.samples.push_back(data.limits->time_each(1, data.lengths->row(sample)) / speed);
     std::ranges::sort(row.samples, std::greater{});
   }
 }

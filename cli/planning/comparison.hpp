@@ -44,8 +44,8 @@ struct variant {
   std::vector<drawn_step> first_steps{};
 };
 
-/// Adds a step to the picture, unless that is full.
-void draw_step(std::span<const batch> batches, std::vector<drawn_step>& drawn);
+/// Adds a step to the picture, unless that is full. Each batch's time is divided by its number in `speeds`, if any.
+void draw_step(std::span<const batch> batches, std::vector<drawn_step>& drawn, std::span<const double> speeds = {});
 
 /// Plans the lengths in every way that makes sense. The first variant is bucketing with `settings` as they are;
 /// if that is refused, it throws. The rows of the `given` plans follow it, and then the imitations of other libraries.

@@ -32,11 +32,18 @@ variant score_files(const io::manifest& source, const plan_files& files, const p
   variant row{
       .name = files.plan == "-" ? "standard input" : files.plan, .note = "given", .settings = settings, .given = true};
   row.settings.options.world_size = world_size.value_or(given.ranks());
-  row.result = detail::score_given(std::make_shared<const length_table>(source.values, source.axes), given,
-                                   next ? &*next : nullptr, detail::limit_set_of(settings.limits),
-                                   {world_size, settings.options.accumulate, settings.options.length_multiple,
-                                    settings.options.rank_memory, settings.options.rank_speed},
-                                   [&](const detail::given_step& step) { draw_step(step.batches, row.first_steps); });
+  const std::vector<double>& of_ranks = settings.options.rank_speed;
+  row.result = detail::score_given(
+      std::make_shared<const length_table>(source.values, source.axes), given, next ? &*next : nullptr,
+      detail::limit_set_of(settings.limits),
+      {world_size, settings.options.accumulate, settings.options.length_multiple, settings.options.rank_memory,
+       settings.options.rank_speed},
+      [&](const detail::given_step& step) {
+        std::vector<double> speeds;
+        for (const std::int64_t rank : step.ranks)
+          speeds.push_back(rank < std::ssize(of_ranks) ? of_ranks[static_cast<std::size_t>(rank)] : 1);
+        draw_step(step.batches, row.first_steps, speeds);
+      });
   return row;
 }
 

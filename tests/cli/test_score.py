@@ -23,7 +23,11 @@ class Score(CommandTest):
 
     def test_our_own_plan_scores_as_plan_reported_it(self):
         self.write("a.txt", speech_lengths(1500))
-        for limits, making in [("--max-padded 100 --accumulate 2", ""), ("--max-total 100", "--sampler packing")]:
+        for limits, making in [
+            ("--max-padded 100 --accumulate 2", ""),
+            ("--max-total 100", "--sampler packing"),
+            ("--max-padded 100 --rank-memory 1,0.5,1,0.5 --rank-speed 1,0.6,1,0.6", ""),
+        ]:
             flags = f"plan a.txt {limits} {making} --world-size 4"
             self.write("0.jsonl", self.output(f"{flags} --json --output -"))
             self.output(f"{flags} --epoch 1 --output 1.jsonl")

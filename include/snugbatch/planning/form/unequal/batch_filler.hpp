@@ -142,7 +142,10 @@ class batch_filler {
              (tried > terms_->multiple && terms_->time_of(shape) > room.time);
     });
     batch.is_full = size < samples_.size() || kin_passed_ > 0;
-    if (batch.is_full && size > terms_->multiple) size -= size % terms_->multiple;
+    // Only the very last samples may miss the multiple.
+    if (size > terms_->multiple && size % terms_->multiple != 0 &&
+        (batch.is_full || pool_->first(0, room.first) < room.first))
+      size -= size % terms_->multiple;
     batch.places.resize(size);
     batch.time = terms_->time_of(shape_of(size));
     return batch;

@@ -49,6 +49,16 @@ class unequal_builder final : public batch_builder {
     return parts_.size() == 1 && !options().partition ? parts_.front().groups : nullptr;
   }
 
+  /// How many of the newest samples it takes for one to fit every rank. A stream may end at any time, and its last step
+  /// needs such a sample.
+  [[nodiscard]] std::size_t samples_since_a_light_one() const {
+    const double least = std::ranges::min(ranks_.memory);
+    const auto fits_all = [&](const sample_need& need) { return need.load <= least; };
+    return static_cast<std::size_t>(std::find_if(terms_.needs.rbegin(), terms_.needs.rend(), fits_all) -
+                                    terms_.needs.rbegin()) +
+           1;
+  }
+
   [[nodiscard]] bool varies() const override { return true; }
 
   [[nodiscard]] batch_count count(std::uint64_t seed, index_span left_out) const override {
@@ -194,7 +204,9 @@ class unequal_batcher final : public epoch_batcher {
       : ranks_{request.config.options.world_size},
         builder_{request},
         choice_{nullptr, builder_.groups()},
-        target_{builder_, request.config, *request.samples.table, request.seed, request.more_input_follows} {}
+        target_{builder_, request.config, *request.samples.table, request.seed, request.more_input_follows} {
+    if (request.more_input_follows) hold_back(builder_.samples_since_a_light_one(), request);
+  }
 
   [[nodiscard]] draft_size size() const override {
     return {target_.batches(), target_.full_batches(), target_.left_out()};
@@ -206,6 +218,17 @@ class unequal_batcher final : public epoch_batcher {
   [[nodiscard]] const builder_choice* only_builder() const override { return &choice_; }
 
  private:
+  /// Lets at least so many of the newest samples wait, if that is at most half of the buffer.
+  void hold_back(std::size_t wanted, const form_request& request) {
+    const std::int64_t update = request.config.batches_per_update();
+    const auto samples = static_cast<std::int64_t>(request.samples.table->size());
+    while (target_.left_out() < wanted && std::cmp_less(2 * wanted, samples) && target_.batches() > update) {
+      const std::int64_t updates = target_.batches() / update;
+      const auto lacking = static_cast<std::int64_t>(wanted - target_.left_out());
+      target_.change_to(std::max<std::int64_t>(updates - divide_up(lacking * updates, samples), 1) * update);
+    }
+  }
+
   std::int64_t ranks_;
   unequal_builder builder_;
   builder_choice choice_;
