@@ -245,9 +245,10 @@ nb::list split(const dense_array<const double, 2>& lengths, const dense_array<co
   const plan split =
       plan_without_gil(interruptible, [owned = std::move(table), settings, equal_counts, step_multiple]() mutable {
         const sampler_options& given = settings.options;
-        return split_batch(std::move(owned), settings.limits,
-                           {given.world_size, settings.groups, equal_counts, step_multiple, given.oversize,
-                            given.length_multiple, given.weight, given.weight_axis, given.min_count});
+        return split_batch(
+            std::move(owned), settings.limits,
+            {given.world_size, settings.groups, equal_counts, step_multiple, given.oversize, given.length_multiple,
+             given.weight, given.weight_axis, given.min_count, given.rank_memory, given.rank_speed});
       });
   nb::list steps;
   for (const step& batches : split) {

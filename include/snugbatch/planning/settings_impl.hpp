@@ -313,10 +313,13 @@ SNUGBATCH_INLINE std::vector<std::string> missed_repeat(double asked, double rat
 
 SNUGBATCH_INLINE settings checked_settings(sampler_kind kind, const limit_set& limits, sampler_options options,
                                            order_function order) {
-  check_ranges(options);
   const auto all_are = [](const std::vector<double>& factors, double value) {
     return std::ranges::count(factors, value) == std::ssize(factors);
   };
+  // A shard plans for one rank, but may be given the lists of all.
+  if (options.sharded && all_are(options.rank_memory, 1) && all_are(options.rank_speed, 1))
+    options.rank_memory = options.rank_speed = {};
+  check_ranges(options);
   if (all_are(options.rank_memory, 1)) options.rank_memory.clear();
   if (!options.rank_speed.empty() && all_are(options.rank_speed, options.rank_speed[0])) options.rank_speed.clear();
   settings config{kind, nullptr, std::move(options), std::move(order)};

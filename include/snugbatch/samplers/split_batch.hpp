@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include <snugbatch/constraints/limits.hpp>
 #include <snugbatch/core/collect.hpp>
@@ -30,6 +31,9 @@ struct split_options {
   weight_by weight = weight_by::length;
   std::int64_t weight_axis = 0;
   std::int64_t min_count = 1;
+  /// For unequal GPUs, as in `sampler_options`. Level steps then go before few ones. They refuse `equal_counts`.
+  std::vector<double> rank_memory{};
+  std::vector<double> rank_speed{};
 };
 
 namespace detail {

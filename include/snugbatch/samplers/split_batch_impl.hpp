@@ -14,15 +14,20 @@ namespace snugbatch::detail {
 
 SNUGBATCH_INLINE plan split_table(length_table lengths, const limit_set& limits, const split_options& options) {
   const auto input = std::make_shared<const length_table>(std::move(lengths));
-  const settings config = checked_settings(sampler_kind::bucketing, limits,
-                                           {.world_size = options.world_size,
-                                            .oversize = options.oversize,
-                                            .length_multiple = options.length_multiple,
-                                            .weight = options.weight,
-                                            .weight_axis = options.weight_axis,
-                                            // No option chooses a version, so it is the first that has the others.
-                                            .planner = options.min_count > 1 ? 3 : 2,
-                                            .min_count = options.min_count});
+  settings config = checked_settings(sampler_kind::bucketing, limits,
+                                     {.world_size = options.world_size,
+                                      .oversize = options.oversize,
+                                      .length_multiple = options.length_multiple,
+                                      .weight = options.weight,
+                                      .weight_axis = options.weight_axis,
+                                      .planner = 3,
+                                      .rank_memory = options.rank_memory,
+                                      .rank_speed = options.rank_speed,
+                                      .min_count = options.min_count});
+  // No option chooses a version, so it is the first that has the others.
+  if (options.min_count == 1 && !config.has_unequal_ranks()) config = with_planner(config, 2);
+  refusals_of("equal_counts")(options.equal_counts && config.has_unequal_ranks(),
+                              "with `rank_memory` or `rank_speed`, which choose how much each rank gets");
   refusals_of("min_count")(options.min_count > 1 && (options.groups || options.equal_counts),
                            "with `groups` or `equal_counts`, which say where samples go");
   check_count(options.step_multiple, "step_multiple", most_batches_per_update / options.world_size);

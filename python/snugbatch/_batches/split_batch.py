@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _KEYWORDS = {*_settings.LIMITS, "time_model", "oversize", "length_multiple", "weight", "weight_axis", "min_count"}
+_KEYWORDS |= {"rank_memory", "rank_speed"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ def split_batch(
         step_multiple: Makes the number of steps a multiple of this, as a pipeline may need.
         weights: What each sample counts for in the loss, in place of its length.
         **settings: The limits, and perhaps ``time_model``, ``oversize``, ``length_multiple``, ``weight``,
-            ``weight_axis`` and ``min_count``.
+            ``weight_axis``, ``min_count``, ``rank_memory`` and ``rank_speed``. With the last two, level steps go before
+            few ones.
     """
     checked = _settings.checked("split_batch", settings)
     for name in checked.keys() - _KEYWORDS:
