@@ -498,6 +498,11 @@ SNUGBATCH_INLINE settings stream_settings(const limit_set& limits, const sampler
   if (options.keep_apart) {
     throw_invalid_argument("`keep_apart` is for known lengths; list them and use another sampler, or leave it out");
   }
+  if (config.ramps() && !config.options.rank_memory.empty()) {
+    throw_invalid_argument(
+        "on a stream, `ramp` does not work with `rank_memory`, since the samples that it puts off may all be too long "
+        "for some rank; leave one out, or list the lengths");
+  }
   if (options.curriculum > 0) {
     throw_invalid_argument(
         "`curriculum` needs known lengths, since a stream cannot wait for its short samples; list them and use another "

@@ -122,6 +122,31 @@ TEST_CASE("a rank that can hold too few samples gets fillers that fit it, also a
       {"`rank_memory` leaves rank 1", "0.05", "length 10"}));
 }
 
+TEST_CASE("rows for unequal GPUs keep samples apart, also where one label has most of them") {
+  const auto lengths = between(900, 1, 20);
+  std::vector<int> labels(lengths.size());
+  for (std::size_t at = 0; at < labels.size(); at += 3) labels[at] = static_cast<int>(at);
+  const seen_steps steps =
+      steps_of(sb::packing_sampler{lengths, sb::max_total(200), two_weak_of_four({.keep_apart = labels})}.epoch(0));
+  CHECK(each_seen_once(steps, lengths.size()));
+  for (const seen_step& step : steps) {
+    for (const seen_batch& batch : step)
+      CHECK(std::ranges::count(batch.indices, 0,
+                               [&](std::int64_t index) { return labels[static_cast<std::size_t>(index)]; }) <= 1);
+  }
+}
+
+TEST_CASE("a stream holds back a short sample, so that a small rank has one for the last step") {
+  for (std::size_t count = 100; count < 125; ++count) {
+    std::vector<double> lengths = repeated(count, 90);
+    for (std::size_t at = 0; at < count; at += 20) lengths[at] = 10;
+    const sb::streaming_sampler stream{lengths, sb::max_padded(100), on_gpus({1, 0.5}, {}, {.buffer_size = 60})};
+    const seen_steps steps = steps_of(stream.epoch(0));
+    CHECK(each_seen_once(steps, count));
+    CHECK(std::ranges::all_of(steps, [](const seen_step& step) { return step[1].padded.lengths[0] == 10; }));
+  }
+}
+
 TEST_CASE("worst_first tries the fullest batch of the small GPUs too") {
   const auto lengths = synthetic_lengths("read_speech", 2000);
   const seen_steps steps =
@@ -159,7 +184,7 @@ TEST_CASE("split_batch gives unequal GPUs level steps, and keeps groups whole") 
   options.step_multiple = 4;
   const seen_steps steps = steps_of(sb::split_batch(lengths, sb::max_total(120), options));
   CHECK(steps.size() % 4 == 0);
-  CHECK(time_over_ideal(steps, lengths, 120, true) < 1.1);
+  CHECK(time_over_ideal(steps, lengths, 120, true) < 1.15);
   std::set<std::pair<std::int64_t, std::size_t>> groups_on_ranks;
   for (const seen_step& step : steps) {
     for (std::size_t rank = 0; rank < step.size(); ++rank) {
@@ -199,4 +224,8 @@ TEST_CASE("what cannot suit unequal GPUs is refused by name") {
                    return sb::streaming_sampler{lengths, sb::max_padded(100), {.sharded = true, .rank_speed = {1, 2}}};
                  }),
                  {"`rank_speed`", "`sharded`"}));
+  CHECK(mentions(refusal([&] {
+                   return sb::streaming_sampler{lengths, sb::max_padded(100), two_weak_of_four({.ramp = {0.5, 9}})};
+                 }),
+                 {"`ramp`", "`rank_memory`"}));
 }

@@ -139,7 +139,7 @@ class ramp_pass {
 
   /// A filler repeats a whole batch, and the one that it had may change. It gets another of its step, or of its update.
   void repeat_mate(std::size_t first_of_update, std::size_t place, index_vector& samples) const {
-    if (config_->has_unequal_ranks()) return;  // Its rank might not hold one.
+    if (!options().rank_memory.empty()) return;  // Its rank might not hold one.
     const auto ranks = static_cast<std::size_t>(options().world_size);
     for (const std::size_t first : {place / ranks * ranks, first_of_update}) {
       const std::size_t end = first == place / ranks * ranks ? first + ranks : batches_.size();

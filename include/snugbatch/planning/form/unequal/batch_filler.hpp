@@ -154,6 +154,7 @@ class batch_filler {
   /// Where a batch of few samples leaves its rank waiting, one more of a shorter length may use the time better.
   [[nodiscard]] std::optional<cut_batch> pad_shorter(const cut_batch& usual, batch_room room) {
     constexpr double worth_it = 1.04;
+    if (terms_->limits->most_time()) return std::nullopt;  // In mixed steps, shorter samples are other ranks'.
     if (!usual.is_full || room.time >= unbounded / 1e20 || product(usual.time, worth_it) >= room.time)
       return std::nullopt;
     const std::size_t size = usual.places.size() + terms_->multiple;
@@ -199,9 +200,15 @@ class batch_filler {
     return std::min(ratio(gap.time, room.time), gap.load / load_for(room));
   }
 
+  /// A row looks in many places, and each look may pass as many kin.
+  [[nodiscard]] std::size_t dearest_from(std::size_t first, std::size_t end, const sample_need& most) {
+    kin_passed_ = 0;
+    return next(first, end, most);
+  }
+
   [[nodiscard]] std::size_t any_from(std::size_t first, std::size_t end, const sample_need& most) {
-    const std::size_t place = next(first + random_.below(end - first), end, most);
-    return place < end ? place : next(first, end, most);
+    const std::size_t place = dearest_from(first + random_.below(end - first), end, most);
+    return place < end ? place : dearest_from(first, end, most);
   }
 
   /// The pool has the dearest samples first. A row takes one of those if they are hard to place, then random ones, and
@@ -214,13 +221,13 @@ class batch_filler {
     add(filled, is_hard ? room.first : any_from(room.first, room.end, filled.gap), room);
     for (bool has_room = true; has_room;) {
       const std::size_t place = any_from(room.first, room.end, {.load = room.memory});
-      const std::size_t dearest = next(room.first, room.end, {.load = room.memory});
+      const std::size_t dearest = pool_->first(room.first, room.end, {.load = room.memory});
       // Room for a sample of the usual size is kept for closing.
       has_room = place < room.end &&
                  pool_->need((dearest + room.end) / 2).is_within(less(filled.gap, pool_->need(place))) &&
                  add(filled, place, room);
     }
-    while (close(filled, room)) kin_passed_ = 0;
+    for (bool grows = true; grows;) grows = close(filled, room);
     filled.batch.is_full = pool_->first(room.first, room.end, {.load = room.memory}) < room.end;
     shuffle(std::span{filled.batch.places}, random_);
     return std::move(filled.batch);
@@ -230,14 +237,14 @@ class batch_filler {
   bool close(row& open, const batch_room& room) {
     constexpr int most_tries = 12;
     constexpr double closed = 2e-4;
-    const std::size_t dearest = next(room.first, room.end, open.gap);
+    const std::size_t dearest = dearest_from(room.first, room.end, open.gap);
     if (dearest == room.end) return false;
     std::pair best{dearest, room.end};
     double least = left_of(less(open.gap, pool_->need(dearest)), room);
     for (int tries = 0; tries < most_tries && least > closed; ++tries) {
       const std::size_t one = any_from(dearest, room.end, open.gap);
       const sample_need rest = less(open.gap, pool_->need(one));
-      const std::size_t other = next(dearest, room.end, rest);
+      const std::size_t other = dearest_from(dearest, room.end, rest);
       if (other == room.end || other == one || left_of(less(rest, pool_->need(other)), room) >= least) continue;
       least = left_of(less(rest, pool_->need(other)), room);
       best = {one, other};

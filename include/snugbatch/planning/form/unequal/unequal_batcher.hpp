@@ -76,7 +76,7 @@ class unequal_builder final : public batch_builder {
       for (std::uint32_t& place : grown) place = cutter.pool().sample(place);
       found.last_is_full |= !terms_.limits->fits_rank(shape_at(*terms_.table, grown), ranks_.memory[rank]);
     }
-    found.last_is_full = found.last_is_full && has_all_ranks;
+    found.last_is_full = found.last_is_full && has_all_ranks && found.last_size % options().size_multiple == 0;
     return found;
   }
 
