@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <stdexcept>
@@ -57,6 +58,20 @@ TEST_CASE("a batch keeps its state when its sampler is gone, and one from no epo
   CHECK(sampler().epoch(4)[3].state() == kept.state());
   CHECK_THROWS_WITH(static_cast<void>(sb::split_batch(loop::lengths(5), sb::max_padded(60))[0][0].state()),
                     doctest::Contains("not from a sampler's epoch"));
+}
+
+TEST_CASE("a small device never gets the batch of a large one, even if it is free first") {
+  const sb::bucketing_sampler sampler{
+      loop::lengths(400), sb::max_padded(160), {.world_size = 3, .rank_memory = {1, 0.25, 0.5}}};
+  const std::vector<double> budgets{160, 40, 80};
+  std::atomic<int> wrong = 0;
+  const auto train = [&](const sb::batch& batch, const sb::dispatch_context& where) {
+    const double cost = static_cast<double>(batch.size()) * batch.shape().longest();
+    wrong += batch.rank() != where.rank() || cost > budgets[static_cast<std::size_t>(where.rank())] ? 1 : 0;
+  };
+  CHECK(sb::dispatcher{3, {.loaders = 2}}.run_free(sampler.epoch(0), std::identity{}, train).steps == sampler.steps());
+  CHECK(sb::dispatcher{2, {.first_rank = 1}}.run(sampler.epoch(0), std::identity{}, train).steps == sampler.steps());
+  CHECK(wrong == 0);
 }
 
 TEST_CASE("warnings come unasked, and once for each sampler") {

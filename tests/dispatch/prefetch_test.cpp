@@ -79,6 +79,17 @@ TEST_CASE("prefetch joins with range-v3 and the standard's views on either side"
   CHECK(std::ranges::distance(std::vector<int>{} | sb::views::prefetch(twice) | std::views::filter(data_of)) == 0);
 }
 
+TEST_CASE("a rank's batches of several epochs may be named and const") {
+  const sb::bucketing_sampler sampler{loop::lengths(50), sb::max_padded(60)};
+  const auto batches = sampler.epochs(2) | sb::views::for_rank(0);
+  const auto epochs = batches | sb::views::prefetch(&sb::batch::epoch);
+  for (int again = 0; again < 2; ++again) {
+    std::int64_t sum = 0;
+    for (const auto& [batch, epoch] : epochs) sum += epoch;
+    CHECK(sum == sampler.steps());
+  }
+}
+
 TEST_CASE("an error reaches the loop at its own batch") {
   const auto fails_from_3 = [](int number) {
     return number < 3 ? number : throw std::runtime_error{"batch " + std::to_string(number)};

@@ -78,16 +78,20 @@ class for_rank_view : public std::ranges::view_interface<for_rank_view<Steps>> {
     }
   }
 
-  /// Over a sized, random-access range, `begin()` and `end()` also work on a const view.
+  /// `begin()` and `end()` also work on a const view, where they do on the steps.
   [[nodiscard]] auto begin() const
-    requires indexed<const Steps>
+    requires std::ranges::input_range<const Steps>
   {
     return iterator<const Steps>{steps_, rank_};
   }
   [[nodiscard]] auto end() const
-    requires indexed<const Steps>
+    requires std::ranges::input_range<const Steps>
   {
-    return begin() + size_;
+    if constexpr (indexed<const Steps>) {
+      return begin() + size_;
+    } else {
+      return std::default_sentinel;
+    }
   }
 
   /// The number of batches that the rank has.
