@@ -29,12 +29,6 @@ struct line {
   [[nodiscard]] double error(const frame& at) const { return slope * at.x + intercept - at.y; }
 };
 
-/// What a loader would copy to the GPU.
-struct loaded_batch {
-  std::vector<frame> frames{};
-  double share = 0;
-};
-
 std::vector<utterance> make_corpus(std::size_t size) {
   std::mt19937 random{1};
   std::normal_distribution<double> normal;
@@ -54,17 +48,12 @@ line train(sb::dispatcher& gpus, const std::vector<utterance>& corpus) {
   line model;
   std::vector<line> gradients(devices);
 
-  const auto load = [&](const sb::batch& batch) {
-    loaded_batch loaded{.share = batch.share()};
-    for (const auto index : batch)
-      loaded.frames.insert(loaded.frames.end(), corpus[index].begin(), corpus[index].end());
-    return loaded;
-  };
-  const auto take_gradient = [&](const loaded_batch& batch, const sb::dispatch_context& where) {
+  const auto load = [&](const sb::batch& batch) { return sb::pack(batch, corpus); };
+  const auto take_gradient = [&](const sb::collated<frame>& frames, const sb::dispatch_context& where) {
     // A batch's mean counts by its share of the step, so every frame weighs the same whichever device it is on.
-    const double weight = batch.share / static_cast<double>(batch.frames.size());
+    const double weight = where.batch().share() / where.batch().weight();
     line& gradient = gradients[static_cast<std::size_t>(where.device())] = {};
-    for (const frame& each : batch.frames) {
+    for (const frame& each : frames.values) {
       gradient.slope += weight * model.error(each) * each.x;
       gradient.intercept += weight * model.error(each);
     }

@@ -15,10 +15,20 @@ if(CMAKE_DISABLE_FIND_PACKAGE_Torch OR NOT (SNUGBATCH_TORCH_INCLUDE AND SNUGBATC
   return()
 endif()
 
+add_library(snugbatch_libtorch INTERFACE)
+target_include_directories(snugbatch_libtorch SYSTEM INTERFACE ${SNUGBATCH_TORCH_INCLUDE}
+                                                               ${SNUGBATCH_TORCH_INCLUDE}/torch/csrc/api/include)
+target_link_libraries(snugbatch_libtorch INTERFACE ${SNUGBATCH_TORCH_CPU} ${SNUGBATCH_TORCH_C10})
+
+if(SNUGBATCH_BUILD_BENCH)
+  snugbatch_add_program(bench_padding ${PROJECT_SOURCE_DIR}/bench/libtorch/padding.cpp)
+  target_link_libraries(bench_padding PRIVATE snugbatch_libtorch)
+  set_target_properties(bench_padding PROPERTIES EXCLUDE_FROM_ALL $<CONFIG:Test>
+                                                 RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+endif()
+
 snugbatch_add_program(example_libtorch data_loader.cpp)
-target_include_directories(example_libtorch SYSTEM PRIVATE ${SNUGBATCH_TORCH_INCLUDE}
-                                                           ${SNUGBATCH_TORCH_INCLUDE}/torch/csrc/api/include)
-target_link_libraries(example_libtorch PRIVATE ${SNUGBATCH_TORCH_CPU} ${SNUGBATCH_TORCH_C10})
+target_link_libraries(example_libtorch PRIVATE snugbatch_libtorch)
 # The arithmetic is in the library, so optimising this file would only make a slow build slower.
 target_compile_options(example_libtorch PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
 add_test(NAME example_libtorch COMMAND example_libtorch)

@@ -3,14 +3,18 @@
 
 #include <torch/data/dataloader.h>
 #include <torch/data/datasets/base.h>
+#include <torch/serialize.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <sstream>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <snugbatch/adapters/libtorch.hpp>
+#include <snugbatch/checkpoint/state_file.hpp>
 #include <snugbatch/numerics/sums.hpp>
 
 namespace adapter_test {
@@ -26,6 +30,58 @@ struct index_dataset : torch::data::datasets::BatchDataset<index_dataset, indice
   indices get_batch(c10::ArrayRef<std::size_t> request) override { return request.vec(); }
   [[nodiscard]] torch::optional<std::size_t> size() const override { return samples; }
 };
+
+/// Sample i holds frames of two values, both i.
+struct frame_dataset
+    : torch::data::datasets::BatchDataset<frame_dataset, std::pair<sb::batch, sb::libtorch_tensors>, sb::batch> {
+  static std::vector<std::array<float, 2>> frames(std::size_t index) {
+    return {1 + index * 7 % 40, std::array{static_cast<float>(index), static_cast<float>(index)}};
+  }
+  BatchType get_batch(sb::batch batch) override {
+    return {batch, sb::as_tensors(batch.packed() ? sb::pack(batch, frames) : sb::pad(batch, frames, {.fill = -1}))};
+  }
+  [[nodiscard]] torch::optional<std::size_t> size() const override { return samples; }
+};
+
+inline std::vector<torch::Tensor> tensors_of(const sb::batch& batch) {
+  std::vector<torch::Tensor> all;
+  for (const std::uint32_t index : batch)
+    all.push_back(torch::full({1 + index * 7 % 40, 2}, static_cast<float>(index)));
+  return all;
+}
+
+/// Whether the workers' tensors are those of libtorch's own padding, grown to the planned shape.
+inline bool workers_pad_as_planned(const sb::sampler& planned) {
+  const auto loader =
+      torch::data::make_data_loader(frame_dataset{}, sb::libtorch_sampler{planned, 1}, DataLoaderOptions{}.workers(2));
+  std::int64_t steps = 0;
+  for (const auto& [batch, tensors] : *loader) {
+    const sb::padded_shape shape = batch.pad_shape();
+    const torch::Tensor tight = torch::pad_sequence(tensors_of(batch), true, -1);
+    const torch::Tensor expected = torch::constant_pad_nd(
+        tight, {0, 0, 0, static_cast<std::int64_t>(shape.lengths[0]) - tight.size(1), 0, shape.size - tight.size(0)},
+        -1);
+    if (!tensors.values.equal(expected) || !tensors.mask.equal(expected.select(2, 0) >= 0) ||
+        !tensors.lengths.equal(tensors.mask.sum(1)) || tensors.positions.defined() ||
+        batch.state() != planned.epoch(0).state(++steps)) {
+      return false;
+    }
+  }
+  return steps == planned.steps();
+}
+
+inline bool workers_pack(const sb::sampler& planned) {
+  const auto loader =
+      torch::data::make_data_loader(frame_dataset{}, sb::libtorch_sampler{planned}, DataLoaderOptions{}.workers(2));
+  std::size_t seen = 0;
+  for (const auto& [batch, tensors] : *loader) {
+    const bool right = tensors.values.equal(torch::cat(tensors_of(batch)).unsqueeze(0)) &&
+                       tensors.offsets.equal(torch::tensor(batch.offsets(), torch::kInt32)) &&
+                       tensors.positions.eq(0).sum().item<std::int64_t>() == std::ssize(batch);
+    seen += right ? batch.size() : 0;
+  }
+  return seen == samples;
+}
 
 inline sb::sampler planner(std::int64_t world_size = 2, sb::tail_policy tail = sb::tail_policy::split) {
   std::vector<double> lengths;
@@ -90,6 +146,11 @@ inline int run() {
     check(pass_over(loader) == planned(two_ranks.epoch(4), 1), "a pass without set_epoch takes the next epoch");
   }
 
+  check(workers_pad_as_planned(sb::bucketing_sampler{
+            two_ranks.lengths(), sb::max_padded(150), {.world_size = 2, .length_multiple = 8, .max_shapes = 2}}),
+        "workers are given the planned shape, and each batch's state");
+  check(workers_pack(sb::packing_sampler{two_ranks.lengths(), sb::max_total(128)}), "workers pack rows");
+
   const batches whole = planned(two_ranks.epoch(0), 0);
   check(std::ranges::min(whole, {}, &indices::size).size() == 1 &&
             loaded(sb::libtorch_sampler{two_ranks}, DataLoaderOptions{}.drop_last(true)) == whole,
@@ -121,6 +182,17 @@ inline int run() {
   restored.load(input);
   check(loaded(restored) == batches(whole.begin() + 1, whole.end()), "an archive restores the position");
 
+  const std::string path = "libtorch-test.state";
+  const std::vector<torch::Tensor> weights{torch::arange(5000), torch::ones(3)};
+  std::vector<torch::Tensor> read;
+  sb::save_state(path, saved.state(1), [&](std::ostream& out) { torch::save(weights, out); });
+  check(sb::load_state(path, [&](std::istream& in) { torch::load(read, in); }) == saved.state(1) &&
+            read.at(0).equal(weights[0]) && std::remove(path.c_str()) == 0,
+        "a state's file holds what torch::save writes");
+  const auto halves = sb::pad<c10::Half>(two_ranks.epoch(0)[0][0], frame_dataset::frames, {.fill = -1});
+  check(sb::as_tensors(halves).values.equal(
+            torch::pad_sequence(tensors_of(two_ranks.epoch(0)[0][0]), true, -1).to(torch::kHalf)),
+        "frames can be padded to 16-bit floats");
   check(sb::sum_of(std::vector<c10::Half>(5000, 1.0F), sb::accumulation::safe) == 5000 &&
             sb::sum_of(std::vector<c10::BFloat16>(5000, 1.0F), sb::accumulation::plain) == 256,
         "libtorch's 16-bit floats can be summed");

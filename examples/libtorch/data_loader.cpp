@@ -20,25 +20,18 @@ namespace {
 
 constexpr std::int64_t padding = -100;  // The target that cross_entropy_loss ignores.
 
-/// Pads a batch of sentences: each word is a target, and the word before it the input.
-class sentence_dataset : public torch::data::datasets::BatchDataset<sentence_dataset, torch::data::Example<>> {
+struct padded_words {
+  sb::batch batch;
+  torch::Tensor words;
+};
+
+/// Its workers are given each planned batch, and not only its indices.
+class sentence_dataset : public torch::data::datasets::BatchDataset<sentence_dataset, padded_words, sb::batch> {
  public:
   explicit sentence_dataset(const std::vector<text::sentence>& sentences) : sentences_{&sentences} {}
 
-  torch::data::Example<> get_batch(c10::ArrayRef<std::size_t> indices) override {
-    std::size_t longest = 0;
-    for (const std::size_t index : indices) longest = std::max(longest, (*sentences_)[index].size());
-    std::vector<std::int64_t> inputs;
-    std::vector<std::int64_t> targets;
-    for (const std::size_t index : indices) {
-      const text::sentence& words = (*sentences_)[index];
-      for (std::size_t at = 0; at < longest; ++at) {
-        inputs.push_back(at < words.size() ? static_cast<std::int64_t>(text::word_before(words, at)) : 0);
-        targets.push_back(at < words.size() ? static_cast<std::int64_t>(words[at]) : padding);
-      }
-    }
-    const std::int64_t rows = std::ssize(indices);
-    return {torch::tensor(inputs).view({rows, -1}), torch::tensor(targets).view({rows, -1})};
+  padded_words get_batch(sb::batch batch) override {
+    return {batch, sb::as_tensors(sb::pad<std::int64_t>(batch, *sentences_, {.fill = padding})).values};
   }
 
   [[nodiscard]] torch::optional<std::size_t> size() const override { return sentences_->size(); }
@@ -52,9 +45,12 @@ bool train(const text::corpus& data) {
   const auto words = static_cast<std::int64_t>(data.vocabulary);
   torch::Tensor embedding = torch::randn({words, 32}).requires_grad_();
   torch::Tensor output = torch::zeros({words, 32}).requires_grad_();
-  const auto mean_loss = [&](const torch::data::Example<>& batch) {
-    const torch::Tensor logits = torch::linear(torch::embedding(embedding, batch.data).tanh(), output);
-    return torch::cross_entropy_loss(logits.flatten(0, 1), batch.target.flatten());
+  // Each word is a target, and the word before it the input.
+  const auto mean_loss = [&](const torch::Tensor& targets) {
+    const torch::Tensor inputs =
+        torch::constant_pad_nd(targets, {1, -1}, std::int64_t{text::sentence_start}).clamp_min(0);
+    const torch::Tensor logits = torch::linear(torch::embedding(embedding, inputs).tanh(), output);
+    return torch::cross_entropy_loss(logits.flatten(0, 1), targets.flatten());
   };
 
   // Each loader takes a copy of its sampler, and these stay outside as handles.
@@ -67,10 +63,8 @@ bool train(const text::corpus& data) {
   const auto validate = [&] {
     const torch::NoGradGuard no_gradients;
     sb::running_mean<float> loss;
-    std::size_t index = 0;
     validation.set_epoch(0);
-    for (const auto& batch : *validation_loader)
-      loss.add(mean_loss(batch).item<float>(), validation.at(index++).weight());
+    for (const auto& [batch, targets] : *validation_loader) loss.add(mean_loss(targets).item<float>(), batch.weight());
     return loss.mean();
   };
 
@@ -79,8 +73,8 @@ bool train(const text::corpus& data) {
   std::printf("epoch 0: held-out loss %.3f\n", first);
   for (int epoch = 0; epoch < 3; ++epoch) {
     training.set_epoch(epoch);
-    for (const auto& batch : *training_loader) {
-      mean_loss(batch).backward();
+    for (const auto& [batch, targets] : *training_loader) {
+      (mean_loss(targets) * batch.loss_scale()).backward();
       const torch::NoGradGuard no_gradients;
       for (torch::Tensor* weights : {&embedding, &output}) {
         weights->sub_(weights->grad());

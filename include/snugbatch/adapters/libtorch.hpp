@@ -5,14 +5,17 @@
 #include <torch/data/samplers/base.h>
 #include <torch/serialize/input-archive.h>
 #include <torch/serialize/output-archive.h>
+#include <torch/types.h>
 #include <torch/version.h>
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <utility>
 #include <vector>
 
+#include <snugbatch/collating/collate.hpp>
 #include <snugbatch/core/errors.hpp>
 #include <snugbatch/dispatch/for_rank.hpp>
 #include <snugbatch/samplers/sampler.hpp>
@@ -22,22 +25,68 @@ static_assert(TORCH_VERSION_MAJOR > 1 || TORCH_VERSION_MINOR >= 13, "snugbatch n
 namespace snugbatch {
 namespace detail {
 
+/// What a worker is given. It converts to whichever of the two the data set's `get_batch` takes.
+class libtorch_request : public std::vector<std::size_t> {
+ public:
+  libtorch_request() = default;
+  explicit libtorch_request(const batch& planned) : vector(planned.begin(), planned.end()), planned_{planned} {}
+
+  operator batch() const { return planned_; }  // NOLINT(google-explicit-constructor): libtorch does not ask by name.
+
+ private:
+  batch planned_;
+};
+
 template <template <class> class Optional, class Indices>
 Optional<std::size_t> holding_a_size(Optional<Indices> indices);
 
 // Older versions of libtorch have an optional of their own, and newer ones use the standard's.
-using torch_optional_indices = decltype(std::declval<torch::data::samplers::Sampler<>&>().next(1));
-using torch_optional_size = decltype(holding_a_size(torch_optional_indices{}));
+using torch_sampler = torch::data::samplers::Sampler<libtorch_request>;
+using torch_optional_request = decltype(std::declval<torch_sampler&>().next(1));
+using torch_optional_size = decltype(holding_a_size(torch_optional_request{}));
+
+template <class Value>
+[[nodiscard]] torch::Tensor tensor_over(std::span<Value> values, c10::IntArrayRef sizes,
+                                        const std::shared_ptr<void>& memory) {
+  return torch::from_blob(values.data(), sizes, [memory](void* /*values*/) {}, torch::dtype<Value>());
+}
 
 }  // namespace detail
+
+/// The arrays of a `collated` batch as tensors.
+struct libtorch_tensors {
+  torch::Tensor values;     ///< Rows x length, and x features if the samples are frames.
+  torch::Tensor mask;       ///< Rows x length, of `bool`.
+  torch::Tensor lengths;    ///< Of `int64`.
+  torch::Tensor offsets;    ///< Of `int32`.
+  torch::Tensor positions;  ///< 1 x length if the samples are packed, and else undefined.
+};
+
+/// Wraps what `pad` or `pack` gave, without a copy. Each tensor keeps the memory alive. If it is pinned, keep the
+/// tensor until a `non_blocking` copy of it has finished.
+template <class Value>
+[[nodiscard]] libtorch_tensors as_tensors(const collated<Value>& laid) {
+  const std::int64_t sizes[]{laid.rows, laid.length, laid.features};
+  const c10::IntArrayRef places{sizes, 2};
+  const bool is_packed = laid.positions.size() == laid.mask.size();
+  return {detail::tensor_over(laid.values, {sizes, laid.has_frames ? 3U : 2U}, laid.memory),
+          detail::tensor_over(laid.mask, places, laid.memory),
+          detail::tensor_over(laid.lengths, std::ssize(laid.lengths), laid.memory),
+          detail::tensor_over(laid.offsets, std::ssize(laid.offsets), laid.memory),
+          is_packed ? detail::tensor_over(laid.positions, places, laid.memory) : torch::Tensor{}};
+}
 
 /// Feeds one rank's batches to `torch::data::make_data_loader`. Leave the loader's `batch_size` at 1, and to drop a
 /// remainder use `tail_policy::drop`. It needs libtorch 1.13 or later. Build 1.13 with g++, as clang refuses that
 /// version's own headers in C++20.
 ///
+/// A data set's `get_batch` may take indices as usual. Or derive it from `BatchDataset<Self, Result,
+/// snugbatch::batch>`, and each worker gets the `batch` itself, with its planned shape, loss scale and state, to give
+/// to `pad` or `pack`.
+///
 /// The loader hides its sampler and resets it with no epoch. So copies of this class share one position: give the
 /// loader a copy, and keep another to steer it. Use both from the thread that iterates the loader.
-class libtorch_sampler : public torch::data::samplers::Sampler<> {
+class libtorch_sampler : public detail::torch_sampler {
  public:
   /// Starts at epoch 0 of `planner`. Throws `std::invalid_argument` unless `rank` is below its world size.
   explicit libtorch_sampler(sampler planner, std::int64_t rank = 0) {
@@ -97,7 +146,7 @@ class libtorch_sampler : public torch::data::samplers::Sampler<> {
 
   /// The loader calls this for each batch's indices. Any `batch_size` but 1 is refused: with `drop_last`, which a
   /// sampler cannot see, the loader would end the whole epoch at the first smaller batch.
-  detail::torch_optional_indices next(std::size_t batch_size) override {
+  detail::torch_optional_request next(std::size_t batch_size) override {
     if (batch_size != 1) {
       detail::throw_invalid_argument("libtorch_sampler: leave the loader's batch_size at 1, got ", batch_size,
                                      "; limit batches with `max_count`, and drop the remainder with `tail`");
@@ -107,8 +156,7 @@ class libtorch_sampler : public torch::data::samplers::Sampler<> {
       position_->just_resumed = false;
       return {};
     }
-    const batch indices = at(position_->handed_out++);
-    return std::vector<std::size_t>(indices.begin(), indices.end());
+    return detail::libtorch_request{at(position_->handed_out++)};
   }
 
   /// Writes the position once `consumed` batches have been trained on, counted as for `state`.
