@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <snugbatch/core/linkage.hpp>
+#include <snugbatch/core/warning_handler.hpp>
 #include <snugbatch/tuning/cover.hpp>
 #include <snugbatch/tuning/fit.hpp>
 #include <snugbatch/tuning/regression.hpp>
@@ -121,6 +122,7 @@ SNUGBATCH_INLINE tuned_limits memory_fit::limits(const length_profile& lengths, 
   found.warnings = warnings();
   add_reach_warnings(found, lengths, memory);
   detail::warn_if_oversize(found, lengths.longest());
+  detail::warning_teller{}.tell(found.warnings);
   return found;
 }
 

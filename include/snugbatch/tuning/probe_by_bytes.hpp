@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include <snugbatch/core/warning_handler.hpp>
 #include <snugbatch/tuning/fit.hpp>
 #include <snugbatch/tuning/regression.hpp>
 #include <snugbatch/tuning/trial_runner.hpp>
@@ -88,6 +89,7 @@ inline void measure_near(trial_runner& trials, double length, double fill, doubl
   if (fit.upper_bound(1, trials.shortest()) >= memory * (1 - headroom)) {
     return std::nullopt;
   }
+  const hushed_warnings hushed;
   tuned_limits limits = fit.limits(covered, memory, headroom);
   limits.warnings.clear();  // They advise on taking measurements, which here was not the caller's job.
   return limits;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <snugbatch/core/linkage.hpp>
+#include <snugbatch/core/warning_handler.hpp>
 #include <snugbatch/tuning/probe.hpp>
 #include <snugbatch/tuning/probe_by_bytes.hpp>
 #include <snugbatch/tuning/probe_by_search.hpp>
@@ -131,6 +132,7 @@ SNUGBATCH_INLINE probe_result run_probe(trial_function run, const length_profile
     warn_if_oversize(*limits, lengths.longest());
   }
   limits->time_model = time_model_of(trials.log());
+  warning_teller{}.tell(limits->warnings);
   return {std::move(*limits), trials.log()};
 }
 
