@@ -151,6 +151,17 @@ inline int run() {
         "workers are given the planned shape, and each batch's state");
   check(workers_pack(sb::packing_sampler{two_ranks.lengths(), sb::max_total(128)}), "workers pack rows");
 
+  const auto ramped = [&](std::int64_t ranks) {
+    return sb::bucketing_sampler{two_ranks.lengths(), sb::max_padded(400), {.world_size = ranks, .ramp = {0.25, 40}}};
+  };
+  const sb::checkpoint early = ramped(4).epoch(0).state(4);
+  sb::libtorch_sampler alone{ramped(1)};
+  alone.resume(early);
+  alone.set_epoch(1);
+  const batches counted_on = planned(ramped(1).after(ramped(1).resume(early)).epoch(1), 0);
+  check(loaded(alone) == counted_on && counted_on != planned(ramped(1).epoch(1), 0),
+        "a ramp goes on from the updates that were really taken");
+
   const batches whole = planned(two_ranks.epoch(0), 0);
   check(std::ranges::min(whole, {}, &indices::size).size() == 1 &&
             loaded(sb::libtorch_sampler{two_ranks}, DataLoaderOptions{}.drop_last(true)) == whole,

@@ -116,6 +116,7 @@ class libtorch_sampler : public detail::torch_sampler {
   /// Makes the next pass deliver the rest of the saved epoch.
   void resume(const checkpoint& saved) {
     position_->start(position_->planner.resume(saved));
+    position_->planner = position_->planner.after(position_->steps);
     position_->just_resumed = true;
   }
 
