@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import pytest
 import torch
+from processes import launch
 
 import snugbatch
 
@@ -104,3 +105,16 @@ def test_the_weights_are_those_of_one_process_with_each_update_as_one_batch(visi
     saved = torch.load(visit.folder / "checkpoint.pt")
     assert saved["updates"] == len(updates)
     torch.testing.assert_close(saved["model"], model.state_dict(), rtol=0, atol=1e-4)
+
+
+def test_the_script_of_release_0_2_still_trains_each_sample_once(visit: Visit, tmp_path: Path) -> None:
+    page = (Path(__file__).parent / "frameworks" / "manual_0_2" / "tutorial.txt").read_text(encoding="utf-8")
+    (tmp_path / "train.jsonl").symlink_to(visit.folder / "train.jsonl")
+
+    def work() -> None:
+        os.chdir(tmp_path)
+        sys.path.insert(0, str(visit.folder))
+        exec(BLOCK.findall(page)[0][2], {})
+
+    launch(2, work)
+    assert (torch.load(tmp_path / "checkpoint.pt")["seen"] == 1).all()
