@@ -106,7 +106,7 @@ TEST_CASE("an error reaches the loop at its own batch") {
   }
   SUBCASE("even if the loop steps over that batch, but not if it stops before") {
     const auto view = up_to(50) | sb::views::prefetch(fails_from_3);
-    CHECK_THROWS_WITH(std::ranges::next(view.begin(), 4), "batch 3");
+    CHECK_THROWS_WITH(static_cast<void>(std::ranges::next(view.begin(), 4)), "batch 3");
     CHECK(first_error(view | ranges::views::take(3), seen) == "none");
   }
 }
