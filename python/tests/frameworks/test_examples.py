@@ -1,6 +1,5 @@
 """The programs in examples/python, with tiny models. The slow variants download the pretrained ones."""
 
-import builtins
 import csv
 import json
 import math
@@ -12,6 +11,8 @@ import string
 import sys
 from pathlib import Path
 
+import datasets
+import huggingface_hub
 import numpy as np
 import processes
 import pytest
@@ -57,20 +58,23 @@ def tiny_wav2vec2(folder):
 
 def downloaded(name):
     """The ranks work offline."""
-    from huggingface_hub import snapshot_download
 
-    return snapshot_download(name, allow_patterns=["*.json", "vocab.txt", "model.safetensors"])
+    def download():
+        huggingface_hub.constants.HF_HUB_OFFLINE = False
+        return huggingface_hub.snapshot_download(name, allow_patterns=["*.json", "vocab.txt", "model.safetensors"])
+
+    return alone(download)
 
 
-def run(example, *arguments):
+def run(example, *arguments, **names):
     sys.argv = [example, *map(str, arguments)]
-    runpy.run_path(str(EXAMPLES / example), run_name="__main__")
+    runpy.run_path(str(EXAMPLES / example), names, run_name="__main__")
 
 
 def logged(log, example, arguments, killed_at=None):
     """Each rank's lines go to a file of its own, and the last rank is killed after one of its steps."""
 
-    def write(line, **_):
+    def write(line):
         with open(f"{log}.{os.environ.get('RANK', 0)}", "a") as file:
             file.write(f"{line}\n")
         if line.startswith(f"epoch 0, step {killed_at}:") and os.environ["RANK"] == "1":
@@ -79,8 +83,7 @@ def logged(log, example, arguments, killed_at=None):
     def work():
         for name, value in {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1"}.items():
             os.environ.setdefault(name, value)
-        builtins.print = write
-        run(example, *arguments)
+        run(example, *arguments, print=write)
 
     return work
 
@@ -124,8 +127,6 @@ def test_ctc_is_killed_and_resumed_on_other_ranks(tmp_path, name):
 
 @pytest.mark.parametrize("name", [None, slow("distilbert/distilbert-base-uncased")])
 def test_the_classifier_is_killed_and_resumed_on_other_ranks(tmp_path, name, monkeypatch):
-    import datasets
-
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "datasets")
     texts = [*some_texts(90, 200), "a " * 600, ""]
     with open(tmp_path / "texts.csv", "w", newline="") as file:

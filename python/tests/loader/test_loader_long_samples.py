@@ -184,3 +184,25 @@ def test_what_cannot_be_cut_is_refused():
     list(islice(mixed, 3))
     with pytest.raises(CheckpointError, match="a drawn epoch"):
         mixed.rewind(max_padded=10)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", range(8))
+def test_any_options_and_any_resumes_under_falling_limits_keep_every_token(seed):
+    rng = np.random.default_rng(seed)
+    packs, state, seen = rng.random() < 0.5, None, []
+    choices = {"accumulate": 2, "length_multiple": 4, "ramp": (0.5, 10), "curriculum": None if packs else 1}
+    choices |= {"max_count": 5, "max_length": 20, "overhead": 1, "partition": [at % 3 for at in range(len(IDS))]}
+    options = {name: value for name, value in choices.items() if rng.random() < 0.3}
+    for limit, updates in zip(sorted(rng.integers(8, 48, 3), reverse=True), (2, 3, None), strict=True):
+        limits = {**PACKED, "max_total": limit} if packs else {"max_padded": limit}
+        ranks = int(rng.integers(1, 4))
+        for rank in range(ranks):
+            loader = split(**limits, **options, rank=rank, world_size=ranks, seed=seed)
+            if state is not None:
+                loader.load_state_dict(state)
+            batches = list(islice(loader.epochs(1), updates and updates * options.get("accumulate", 1)))
+            assert all(batch.data["input_ids"].numel() <= limit for batch in batches)
+            seen += batches
+        state = stored(loader.state_dict())
+    assert tokens_in(seen) == EVERY_TOKEN
