@@ -7,6 +7,7 @@ import datasets
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import soundfile
 import tokenizers
@@ -117,6 +118,23 @@ def test_hugging_face_audio_is_measured_without_decoding(tmp_path):
         measure_lengths(audio_dataset([rows[0], {"bytes": b"nothing", "path": "bad.wav"}]), "audio")
     with pytest.raises(ReadError, match="'audio' of sample 1 is missing"):
         measure_lengths(audio_dataset([rows[0], None]), "audio")
+
+
+def test_parquet_shards_are_read_across_their_groups_and_never_stale(tmp_path, monkeypatch):
+    def write(seconds):
+        rows = [{"audio": {"bytes": clip_bytes(each), "path": None}, "ids": [1] * each} for each in seconds]
+        for shard, part in enumerate((rows[:5], rows[:0], rows[5:])):
+            table = pa.Table.from_pylist(part, pa.Table.from_pylist(rows).schema)
+            table = table.cast(table.schema.set(0, audio_dataset([]).data.schema.field(0)))
+            pq.write_table(table, path := tmp_path / f"train-{shard}.parquet", row_group_size=2)
+            os.utime(path, (0, 0))
+
+    for seconds in ([1, 2, 3, 4, 5, 6, 7], [7, 6, 5, 4, 3, 2, 1]):
+        write(seconds)
+        assert measured(tmp_path) == measured(tmp_path, "ids") == seconds
+        assert measured(tmp_path, lambda row: len(row["ids"])) == seconds
+    monkeypatch.delattr(soundfile, "SoundFile")
+    assert measured(tmp_path) == seconds
 
 
 class Rows(torch.utils.data.Dataset):

@@ -136,6 +136,8 @@ class Column:
             keys = [identity_of(take(*stretch)) for stretch in stretches_of(count)]
             identity = identity_of(self.kind, self.tokenizer, self.options, [each.key for each in keys])
             identity = identity if all(each.is_complete for each in keys) else UNKNOWN
+        elif self._is_stored_audio and (embedded := self.samples.embedded_audio(self.field)):
+            identity = identity_of(soundfile_library().__libsndfile_version__, self.field, embedded)
         elif self.kind in ("audio", "array file") and is_plain:
             identity = self._identity_of_files(take)
         measure = self._measurer()

@@ -12,6 +12,7 @@ from snugbatch._manifest import ReadError
 from snugbatch._manifest.sources import holds_parquet
 from snugbatch._measuring import optional_library, text_files
 from snugbatch._measuring.audio_files import listing_of, located, names_audio
+from snugbatch._measuring.parquet import ParquetSamples
 
 
 class Opened(NamedTuple):
@@ -59,11 +60,11 @@ def open_paths(paths: Sequence[str], has_field: bool, has_tokenizer: bool) -> Op
 
 
 def _rows_of(files: list[str]) -> Any:
-    if holds_parquet(files) or files[0].endswith(".arrow"):
+    if holds_parquet(files):
+        return ParquetSamples(files)
+    if files[0].endswith(".arrow"):
         datasets = optional_library("datasets", "datasets")
-        if files[0].endswith(".arrow"):
-            return datasets.concatenate_datasets([datasets.Dataset.from_file(file) for file in files])
-        return datasets.Dataset.from_parquet(files)  # It goes to the disk, so that audio of any size can be measured.
+        return datasets.concatenate_datasets([datasets.Dataset.from_file(file) for file in files])
     rows = []
     for file in files:
         rows += _with_audio_located(text_files.rows_of(file), file)

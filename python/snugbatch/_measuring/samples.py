@@ -53,6 +53,10 @@ class Samples:
         """What stands for the samples in an identity."""
         return self.data
 
+    def embedded_audio(self, field: Any) -> Any:
+        """What stands for a column in an identity, if it is known without a look at it to name no other file."""
+        return None
+
     def check_field(self, field: str) -> None:
         names = [str(name) for name in self.names()]
         if names and field not in names and field.partition(".")[0] not in names:
@@ -62,7 +66,22 @@ class Samples:
             raise ValueError(f"the data has no column {field!r}; {advice}")
 
 
-class ArrowSamples(Samples):
+class ColumnSamples(Samples):
+    """A table, of which one column can be read without the others."""
+
+    def _column(self, name: str, start: int, stop: int) -> list[Any]:
+        raise NotImplementedError
+
+    def values(self, field: str | None, start: int, stop: int) -> list[Any]:
+        assert field is not None
+        column = field if field in self.names() else field.partition(".")[0]
+        if column not in self.names():
+            return [None] * (stop - start)
+        values = self._column(column, start, stop)
+        return values if column == field else [_value_at(value, field[len(column) + 1 :]) for value in values]
+
+
+class ArrowSamples(ColumnSamples):
     """A Hugging Face data set without a transform. Its audio is never decoded, unless a function is given its rows."""
 
     def __init__(self, data: Any) -> None:
@@ -83,13 +102,8 @@ class ArrowSamples(Samples):
     def names(self) -> list[Any]:
         return list(self.data.column_names)
 
-    def values(self, field: str | None, start: int, stop: int) -> list[Any]:
-        assert field is not None
-        column = field if field in self.names() else field.partition(".")[0]
-        if column not in self.names():
-            return [None] * (stop - start)
-        values = self._view(column, None)[start:stop][column]
-        return list(values) if column == field else [_value_at(value, field[len(column) + 1 :]) for value in values]
+    def _column(self, name: str, start: int, stop: int) -> list[Any]:
+        return list(self._view(name, None)[start:stop][name])
 
     def stored(self, field: str | None) -> Any:
         return self.data.data.schema.field(field).type if field in self.names() else None
@@ -141,6 +155,8 @@ def _value_at(row: Any, field: str) -> Any:
 
 def samples_of(data: Any, field: Any) -> tuple[Samples, Any]:
     """Also the field, which a column of a Hugging Face data set knows itself."""
+    if isinstance(data, Samples):
+        return data, field
     if is_a(data, "Column") and hasattr(data, "column_name"):
         if field is not None or not is_a(data.source, "DatasetInfoMixin"):
             return Samples(list(data)), field
