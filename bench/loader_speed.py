@@ -1,7 +1,7 @@
-"""Times a `Loader` and a bare DataLoader that is handed the same batches as a list, with the same collator.
+"""Times a `Loader` and a bare DataLoader on the same batches, with the same collator.
 
-The loop does nothing with a batch but read its loss scale, so any cost of the Loader shows in full. Its time includes
-planning each epoch. The two take turns, and the figure is the median of the rounds' ratios, in the CPU time of the
+The DataLoader has a `BatchSampler`, so both plan each epoch. The loop does nothing with a batch, so any cost of the
+Loader shows in full. They take turns, and the figure is the median of the rounds' ratios, in the CPU time of the
 process and its workers.
 """
 
@@ -9,7 +9,7 @@ import argparse
 import resource
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -34,13 +34,13 @@ def read_and_pad(paths: list[Path]) -> torch.Tensor:
     )
 
 
-def cpu_seconds(batches: Iterable[Any], use: Callable[[Any], object]) -> float:
+def cpu_seconds(batches: Iterable[Any]) -> float:
     def now() -> float:
         return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
     start = now()
-    for batch in batches:
-        use(batch)
+    for _ in batches:
+        pass
     return now() - start
 
 
@@ -63,7 +63,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=20_000)
     parser.add_argument("--workers", type=int, nargs="+", default=[0, 2])
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=9)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     print("| Data | Workers | DataLoader, ms a batch | Loader's throughput over its |\n|---|--:|--:|--:|")
@@ -75,12 +75,12 @@ def main() -> None:
                     data, lengths, collate_fn=own, weight=weight, max_padded=budget, num_workers=workers
                 )
                 sampler, times = snugbatch.BatchSampler(lengths, max_padded=budget), []
-                for _ in range(arguments.rounds):
-                    batches = [list(batch) for batch in sampler]
-                    plain = DataLoader(data, batch_sampler=batches, collate_fn=bare, num_workers=workers)
-                    times.append((cpu_seconds(plain, id), cpu_seconds(loader, lambda batch: batch.loss_scale)))
+                plain = DataLoader(data, batch_sampler=sampler, collate_fn=bare, num_workers=workers)
+                for turn in range(arguments.rounds):
+                    way = -1 if turn % 2 else 1
+                    times.append([cpu_seconds(each) for each in (plain, loader)[::way]][::way])
                 plain_times, own_times = np.transpose(times)
-                each, ratio = 1000 * np.median(plain_times) / len(batches), np.median(plain_times / own_times)
+                each, ratio = 1000 * np.median(plain_times) / len(sampler), np.median(plain_times / own_times)
                 print(f"| {name} | {workers} | {each:.2f} | {ratio:.3f} |", flush=True)
 
 

@@ -14,8 +14,8 @@ from snugbatch._loader.arrays import ArrayCollator, is_tokens
 from snugbatch._loader.length_check import Readings, readings_of
 from snugbatch._loader.loss_terms import UNKNOWN, fault_in_weight
 
-#: The real lengths are read from the first so many samples that a process collates.
-_SAMPLES_MEASURED = 2000
+#: A worker is not told when the lengths have been checked, so it stops reading them after so many batches.
+_BATCHES_MEASURED = 64
 
 
 class Findings:
@@ -64,17 +64,20 @@ class Collate:
         self.function = function
         self._own = function if isinstance(function, OwnCollator) else None
         self._weight_is_given, self._packs = weight_is_given, packs
-        self._to_measure = _SAMPLES_MEASURED * measures
+        self._to_measure = _BATCHES_MEASURED * measures
+
+    def stop_measuring(self) -> None:
+        self._to_measure = 0
 
     def __call__(self, samples: Batch[Any]) -> Collated:
         readings, fault = None, None if self._weight_is_given else UNKNOWN
         if self._to_measure > 0:  # Before the collator, which may change the samples.
-            self._to_measure -= len(samples)
+            self._to_measure -= 1
             readings = readings_of(samples, is_own=self._own is not None)
-        if fault and self._own:
-            fault = None if samples.filler else fault_in_weight(samples, samples.weight, self._own.ignore_index)
         # A user's function may call PackingCollator, which need not check the model again.
         data = self.function(checked_by_trainer(samples) if self._packs else samples)  # type: ignore[arg-type]
+        if fault and self._own:
+            fault = None if samples.filler else fault_in_weight(samples, data, samples.weight, self._own.ignore_index)
         if readings is not None and (mask := _mask_in(data)) is not None and len(mask) == len(samples):
             readings["mask"] = mask.count_nonzero(dim=1).tolist()
         return Collated(data, Findings(fault, readings))
@@ -84,7 +87,7 @@ def _mask_in(data: Any) -> torch.Tensor | None:
     """Transformers' or the Loader's own. Others' masks may as well mark the padding. No device is read."""
     if type(data) is tuple and data:
         data = data[0]
-    if not isinstance(data, Mapping):
+    if type(data) is not dict and not isinstance(data, Mapping):
         return None
     mask = data.get("attention_mask")
     if mask is None:
@@ -96,8 +99,10 @@ def _mask_in(data: Any) -> torch.Tensor | None:
 def room_taken(data: Any, batch: Batch[Any], total: float, longest: float, packs: bool) -> float:
     """A batch's length with its padding, by its mask or its tensor's shape; failing those, as planned."""
     mask = _mask_in(data)
-    if mask is not None and mask.dtype != torch.bfloat16 and (real := int(count_nonzero(mask.numpy(force=True)))):
-        return total * mask.numel() / real
+    if mask is not None and (
+        real := int(count_nonzero(flags := (mask.bool() if mask.is_floating_point() else mask).numpy()))
+    ):
+        return float(total * flags.size / real)
     first = next(iter(data.values()), None) if isinstance(data, Mapping) else data
     first = first[0] if isinstance(first, tuple | list) and first else first
     shape: Sequence[int] = getattr(first, "shape", ())

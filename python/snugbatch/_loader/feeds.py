@@ -9,7 +9,7 @@ from typing import Any
 
 from torch.utils.data import DataLoader
 
-from snugbatch._batches.batch import Batch
+from snugbatch._batches.batch import Batch, LazyState, batch_of
 from snugbatch._batches.dataset import BatchDataset
 from snugbatch._batches.dataset_order import check_size
 from snugbatch._batches.epoch_pass import EpochPass
@@ -81,13 +81,16 @@ class DatasetFeed(Feed):
         check_size(dataset, len(lengths))
 
     def planned_lengths(self, batch: Batch[Any]) -> tuple[float, float]:
-        lengths = self.lengths[batch, 0].tolist()
+        lengths = list(map(memoryview(self.lengths[:, 0]).__getitem__, batch))  # Faster than NumPy for so few.
         return sum(lengths), max(lengths)
 
     def read(self, place: Place) -> Reading:
         self.move_to(place)
         if self._loader is None:
-            source = {"dataset": _Samples(self.dataset), "batch_sampler": _Noted(self.sampler)}
+            source = {
+                "dataset": _Samples(self.dataset),
+                "batch_sampler": _Noted(self.sampler, bool(self._options.get("num_workers"))),
+            }
             self._loader = DataLoader(**source, collate_fn=self.collate, **self._options)
         noted, epoch, walk = self._loader.batch_sampler, place.next_epoch, None
         for collated in self._loader:
@@ -112,15 +115,31 @@ def _state_after(walk: EpochPass, steps: int | None) -> dict[str, Any]:
 class _Noted:
     """A batch sampler that keeps its batches until their data has come."""
 
-    def __init__(self, sampler: BatchSampler) -> None:
-        self._sampler = sampler
+    def __init__(self, sampler: BatchSampler, has_workers: bool) -> None:
+        self._sampler, self._has_workers = sampler, has_workers
         self.waiting: deque[Batch[int]] = deque()
 
     def __iter__(self) -> Iterator[Batch[int]]:
         self.waiting = waiting = deque()
         for batch in self._sampler:
             waiting.append(batch)
-            yield batch
+            yield batch_of(batch, {**batch._facts(), "state": _NO_STATE}) if self._has_workers else batch
+
+
+class _NoState(LazyState):
+    """Writing a state out for each batch would slow the loop."""
+
+    def __init__(self) -> None:
+        self.as_dict = self._refuse
+
+    def _refuse(self) -> dict[str, Any]:
+        raise ValueError("in a Loader's worker, a batch has no state; save that of the Loader, or of the loop's batch")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _NoState, ()
+
+
+_NO_STATE = _NoState()
 
 
 class _Samples(BatchDataset):

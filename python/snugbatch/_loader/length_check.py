@@ -50,9 +50,10 @@ class LengthCheck:
         #: The samples so far, those at the last look that found nothing, and those at the next.
         self._count, self._has_passed, self._next_look = 0, 0, _FIRST_LOOK
 
-    def add(self, indices: Sequence[int], readings: Readings, lengths: NDArray[np.float64]) -> None:
+    def add(self, indices: Sequence[int], readings: Readings, lengths: NDArray[np.float64]) -> bool:
+        """Whether it wants more."""
         if self._count >= _ENOUGH:
-            return
+            return False
         for name, sizes in readings.items():
             if name == "mask" and sizes in (sorted(sizes), sorted(sizes, reverse=True)):
                 planned = lengths[indices, 0]
@@ -65,6 +66,7 @@ class LengthCheck:
         if self._count >= self._next_look:
             self._next_look = min(2 * self._count, _ENOUGH)
             self.look()
+        return True
 
     def look(self) -> None:
         """Raises if some reading contradicts the lengths, and none bears them out."""

@@ -7,16 +7,16 @@ from copy import copy
 from typing import Any
 
 from snugbatch import _arguments
-from snugbatch._loader import lightning, saving, tuning
+from snugbatch._loader import accelerate, lightning, saving, tuning
 from snugbatch._loader.agreement import agree_on_rewind
 from snugbatch._loader.batch import LoadedBatch
-from snugbatch._loader.hosts import Accelerate
 from snugbatch._loader.mapping import map_over
 from snugbatch._loader.meter import Meter
 from snugbatch._loader.packing import LeakCheck
 from snugbatch._loader.position import Place
 from snugbatch._loader.reader import Reader
 from snugbatch._loader.setup import LOADER_KEYWORDS, Setup
+from snugbatch._private.accelerate import accelerator_preparing
 
 #: Keywords that `rewind` refuses: they say who reads what, or how it is collated.
 _FIXED = {"rank", "world_size", "sampler", "sharded", "worker_source", *LOADER_KEYWORDS}
@@ -27,7 +27,7 @@ class Loader(Reader):
 
     It keeps the epoch and the exact position behind any workers, gives each rank its own batches, and checks that the
     ranks agree and that the lengths are those of the samples. It works as it is in a plain loop, under DDP, as a
-    loader of Lightning's Trainer, and under Accelerate, whose ``register_for_checkpointing`` takes it.
+    loader of Lightning's Trainer, and through Accelerate's ``prepare``, after which ``save_state`` saves it.
 
     >>> loader = Loader([[5, 6], [7, 8, 9], [1] * 20], [2, 3, 20], max_padded=20, sampler="sequential")
     >>> [tuple(batch.data["input_ids"].shape) for batch in loader]
@@ -80,7 +80,17 @@ class Loader(Reader):
         super().__init__(setup, LeakCheck(model) if is_checked else None, device)
         #: The loop has named an epoch whose end has just been loaded.
         self._is_named_and_over = False
+        #: Whether Accelerate has prepared it, and whether a schedule's length may be from this rank's steps alone.
+        self._is_prepared = self._has_sized_schedule = False
         self._meet_host()
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        # All that Accelerate's `prepare` does to a Loader is to ask `isinstance`, which comes here.
+        if (accelerator := accelerator_preparing(1)) is not None:
+            accelerate.prepare(self, accelerator)
+            self._is_prepared = True
+        return type(self)
 
     def _meet_host(self) -> Any:
         """Returns Lightning's trainer, if it is calling."""
@@ -88,7 +98,7 @@ class Loader(Reader):
             lightning.meet(self, trainer)
             return trainer
         if not isinstance(self._host, lightning.Lightning):
-            self._host = Accelerate.find(self._host, "world_size" in self._setup.keywords)
+            self._host = accelerate.Accelerate.find(self._host, "world_size" in self._setup.keywords)
             if self._setup.keywords.get("shuffle", True) and "update_samples" not in self._setup.keywords:
                 self._suit(accumulate=self._host.steps_accumulated())
         return None
@@ -117,6 +127,7 @@ class Loader(Reader):
     def __len__(self) -> int:
         """This rank's batches in the whole of the current epoch. A stream has no length."""
         self._meet_host()
+        self._has_sized_schedule |= not self._is_prepared  # A prepared DataLoader's length is one rank's too.
         if self._setup.is_stream:
             raise TypeError("a Loader of a stream has no length")
         return self._length()
@@ -125,8 +136,12 @@ class Loader(Reader):
         return True
 
     def total_updates(self, epochs: int) -> int:
-        """The optimiser's updates in so many epochs from the start of training, for a learning-rate schedule."""
+        """The optimiser's updates in so many epochs from the start of training, for a learning-rate schedule.
+
+        Step the schedule once for each update. One that Accelerate has prepared with this Loader then does so too.
+        """
         self._meet_host()
+        self._has_sized_schedule = True
         if self._setup.is_stream:
             settings = self._planned().sampler._settings
             if "steps" not in settings:
@@ -152,6 +167,8 @@ class Loader(Reader):
     def _loop(self, end: int | None) -> Iterator[LoadedBatch]:
         self._planned()
         trainer, host = self._meet_host(), self._host
+        if isinstance(host, accelerate.Accelerate) and self._is_prepared and self._has_sized_schedule:
+            host.step_schedulers_once()
         if isinstance(host, lightning.Lightning):
             if trainer is None:
                 self._leave_host()

@@ -39,6 +39,8 @@ def terms_of(sample: Any, ignore_index: int) -> int | None:
         return None if "start_positions" in sample else max(len(sample["input_ids"]) - 1, 0)
     if given is None and "start_positions" in sample:
         return 1
+    if isinstance(given, int | float):
+        return 1
     ids = np.asarray(sample["input_ids"])
     labels = ids if given is None else np.asarray(given.float() if _is_float_tensor(given) else given)
     if labels.ndim == 0 or (labels.size and labels.dtype.kind not in "iu"):
@@ -106,8 +108,20 @@ def _all_of(dataset: Any, count: int) -> Any:
     return (dataset[index] for index in range(count))
 
 
-def fault_in_weight(samples: Sequence[Any], weight: float, ignore_index: int) -> str | None:
+def _predicted_tokens(data: Mapping[str, Any], ignore_index: int) -> int | None:
+    """The commonest case, counted at once. None if the labels are not the ids."""
+    labels, ids = data["labels"], np.asarray(data["input_ids"])
+    if isinstance(labels, list) or labels.shape != ids.shape:
+        return None
+    labels = np.asarray(labels)
+    counts = labels != ignore_index
+    return None if (counts & (labels != ids)).any() else int(np.count_nonzero(counts[:, 1:]))
+
+
+def fault_in_weight(samples: Sequence[Any], data: Any, weight: float, ignore_index: int) -> str | None:
     """Why a batch that was planned with this weight would get a wrong ``loss_scale``."""
+    if is_tokens(samples[0]) and "start_positions" not in data and _predicted_tokens(data, ignore_index) == weight:
+        return None
     terms = [terms_of(sample, ignore_index) for sample in samples]
     if None in terms:
         return UNKNOWN

@@ -22,6 +22,7 @@ from snugbatch._loader.packing import LeakCheck
 from snugbatch._loader.position import Place, Trail
 from snugbatch._loader.setup import Setup
 from snugbatch._private.callers import call_site, calling_expression
+from snugbatch._ranks.watch import PassCheck, RankWatch, Start
 from snugbatch._resuming.run import memory_errors_in_hand
 
 #: An error's attribute for the readers that have given a batch since it was raised.
@@ -42,7 +43,7 @@ class Reader:
         self._tuned: dict[str, Any] | None = None
         self._tuning_is_loaded = False
         self._feed: Feed | None = setup.feed(setup.keywords)
-        self._length_check = LengthCheck()
+        self._length_check, self._watch = LengthCheck(), RankWatch(setup.keywords.get("world_size") == 1)
         self._meter, self._metered_epoch = Meter(), 0
         self._go_to(Place(0))
 
@@ -112,7 +113,8 @@ class Reader:
 
     def _batches(self, end: int | None, before_each: Any = None) -> Iterator[LoadedBatch]:
         """Up to the start of the epoch ``end``, or of the next."""
-        site: object = (call_site(), calling_expression())
+        calls, ranks = call_site(), None
+        site: object = (calls, calling_expression())
         if self._looker not in (None, site):
             self._take_back()
         end = self._trail.back().next_epoch + 1 if end is None else end
@@ -124,6 +126,9 @@ class Reader:
             if batch is None:
                 return
             site, feed, origin = None, self._planned(), batch._from
+            ranks = self._check_of_loop(calls, origin) if ranks is None else ranks
+            if ranks:
+                ranks.count_batch()
             if origin.epoch != self._metered_epoch:
                 self._meter, self._metered_epoch = Meter(), origin.epoch
             meter, planned = self._meter, origin.planned
@@ -135,6 +140,11 @@ class Reader:
             yield batch
             del batch
             meter.add_step(perf_counter() - given_at, predicted)
+
+    def _check_of_loop(self, calls: str, first: Origin) -> PassCheck:
+        """A sampler compares the ranks where its pass starts, but a loop may join that pass anywhere."""
+        sampler, start = self._planned().sampler, Start(f"loop {calls}", first.epoch, first.planned.step, True)
+        return self._watch.begin(sampler.rank, sampler.world_size, dict, start)
 
     def _next(self, end: int, looker: object) -> LoadedBatch | None:
         trail, feed = self._trail, self._planned()
@@ -178,8 +188,11 @@ class Reader:
     def _checked(self, feed: Feed, planned: Batch[Any], collated: Collated, epoch: int, is_first: bool) -> LoadedBatch:
         if is_first and self._leak_check is not None:
             self._leak_check.before(collated.data, feed.sampler, self._host)
-        if collated.findings.readings and isinstance(feed, DatasetFeed):
-            self._length_check.add(planned, collated.findings.readings, feed.lengths)
+        readings = collated.findings.readings
+        if readings is not None and isinstance(feed, DatasetFeed):
+            wants_more = self._length_check.add(planned, readings, feed.lengths)
+            if not wants_more:
+                feed.collate.stop_measuring()
         return self._on_device(
             collated.data, Origin(planned, epoch, collated.findings.fault, indices_of=feed.indices_of)
         )
@@ -198,7 +211,8 @@ class Reader:
                 "another thread reads this Loader, perhaps ahead of training, so a resume could lose batches; save the "
                 "state_dict() of the last batch trained on"
             )
-        self._looker = None
+        if self._looker is not None and self._planned().sampler.world_size == 1:  # Other ranks would not know.
+            self._looker = None
         has_failed = self._trail.has_batch_in_hand and any(
             id(self) not in getattr(error, _OUTLIVED_BY, ()) for error in memory_errors_in_hand()
         )

@@ -7,9 +7,10 @@ import accelerate
 import pytest
 import torch
 import torch.distributed as dist
-from loader_data import EVERY, LENGTHS, ROWS, ids, make, record, seen
+from loader_data import EVERY, ROWS, ids, make, record, seen
 from processes import complaint, in_own_process, launch
 
+import snugbatch
 from snugbatch._loader import agreement
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -64,6 +65,16 @@ def test_ranks_with_other_seeds_are_told():
     assert any("`seed`" in each for each in in_group(lambda rank: complaint(make(seed=rank))))
 
 
+@pytest.mark.parametrize("looked_at", [1, 2])
+def test_one_rank_may_look_at_a_batch_but_not_run_ahead(looked_at):
+    def work(rank):
+        loader = make()
+        list(islice(loader, looked_at * (rank == 0)))
+        return complaint(loader)
+
+    assert any("differ" in each for each in in_group(work)) == (looked_at == 2)
+
+
 def test_map_shares_the_work_and_a_failure():
     def work(rank):
         results = [
@@ -92,10 +103,14 @@ class Counter(torch.nn.Module):
         return -(self.weight[input_ids[:, 1:]] * attention_mask[:, 1:]).sum() / attention_mask[:, 1:].sum()
 
 
-def train_with_accelerate(folder, stop_at=None, resumes=False):
-    accelerator, model = accelerate.Accelerator(cpu=True, gradient_accumulation_steps=2), Counter()
-    model, optimizer, loader = accelerator.prepare(model, torch.optim.SGD(model.parameters(), lr=1), make())
-    accelerator.register_for_checkpointing(loader)
+def train_with_accelerate(folder, registers, stop_at=None, resumes=False):
+    loader, model = make(), Counter()
+    accelerator = accelerate.Accelerator(cpu=True, gradient_accumulation_steps=2)
+    optimizer = torch.optim.SGD(model.parameters(), lr=1)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, loader.total_updates(epochs=2))
+    model, optimizer, loader, schedule = accelerator.prepare(model, optimizer, loader, schedule)
+    if registers:
+        accelerator.register_for_checkpointing(loader)
     if resumes:
         accelerator.load_state(folder)
     for batch in islice(loader.epochs(2), stop_at):
@@ -103,6 +118,7 @@ def train_with_accelerate(folder, stop_at=None, resumes=False):
             assert accelerator.sync_gradients == batch.ends_update
             accelerator.backward(model(**batch.data) * batch.loss_scale)
             optimizer.step()
+            schedule.step()
             optimizer.zero_grad()
     if stop_at:
         accelerator.save_state(folder)
@@ -112,21 +128,24 @@ def train_with_accelerate(folder, stop_at=None, resumes=False):
 def train_with_ddp(rank):
     model = torch.nn.parallel.DistributedDataParallel(Counter())
     optimizer = torch.optim.SGD(model.parameters(), lr=1)
-    for batch in make(accumulate=2).epochs(2):
+    loader = make(accumulate=2)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, loader.total_updates(epochs=2))
+    for batch in loader.epochs(2):
         with contextlib.nullcontext() if batch.ends_update else model.no_sync():
             (model(**batch.data) * batch.loss_scale).backward()
         if batch.ends_update:
             optimizer.step()
+            schedule.step()
             optimizer.zero_grad()
     return model.module.weight.detach()
 
 
-def test_accelerate_resumes_from_inside_an_update_to_the_weights_of_plain_ddp(tmp_path):
+@pytest.mark.parametrize("registers", [False, True])
+def test_accelerate_resumes_from_inside_an_update_to_the_weights_of_plain_ddp(tmp_path, registers):
     expected, _ = in_group(train_with_ddp)
-    per_token = expected / torch.tensor(LENGTHS - 1)
-    assert per_token.max() < 1.5 * per_token.min()
-    launch(2, lambda: train_with_accelerate(tmp_path, stop_at=5))
-    for weights in launch(2, lambda: train_with_accelerate(tmp_path, resumes=True)):
+    assert (expected > 0).all()
+    launch(2, lambda: train_with_accelerate(tmp_path, registers, stop_at=5))
+    for weights in launch(2, lambda: train_with_accelerate(tmp_path, registers, resumes=True)):
         torch.testing.assert_close(weights, expected)
 
 
@@ -139,3 +158,13 @@ def test_an_accelerator_counts_only_while_it_lives():
     assert list(map(ids, make())) == list(map(ids, make(accumulate=2)))
     del accelerator
     assert record(make(accumulate=3)) == plain
+
+
+@in_own_process
+def test_accelerate_refuses_a_folder_without_the_loaders_position(tmp_path):
+    accelerator = accelerate.Accelerator(cpu=True)
+    accelerator.save_state(tmp_path)
+    loader = accelerator.prepare(make())
+    with pytest.raises(snugbatch.CheckpointError, match="start its data again"):
+        accelerator.load_state(tmp_path)
+    assert loader.epoch == 0
