@@ -32,7 +32,8 @@ def agree_on_rewind(sampler: Any, describe: Callable[[], str]) -> None:
         return
     seat, seats = (group.process, group.processes) if is_shard else (sampler.rank, sampler.world_size)
     number, own = _rewinds_by_group.get(group, 0), describe()
-    deadline, notes = time.monotonic() + SECONDS_TO_WAIT, {}
+    deadline = time.monotonic() + SECONDS_TO_WAIT
+    notes: dict[int, str] = {}
     while len(notes) < seats and time.monotonic() < deadline:
         notes = group.ask(partial(_exchange, group, number, [seat, own, time.time()])) or notes
         time.sleep(0.02 * (len(notes) < seats))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import numbers
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -73,8 +74,6 @@ def _is_audio_path(value: Any) -> bool:
 def _read_sound(value: Any) -> tuple[Any, int]:
     if is_a(value, "AudioDecoder") or (isinstance(value, Mapping) and "array" in value):
         return value["array"], int(value["sampling_rate"])
-    import io
-
     import soundfile
 
     if isinstance(value, Mapping):
@@ -113,7 +112,7 @@ def _as_tensor(sequence: Any) -> torch.Tensor:
     """Doubles, which NumPy and Python give unasked, become PyTorch's default type."""
     if isinstance(sequence, torch.Tensor):
         return sequence
-    tensor = torch.from_numpy(np.require(sequence, requirements="CW"))
+    tensor = torch.from_numpy(np.require(sequence, requirements=["C", "W"]))
     return tensor.to(torch.get_default_dtype()) if tensor.dtype == torch.float64 else tensor
 
 

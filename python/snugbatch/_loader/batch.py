@@ -38,7 +38,7 @@ class LoadedBatch:
 
     #: What the collator returned.
     data: Any
-    _origin: InitVar[Origin] = None  # type: ignore[assignment]
+    _origin: InitVar[Any] = None
 
     def __post_init__(self, origin: Origin) -> None:
         vars(self)["_origin"] = origin

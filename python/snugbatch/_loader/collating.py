@@ -75,7 +75,7 @@ class Collate:
             self._to_measure -= 1
             readings = readings_of(samples, is_own=self._own is not None)
         # A user's function may call PackingCollator, which need not check the model again.
-        data = self.function(checked_by_trainer(samples) if self._packs else samples)  # type: ignore[arg-type]
+        data = self.function(checked_by_trainer(samples) if self._packs else samples)
         if fault and self._own:
             fault = None if samples.filler else fault_in_weight(samples, data, samples.weight, self._own.ignore_index)
         if readings is not None and (mask := _mask_in(data)) is not None and len(mask) == len(samples):

@@ -120,7 +120,8 @@ class _Noted:
         self.waiting: deque[Batch[int]] = deque()
 
     def __iter__(self) -> Iterator[Batch[int]]:
-        self.waiting = waiting = deque()
+        waiting: deque[Batch[int]] = deque()
+        self.waiting = waiting
         for batch in self._sampler:
             waiting.append(batch)
             yield batch_of(batch, {**batch._facts(), "state": _NO_STATE}) if self._has_workers else batch
@@ -145,10 +146,10 @@ _NO_STATE = _NoState()
 class _Samples(BatchDataset):
     """Once a pass has been checked, a batch's facts are worked out only if they are asked for."""
 
-    _checked: object = None
+    _checked: Any = None
 
     def __getitems__(self, batch: Sequence[int]) -> Batch[Any]:
-        source = getattr(batch, "_source", None)
+        source: Any = getattr(batch, "_source", None)
         if source is None or source is not self._checked:
             self._checked = source
             return super().__getitems__(batch)

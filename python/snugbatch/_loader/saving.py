@@ -18,7 +18,7 @@ def written(
     place: Place, given: Mapping[str, Any], changes: Mapping[str, Any], tuned: dict[str, Any] | None
 ) -> dict[str, Any]:
     """A Loader that has read nothing of its epoch needs no plan to say so."""
-    state = (
+    state: dict[str, Any] = (
         {"epoch": place.epoch, "step": 0, "finished": False, "unread": True} if place.state is None else place.state()
     )
     if given.get("sharded") and (process := _process()):

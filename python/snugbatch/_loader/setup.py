@@ -50,14 +50,17 @@ class Setup:
             self.data = ReadOnce(data)
         self.packs = self.keywords.get("sampler") == "packing" or isinstance(collate_fn, PackingCollator)
         if not self.is_stream and _is_to_be_measured(lengths):
-            lengths = measure_lengths(data, lengths)
+            lengths = self.read(partial(measure_lengths, field=lengths))
         #: A row for each sample, or a stream's function.
-        self.lengths: Any = _length_function(lengths) if self.is_stream else as_table(lengths).copy()
-        if not self.is_stream:
+        self.lengths: Any
+        if self.is_stream:
+            self.lengths = _length_function(lengths)
+        else:
+            self.lengths = as_table(lengths).copy()
             check_size(data, len(self.lengths))
         self.collate_fn: Callable[[Any], Any] = collate_fn
         if collate_fn is None or type(collate_fn) in (PackingCollator, PaddingCollator):
-            ends = [] if self.is_stream or not len(self.lengths) else [f(self.lengths[:, 0]) for f in _ENDS]
+            ends = [] if self.is_stream else _shortest_and_longest(self.lengths)
             extremes = partial(_samples_at, data, ends) if ends else None
             self.collate_fn = OwnCollator(collate_fn, self.packs, pad_token_id, extremes)
         _arguments.function("collate_fn", self.collate_fn)
@@ -107,7 +110,8 @@ class Setup:
         return result
 
 
-_ENDS = (np.argmin, np.argmax)
+def _shortest_and_longest(lengths: Any) -> list[int]:
+    return [int(lengths[:, 0].argmin()), int(lengths[:, 0].argmax())] if len(lengths) else []
 
 
 class _Call:
@@ -127,8 +131,8 @@ def _listed(value: Any) -> Any:
     return list(value) if hasattr(value, "__next__") else value
 
 
-def _samples_at(dataset: Any, places: list[Any]) -> list[Any]:
-    return [dataset[int(place)] for place in places]
+def _samples_at(dataset: Any, places: list[int]) -> list[Any]:
+    return [dataset[place] for place in places]
 
 
 def _check_keywords(keywords: Mapping[str, Any], options: Mapping[str, Any]) -> None:
@@ -164,7 +168,7 @@ def _is_splits(data: Any) -> bool:
 
 
 def _length_function(lengths: Any) -> Callable[[Any], Any]:
-    return lengths if callable(lengths) else partial(_length_of, lengths)  # type: ignore[no-any-return]
+    return lengths if callable(lengths) else partial(_length_of, lengths)
 
 
 def _length_of(column: str | None, sample: Any) -> int:
