@@ -29,8 +29,8 @@ _BACKWARD = 2 / 3
 
 
 class RankTimes(NamedTuple):
-    #: For each batch, the mean of its times, and the best of its own times.
-    mean: NDArray[np.float64]
+    #: For each batch, its time in each pass, and the best of its own times.
+    seconds: NDArray[np.float64]
     best: NDArray[np.float64]
     optimizer: float
 
@@ -42,7 +42,7 @@ def time_batches(steps: TrialSteps, batches: Sequence[list[int]]) -> RankTimes:
     while len(passes) <= _FEWEST_PASSES or (len(passes) <= _MOST_PASSES and time.perf_counter() < end):
         passes.append([steps.time_of(indices) for indices in batches])
     seconds, own_seconds = np.array(passes[1:]).T
-    return RankTimes(seconds.mean(1), own_seconds.min(1), steps.time_of_optimizer())
+    return RankTimes(seconds, own_seconds.min(1), steps.time_of_optimizer())
 
 
 def time_exchange(gradient_bytes: int, device: Any) -> float:
@@ -75,9 +75,11 @@ def time_model_of(
     hides_exchange: bool,
 ) -> tuple[tuple[float | None, float, float], float] | None:
     """The (Q, X, F) of a rank of speed 1, and the seconds that its unit takes."""
-    mean, best, optimizer = (
-        np.mean([speed * rank[field] for rank, speed in zip(times, speeds, strict=True)], axis=0) for field in range(3)
-    )
+    ranks, passes = list(zip(times, speeds, strict=True)), min(rank.seconds.shape[1] for rank in times)
+    best = np.mean([speed * rank.best for rank, speed in ranks], axis=0)
+    optimizer = float(np.mean([speed * rank.optimizer for rank, speed in ranks]))
+    # The best times show the model's shape. A real step waits for whichever rank is unlucky, and that sets its scale.
+    mean = np.max([speed * rank.seconds[:, :passes] for rank, speed in ranks], axis=0).mean(1)
     counts = [len(indices) for indices in timed]
     shapes = np.array([(np.mean if batches.packs else np.max)(batches.lengths[each], axis=0) for each in timed])
     shapes = np.maximum(shapes, 1e-9 * shapes.max())
