@@ -32,7 +32,9 @@ if hasattr(os, "register_at_fork"):  # A stream with forked workers is never cal
 
 
 def epochs_differ_in_length(sampler: Any) -> bool:
-    return is_a(sampler, "BatchSampler") and ("update_samples" in sampler._settings or sampler._kind == "random")
+    if not is_a(sampler, "BatchSampler"):
+        return False
+    return bool({"update_samples", "ramp"} & sampler._settings.keys()) or sampler._kind == "random"
 
 
 def nominal_batch_size() -> int:

@@ -53,15 +53,16 @@ def checked_rule(
 def _factor_for(rule: LossRule, source: Source, pool: Pool) -> PlannedFactor | RunningFactor:
     if rule.over in ("plan", "sum") or source.keeps_plain_means:
         return PlannedFactor()
+    running = RunningFactor(is_ramped="ramp" in source.sampler._settings)
     if not isinstance(source.sampler, BatchSampler):
-        return RunningFactor()
+        return running
     with contextlib.suppress(Exception):  # A collator may take only the plan's own batches.
         # The shortest and the longest sample stand for no part of a large data set.
         typical = slice(None) if len(pool.singles) == len(source.dataset) else slice(1, -1)
         real, planned = (pool.weights(each)[typical].sum() for each in (rule, LossRule("plan")))
         if real and planned:
             return PlannedFactor(float(real / planned))
-    return RunningFactor()
+    return running
 
 
 def _is_to_be_checked(source: Source) -> bool:

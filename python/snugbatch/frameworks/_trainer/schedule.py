@@ -7,7 +7,7 @@ import math
 import warnings
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain, count, islice, repeat
+from itertools import chain, count, islice, pairwise
 from typing import Any
 
 import transformers
@@ -45,6 +45,8 @@ class Schedule(transformers.TrainerCallback):  # type: ignore[misc]
         self._earlier_updates: int = saved.global_step if saved else 0
         self._restored = saved.stateful_callbacks.get(KEY) if saved else None
         sampler._cursor.move_to(0)  # A second call starts afresh.
+        if isinstance(sampler, BatchSampler) and sampler._loaded is not None:
+            sampler._loaded = sampler._counting_on = sampler._latest = None
         if self._restored is not None:
             sampler.load_state_dict(self._restored)
             if self._restored["finished"]:
@@ -106,13 +108,8 @@ class Schedule(transformers.TrainerCallback):  # type: ignore[misc]
         return int((len(self._sampler) - self._first_step) // self._args.gradient_accumulation_steps)
 
     def _updates_of_later_epochs(self, sampler: BatchSampler) -> Iterator[int]:
-        if has_free_updates(sampler):
-            yield from repeat(max(sampler._planner().updates(), 1))
-        planner = sampler._planner()
-        batches_an_update = sampler.world_size * self._args.gradient_accumulation_steps
-        epochs = count(sampler.epoch + 1)
-        updates = (max(planner.epoch(epoch).end_position // batches_an_update, 1) for epoch in epochs)
-        yield from updates if sampler._kind == "random" else repeat(next(updates))
+        totals = map(sampler.total_updates, count(sampler.epoch + 1))
+        return (max(after - before, 1) for before, after in pairwise(totals))
 
     def _plan(self, sampler: BatchSampler) -> tuple[list[int], int]:
         """The updates of each epoch to come, and the count at which training ends."""

@@ -45,8 +45,12 @@ class RunningFactor:
 
     mean: float = 0.0
     updates: int = 0
+    #: Updates grow on purpose, which the sampler's factor allows for. So the mean is of a unit of its weights.
+    is_ramped: bool = False
 
     def __call__(self, weights: Weights) -> float:
         self.updates = min(self.updates + 1, _REMEMBERED)
-        self.mean += (weights.real - self.mean) / self.updates
-        return _unless_near_one(weights.real / self.mean) if self.mean else 1.0
+        follows_plan = self.is_ramped and weights.planned
+        weight, factor = (weights.real / weights.planned, weights.planned_factor) if follows_plan else (weights.real, 1)
+        self.mean += (weight - self.mean) / self.updates
+        return factor * _unless_near_one(weight / self.mean) if self.mean else 1.0

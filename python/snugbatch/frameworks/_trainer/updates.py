@@ -62,7 +62,9 @@ class Updates(transformers.TrainerCallback):  # type: ignore[misc]
 
     def follow(self, rule: LossRule, factor: PlannedFactor | RunningFactor) -> None:
         self.rule = rule
-        self._factor = replace(factor, **self._saved.get("factor", {})) if isinstance(factor, RunningFactor) else factor
+        self._factor, saved = factor, self._saved.get("factor", {})
+        if isinstance(factor, RunningFactor) and saved.get("is_ramped", False) == factor.is_ramped:
+            self._factor = replace(factor, **saved)
         if self._saved.get("norms"):
             self._share_clipping()
 
