@@ -68,7 +68,7 @@ class TrialBatches:
         self.indices: list[int] = np.unique(np.concatenate([self._typical, *kept])).tolist()
         #: Those that can be tried, ascending.
         self.sizes: NDArray[np.float64] = np.sort(sizes[np.concatenate(kept)])
-        self._typical_sizes = sizes[self._typical]
+        self._typical_sizes: NDArray[np.float64] = sizes[self._typical]
         self._groups = [(group, sizes[group]) for group in kept]
 
     def _by_label(self, by_size: NDArray[np.intp]) -> list[NDArray[np.intp]]:
@@ -86,7 +86,7 @@ class TrialBatches:
         lengths = self._with_sum(by_size)
         is_record = lengths == np.maximum.accumulate(lengths)
         leaders = np.maximum.accumulate(is_record * np.arange(len(sizes))[:, np.newaxis])
-        return by_size[np.union1d(places, leaders[places])]
+        return np.take(by_size, np.union1d(places, leaders[places]))
 
     def _with_sum(self, indices: NDArray[np.intp]) -> NDArray[np.float64]:
         """Their lengths, and last how long they are on all axes together."""
@@ -95,7 +95,7 @@ class TrialBatches:
 
     def at_most(self, size: float) -> float:
         """The nearest real size that is no larger, or the smallest."""
-        return float(self.sizes[max(np.searchsorted(self.sizes, size, "right") - 1, 0)])
+        return float(self.sizes[max(int(np.searchsorted(self.sizes, size, "right")) - 1, 0)])
 
     def quantile(self, part: float) -> float:
         return self.at_most(self._typical_sizes[round(part * (len(self._typical) - 1))])
@@ -141,7 +141,9 @@ class TrialBatches:
     def as_batch(self, indices: list[int]) -> Batch[int]:
         """With the facts that a collator may ask for. It is a whole update."""
         rows = self.lengths[indices]
-        kind = {"sampler": "packing", "max_total": 2 * rows.sum() + 1} if self.packs else {"sampler": "sequential"}
+        kind: dict[str, Any] = (
+            {"sampler": "packing", "max_total": 2 * rows.sum() + 1} if self.packs else {"sampler": "sequential"}
+        )
         kind["length_multiple"] = self.keywords.get("length_multiple")
         (batch,) = _planned(self._given[indices], max_count=len(rows), weight="samples", **kind)
         chosen = [indices[place] for place in batch]

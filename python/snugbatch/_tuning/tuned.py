@@ -74,6 +74,6 @@ class Tuned:
 
     def keywords(self, stated: Mapping[str, Any]) -> dict[str, Any]:
         """All the limits that now hold, and whatever else was tuned."""
-        own = {name: stated.get(name) for name in sorted(LIMITS - {"cost", "max_cost"})}
+        own = {name: stated.get(name) for name in (*sorted(LIMITS - {"cost", "max_cost"}), "max_length")}
         found = {name: value for name, value in (own | self.settings).items() if value is not None}
         return found | ({"time_model": tuple(found["time_model"])} if "time_model" in found else {})

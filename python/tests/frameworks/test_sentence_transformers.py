@@ -12,7 +12,7 @@ from processes import alone, in_own_process, launch
 from recipes import load, manual
 from sentence_transformers import SentenceTransformer, SentenceTransformerTrainer, SentenceTransformerTrainingArguments
 from sentence_transformers.sentence_transformer import losses, modules
-from tiny_models import bert, samples_of, tokenizer, words
+from tiny_models import bert, samples_of, tokenizer, with_room_for, words
 from toy_training import (
     Crash,
     Run,
@@ -166,3 +166,22 @@ def test_a_run_that_did_not_keep_texts_apart_resumes_with_the_batches_that_it_pl
     del state["stateful_callbacks"]["snugbatch_keeps_equal_texts_apart"]
     (saved / "trainer_state.json").write_text(json.dumps(state))
     assert trained({"batching": batching}, str(saved)) == whole[2:]
+
+
+@pytest.mark.slow
+def test_auto_finds_a_budget_for_each_text_on_two_ranks(encoder, tmp_path):
+    def work():
+        model = encoder()
+        failures = with_room_for(model[0].auto_model, 90)[1]
+        trainer = with_snugbatch(SentenceTransformerTrainer)(
+            model=model,
+            args=arguments_of(tmp_path, SentenceTransformerTrainingArguments),
+            train_dataset=pairs().remove_columns("score"),
+            loss=losses.MultipleNegativesRankingLoss(model),
+            batching="auto",
+        )
+        trainer.train()
+        return bool(failures), trainer.state.epoch, trainer.sampler._settings["max_padded_per_axis"]
+
+    first, second = launch(2, work)
+    assert first == second and first[:2] == (True, 1) and 70 < max(first[2]) <= 90

@@ -16,14 +16,14 @@ from numpy.typing import NDArray
 from snugbatch._arguments.settings import CUTTING
 from snugbatch._batches.sampler import BatchSampler
 from snugbatch._core.samplers import CheckpointError
-from snugbatch._cutting.pieces import Pieces, piece_length, rows_of, token_counts
+from snugbatch._cutting.pieces import Pieces, rows_of, token_counts
 from snugbatch._trials.left_as_found import temporarily
 from snugbatch._trials.row_runs import most_positions
 from snugbatch._trials.trial_runs import own_random_numbers
 from snugbatch._tuning.tuned import Tuned
 from snugbatch.frameworks._trainer.collating import KEY
 from snugbatch.frameworks._trainer.measuring import Ruler, token_counts_in
-from snugbatch.frameworks._trainer.source import Source
+from snugbatch.frameworks._trainer.source import Samples, Source
 
 #: Where trainer_state.json holds what long samples were cut to.
 SAVED_CUT = f"{KEY}_cut"
@@ -111,25 +111,26 @@ def warn_of_trls_cut(trainer: Any, source: Source, batching: Mapping[str, Any] |
     most = _trls_max_length(trainer.args)
     if most is None or _leaves_cutting_to_us(trainer.args, batching):
         return
-    if most >= (most_positions(trainer.model) or np.inf):
-        return
-    rows, reached, lost = 1, "any longer samples", ""
-    if isinstance(source.sampler, BatchSampler):
-        lengths = source.sampler._planner().lengths()[:, 0]
-        with own_random_numbers(torch.device("cpu")):
-            tokens = source.collator(source._indexed(source.sampler, [int(lengths.argmax())]).as_batch()).get(
-                "input_ids"
-            )
-        rows, width = tokens.shape[:2] if getattr(tokens, "ndim", 0) == 2 else (1, 0)
-        count = int((lengths >= lengths.max()).sum()) if width >= most else 0
-        left_out = max((given or 0) - len(lengths), 0)
-        if not count and not left_out:
-            return
-        reached = f"up to {count} samples" if count else "longer samples"
-        lost = f", and TRL has left out {left_out}" if left_out else ""
-    if piece_length({**source.limits, "oversize": "truncate"}, rows * (most + 1)) > rows * most:
+    if most < (most_positions(trainer.model) or np.inf) and (harm := _harm_of_cut(source, most, given)):
         warnings.warn(  # From this line, so that it is shown once.
-            f"TRL's `max_length` of {most} cuts {reached}{lost}, although the budget would hold more. Set "
-            'max_length=None in the training arguments, or give `batching` an "oversize" of "split" or "truncate"',
+            f"TRL's `max_length` of {most} {harm}, although the budget would hold more. Set max_length=None in the "
+            'training arguments, or give `batching` an "oversize" of "split" or "truncate"',
             stacklevel=1,
         )
+
+
+def _harm_of_cut(source: Source, most: int, given: int | None) -> str:
+    def holds(lengths: Any) -> bool:
+        return source.fits(Samples([None], np.array([lengths], float), {}, []))
+
+    if not isinstance(source.sampler, BatchSampler):
+        has_axes = any(name.endswith("_per_axis") for name in source.limits)
+        return "cuts any longer samples" if has_axes or holds([most + 1]) else ""
+    lengths = source.sampler._planner().lengths()
+    longest = source._indexed(source.sampler, [int(lengths[:, 0].argmax())])
+    with own_random_numbers(torch.device("cpu")):
+        tokens: Any = source.collator(longest.as_batch()).get("input_ids")
+    rows, width = tokens.shape if getattr(tokens, "ndim", 0) == 2 else (1, 0)  # A preference pair has two rows.
+    harms = [f"cuts up to {(lengths[:, 0] == longest.lengths[0, 0]).sum()} samples"] * (width >= most)
+    harms += [f"may be why TRL has left out {given - len(lengths)}"] if given and given > len(lengths) else []
+    return " and ".join(harms) if harms and holds([rows * (most + 1), *longest.lengths[0, 1:]]) else ""

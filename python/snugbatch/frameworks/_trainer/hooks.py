@@ -114,7 +114,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         self._begin_training: Callable[[], None] | None = None
         #: The last source made for training, and for each evaluation set, with what it was made from.
         self._sources: dict[object, tuple[tuple[Any, ...], Any]] = {}
-        given = kwargs.get("train_dataset")
+        given: Any = kwargs.get("train_dataset")
         self._samples_given = len(given) if has_length(given) else None
         with cutting.without_trls_cut(self._batching, *args, *kwargs.values()):
             super().__init__(*args, **kwargs)
@@ -155,7 +155,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         if self.train_dataset is None:
             raise ValueError("`train_dataset` is needed for training")
         depends_on = self.train_dataset, self.args.gradient_accumulation_steps, self.args.seed
-        data: TrainingSet = self._cached("data", depends_on, partial(TrainingSet, self, self._batching))
+        data: TrainingSet = self._cached("data", depends_on, partial(TrainingSet, self, self._batching or {}))
         return data
 
     def _tune(self, earlier: Tuned | None) -> None:

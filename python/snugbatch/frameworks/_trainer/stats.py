@@ -31,7 +31,7 @@ class Stats(transformers.TrainerCallback):  # type: ignore[misc]
             lengths = [end - start for start, end in pairwise(batch.offsets)]
             total, longest = sum(lengths), max(lengths)
             room = room_taken(inputs, batch, total, longest, batch.packed)
-            self._predicted.append(self._tuned and self._tuned.seconds(batch.rank, batch.packed, lengths))
+            self._predicted.append(self._tuned.seconds(batch.rank, batch.packed, lengths) if self._tuned else None)
             for meter in (self._since_log, self._whole_run):
                 meter.add_batch(len(batch), total, room, seconds_waited / len(batches))
         self._began = perf_counter()

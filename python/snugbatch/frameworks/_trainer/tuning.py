@@ -49,7 +49,7 @@ def check_tunable(trainer: Any) -> None:
 
 def _count_to_tell(trainer: Any, inputs: Inputs) -> Any:
     """A loss function of the user's may divide by it."""
-    labels = inputs.get("labels")
+    labels: Any = inputs.get("labels")
     is_told = trainer.model_accepts_loss_kwargs or trainer.compute_loss_func is not None
     return torch.tensor(labels.numel(), device=trainer.args.device) if is_told and torch.is_tensor(labels) else None
 
