@@ -35,6 +35,13 @@ void read_setting(std::string_view text, std::vector<std::optional<double>>& bud
   }
 }
 
+void read_setting(std::string_view text, oversize_policy& policy) {
+  if (text == "split" || text == "truncate") {
+    detail::throw_invalid_argument("'", text, "' needs the samples, as a Loader has; to plan pieces, use --cut-long");
+  }
+  parse_flag(text, policy);
+}
+
 void read_setting(std::string_view text, cost_function& time_model) {
   row_time rows;
   const std::vector<std::string_view> parts = split_list(text);

@@ -18,6 +18,7 @@ class CutLong(CommandTest):
     def test_what_cannot_be_cut_is_refused(self):
         self.write("texts.csv", "length,labels\n10,3\n")
         for flags, words in [
+            ("--oversize split", "use --cut-long"),
             ("--cut-long 0", "must be positive"),
             ("--cut-long 4 --weight-field labels", "leave out --weight-field"),
             ("--cut-long 4 --field length --field labels", "2 lengths cannot be cut"),
