@@ -13,6 +13,8 @@ does not rank the last three rows by speed.
     TRL, packing        18       58±1   3.537±0.002
     snugbatch, padding  24       61±1   3.524±0.003
     snugbatch, packing  18       56±1   3.515±0.004
+
+These results are of planner 2.
 """
 
 import argparse

@@ -8,6 +8,8 @@ NeMo's own constraint and to raise no warning, and is timed with both samplers o
 
 With NeMo 3.0.0, in 7 set-ups, on a manifest and on Shar, a pass takes snugbatch 0.5 to 1.2 times as long as Lhotse, and
 it pads less in most. With NeMo's evenly spaced bins and a small buffer it pads more, 3.1% against 2.5%.
+
+These results are of planner 2.
 """
 
 from __future__ import annotations

@@ -6,8 +6,8 @@ Usage: bench/packing_survey.py [MODEL_TYPE...]
 Each must be exact or be refused; the exit status is 1 if one is wrong. Architectures that cannot be shrunk by the
 common names of their sizes are counted apart.
 
-Under Transformers 5.27, 119 get the exact gradient, 56 are refused and none trains wrongly; 29 more could not be built
-that small.
+With release 0.2 and Transformers 5.27, 119 get the exact gradient, 56 are refused and none trains wrongly; 29 more
+could not be built that small.
 """
 
 import multiprocessing

@@ -3,7 +3,7 @@
 Both end with the same list of durations. Lhotse reads lazily, which is its quickest and smallest way.
 
 For a million cuts in 918 MiB of JSON Lines, docs/benchmarks.md has the times. Gzipped to 165 MiB, they take snugbatch
-7.3 s and Lhotse 1.33 82 s. Beyond its imports, snugbatch needs 6 MiB and Lhotse about 40.
+2.8 s and Lhotse 1.33 45 s. Beyond its imports, snugbatch needs 6 MiB and Lhotse about 40.
 """
 
 import argparse

@@ -21,6 +21,8 @@ fixed size.
 LJ Speech is by Ito and Johnson (2017). The check is a run of the Transformer under DistributedDataParallel on 2
 processes. With `ami.txt --grid 12 --repeats 3 --check-samples 12000`, an epoch is priced at 83.6 s with Lhotse and 83.5
 s with snugbatch; docs/benchmarks.md has the real times.
+
+These results are of planner 2.
 """
 
 from __future__ import annotations

@@ -11,6 +11,8 @@ manifest, at a buffer of 2,000.
     Sampler           Longest wait for a batch  Trainer waits  Resume at 1%  At 90%
     Lhotse            10 ms                     4.5%           0.13 s        0.12 s
     snugbatch.lhotse  12 ms                     5.9%           0.17 s        0.16 s
+
+These results are of planner 2.
 """
 
 from __future__ import annotations

@@ -11,6 +11,7 @@ validation:
 nav:
   - README.md
   - docs/building.md
+  - docs/tutorial-cpp.md
   - docs/tutorial.md
   - docs/concepts.md
   - docs/data.md
