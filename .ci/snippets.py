@@ -129,7 +129,7 @@ def check(page: Path, languages: list[str], umbrella_flags: str) -> bool:
             done = subprocess.run(
                 ["timeout", "600", "bash", "-e", "-o", "pipefail", "-c", command],
                 cwd=scratch,
-                env={**os.environ, "PATH": path},
+                env={**os.environ, "PATH": path, "SNUGBATCH_CACHE": str(Path(scratch, "cache"))},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,

@@ -4,7 +4,7 @@
 Every row is scored from its batches by bench/plan_score.py.
 
 docs/benchmarks.md has the main results. A file's lengths are shuffled first. SpeechBrain has 60 buckets. Planning a
-million samples peaks at 19 MB, against Lhotse's 210, SpeechBrain's 201, Transformers' 74 and fairseq's 39. With an
+million samples peaks at 22 MB, against Lhotse's 210, SpeechBrain's 201, Transformers' 74 and fairseq's 39. With an
 icefall recipe's keywords and 150,000 cuts, the Lhotse class is 21 times as fast as Lhotse's on eager cuts, and 1.8
 times on lazy ones, where parsing takes most of the time.
 
