@@ -77,7 +77,10 @@ inline void check_min_count(const settings& config) {
   const auto refuse = refusals_of("min_count");
   refuse(config.planner() < 3, "with `planner` 1 or 2");
   refuse(options.oversize == oversize_policy::alone, "with `oversize` alone, which makes batches of one");
-  refuse(config.has_unequal_ranks(), "with `rank_memory` or `rank_speed`, which choose the size of each batch");
+  const bool is_plain =
+      can(config.kind, pads) && !options.update_samples && !config.ramps() && options.tail != tail_policy::uneven;
+  refuse(config.has_unequal_ranks() && !is_plain,
+         "with `rank_memory` or `rank_speed` beside packing, `update_samples`, `ramp` or `tail` uneven");
   const auto check_room = [&](double most, const char* name) {
     if (static_cast<double>(options.min_count) <= most) return;
     throw_invalid_argument("`min_count` ", options.min_count, " is more than `", name, "` ", most, "; lower it");
@@ -85,6 +88,10 @@ inline void check_min_count(const settings& config) {
   if (options.update_samples) check_room(static_cast<double>(*options.update_samples), "update_samples");
   for (const limit_term& limit : config.limits->limits()) {
     if (limit.kind == term_kind::count) check_room(limit.budget, "max_count");
+    for (const double memory : options.rank_memory) {
+      if (limit.kind == term_kind::count)
+        check_room(std::floor(limit.budget * memory * (1 + slack)), "max_count` times `rank_memory");
+    }
   }
 }
 

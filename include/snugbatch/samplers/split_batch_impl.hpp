@@ -30,6 +30,8 @@ SNUGBATCH_INLINE plan split_table(length_table lengths, const limit_set& limits,
                               "with `rank_memory` or `rank_speed`, which choose how much each rank gets");
   refusals_of("min_count")(options.min_count > 1 && (options.groups || options.equal_counts),
                            "with `groups` or `equal_counts`, which say where samples go");
+  refusals_of("min_count")(options.min_count > 1 && config.has_unequal_ranks(),
+                           "with `rank_memory` or `rank_speed` in split_batch");
   check_count(options.step_multiple, "step_multiple", most_batches_per_update / options.world_size);
   check_labels(options.groups, input->size(), "groups");
   if (!input->empty()) check_samples(config, *input);

@@ -147,6 +147,21 @@ TEST_CASE("a stream holds back a short sample, so that a small rank has one for 
   }
 }
 
+TEST_CASE("min_count holds on unequal GPUs, and keeps from a small rank the samples of which it holds too few") {
+  const auto lengths = synthetic_lengths("read_speech", 3001);
+  const sb::sampler_options options = two_weak_of_four({.oversize = sb::oversize_policy::skip, .min_count = 4});
+  const auto check_steps = [&](const seen_steps& steps, double budget) {
+    CHECK(time_over_ideal(steps, lengths, budget, false) < 1.1);
+    for (const seen_step& step : steps) {
+      for (const seen_batch& batch : step) CHECK(batch.indices.size() >= 4);
+    }
+  };
+  for (const double budget : {120, 200}) {
+    check_steps(steps_of(sb::bucketing_sampler{lengths, sb::max_padded(budget), options}.epoch(0)), budget);
+    check_steps(steps_of(sb::streaming_sampler{lengths, sb::max_padded(budget), options}.epoch(0)), budget);
+  }
+}
+
 TEST_CASE("worst_first tries the fullest batch of the small GPUs too") {
   const auto lengths = synthetic_lengths("read_speech", 2000);
   const seen_steps steps =
@@ -217,6 +232,9 @@ TEST_CASE("what cannot suit unequal GPUs is refused by name") {
   CHECK(mentions(refused(on_gpus({}, {1, 2}, {.max_shapes = 4})), {"`rank_speed`", "`max_shapes`"}));
   CHECK(
       mentions(refused({.world_size = 3, .rank_speed = {1, 2}}), {"`rank_speed` has 2 numbers", "`world_size` is 3"}));
+  CHECK(mentions(
+      refusal([&] { return sb::bucketing_sampler{lengths, sb::max_count(6), two_weak_of_four({.min_count = 4})}; }),
+      {"`min_count` 4 is more than `max_count` times `rank_memory` 3"}));
   CHECK(mentions(refused(on_gpus({1, 0}, {})), {"`rank_memory`", "got 0 for rank 1"}));
   CHECK(mentions(refusal([&] { return sb::random_sampler{lengths, sb::max_padded(100), two_weak_of_four()}; }),
                  {"`rank_memory`", "random sampler"}));

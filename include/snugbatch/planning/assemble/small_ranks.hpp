@@ -27,7 +27,17 @@ inline void refit_fillers(plan_data& data, const settings& config, const plan_pl
     const auto fits = [&] {
       return data.rank_memory[rank] == memory || data.limits->fits_rank(alone(repeated), data.rank_memory[rank]);
     };
-    if (!data.is_filler(data.batches[at]) || fits()) continue;
+    if (!data.is_filler(data.batches[at])) continue;
+    if (options.min_count > 1) {
+      batch_shape whole;
+      for (const std::uint32_t sample : data.batches[at].of(data.order))
+        whole.add(data.rounded(data.lengths->row(sample)));
+      if (data.limits->fits_rank(whole, data.rank_memory[rank])) continue;
+      throw_invalid_argument("`rank_memory` leaves rank ", rank,
+                             " too few samples that it can hold to keep `min_count` ", options.min_count,
+                             "; lower that, raise the budget, or train without that GPU");
+    }
+    if (fits()) continue;
     const std::size_t offered = lightest.empty() && !place.more_input_follows ? data.lengths->size() : 0;
     for (std::uint32_t sample = 0; sample < offered; ++sample) {
       std::uint32_t& best = lightest.try_emplace(label_of(sample), sample).first->second;

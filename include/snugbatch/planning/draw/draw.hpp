@@ -111,7 +111,7 @@ class oversize_test {
 
  private:
   [[nodiscard]] bool fits(const sample_lengths& lengths) const {
-    if (memory_ != 1) return limits_->fits_rank(batch_shape::uniform(1, lengths), memory_);
+    if (memory_ != 1) return limits_->fits_rank(batch_shape::uniform(limits_->least(), lengths), memory_);
     return limits_->fits(limits_->least(), lengths) &&
            (shapes_->empty() || shape_holding(*shapes_, 1, lengths) != nullptr);
   }

@@ -22,6 +22,7 @@ struct cutting_terms {
   time_model clock;
   bool packs;
   std::size_t multiple;
+  std::size_t least;  ///< `min_count`.
   std::vector<sample_need> needs{};
   index_vector kin{};  ///< If any, as `kin_of` gives it.
 
@@ -30,17 +31,20 @@ struct cutting_terms {
         limits{config.limits.get()},
         clock{config.clock(likely_times_among(lengths))},
         packs{packed},
-        multiple{static_cast<std::size_t>(config.options.size_multiple)} {
+        multiple{static_cast<std::size_t>(config.options.size_multiple)},
+        least{static_cast<std::size_t>(limits->least())} {
     const double memory = most_memory(config.options);
     needs.reserve(lengths.size());
     for (std::size_t sample = 0; sample < lengths.size(); ++sample) {
-      const batch_shape alone = batch_shape::uniform(1, lengths.row(sample));
+      const batch_shape fewest = batch_shape::uniform(limits->least(), lengths.row(sample));
       // A sample that is let through `alone` goes to the largest GPUs.
-      needs.push_back({time_of(alone), limits->fits_rank(alone, memory)
-                                           ? std::min(limits->length_load(alone) / (1 + slack / 2), memory)
-                                           : memory});
+      const double load = limits->fits_rank(fewest, memory) ? limits->length_load(fewest) / (1 + slack / 2) : memory;
+      needs.push_back({time_of(batch_shape::uniform(1, lengths.row(sample))), std::min(load, memory)});
     }
   }
+
+  /// No clock makes a batch smaller.
+  [[nodiscard]] std::size_t least_size() const noexcept { return (least + multiple - 1) / multiple * multiple; }
 
   /// A packed row is a fair sample of the lengths, so its total stands for every likely model.
   [[nodiscard]] double time_of(const batch_shape& shape) const {
@@ -123,7 +127,7 @@ class batch_filler {
     return place;
   }
 
-  /// As many of the next samples as fit. The time never takes a batch below `size_multiple`.
+  /// As many of the next samples as fit.
   [[nodiscard]] cut_batch pad(const batch_room& room, const sample_need& most, std::size_t guess) {
     begin_batch();
     cut_batch batch;
@@ -139,11 +143,11 @@ class batch_filler {
       if (samples_.size() < tried) return true;
       const batch_shape shape = shape_of(tried);
       return !terms_->limits->fits_rank(shape, room.memory) ||
-             (tried > terms_->multiple && terms_->time_of(shape) > room.time);
+             (tried > terms_->least_size() && terms_->time_of(shape) > room.time);
     });
     batch.is_full = size < samples_.size() || kin_passed_ > 0;
     // Only the very last samples may miss the multiple.
-    if (size > terms_->multiple && size % terms_->multiple != 0 &&
+    if (size > terms_->least_size() && size % terms_->multiple != 0 &&
         (batch.is_full || pool_->first(0, room.first) < room.first))
       size -= size % terms_->multiple;
     batch.places.resize(size);
@@ -158,7 +162,8 @@ class batch_filler {
     if (!usual.is_full || room.time >= unbounded / 1e20 || product(usual.time, worth_it) >= room.time)
       return std::nullopt;
     const std::size_t size = usual.places.size() + terms_->multiple;
-    const sample_need most{room.time / static_cast<double>(size), load_for(room) / static_cast<double>(size)};
+    const sample_need most{room.time / static_cast<double>(size),
+                           load_for(room) / (static_cast<double>(size) / static_cast<double>(terms_->least))};
     room.first = pool_->first(room.first, room.end, most);
     if (room.first == room.end) return std::nullopt;
     cut_batch shorter = pad(room, most, size);

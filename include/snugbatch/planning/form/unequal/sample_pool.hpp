@@ -19,7 +19,7 @@ inline constexpr double unbounded = 1e290;
 /// What one sample takes by itself, or the most that it may take.
 struct sample_need {
   double time = unbounded;
-  double load = unbounded;  ///< The least `rank_memory` that holds it.
+  double load = unbounded;  ///< The least `rank_memory` that holds it, or `min_count` like it.
 
   [[nodiscard]] bool is_within(const sample_need& most) const noexcept {
     return time <= most.time && load <= most.load;

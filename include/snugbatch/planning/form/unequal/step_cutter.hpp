@@ -43,6 +43,7 @@ class step_cutter {
         best_first_{ranks.best_first()},
         fixed_{terms.limits->fixed_time().value_or(0)},
         multiple_{terms.multiple},
+        least_{static_cast<double>(terms.least)},
         packs_{terms.packs},
         sections_{std::move(order.sections)},
         section_each_step_{order.section_each_step},
@@ -55,6 +56,11 @@ class step_cutter {
   step_cutter& operator=(const step_cutter&) = delete;
 
   [[nodiscard]] const sample_pool& pool() const noexcept { return pool_; }
+
+  [[nodiscard]] std::size_t section_at(std::size_t place) const noexcept {
+    return static_cast<std::size_t>(std::ranges::upper_bound(sections_, place, {}, &order_section::end) -
+                                    sections_.begin());
+  }
 
   /// Steps for all the free samples, or as soon as there are over `most`, those so far. A step takes about `scale`
   /// times as long as the first rank to be full would.
@@ -87,11 +93,6 @@ class step_cutter {
     return (fixed_ + time) / ranks_->speed[rank];
   }
 
-  [[nodiscard]] std::size_t section_at(std::size_t place) const noexcept {
-    return static_cast<std::size_t>(std::ranges::upper_bound(sections_, place, {}, &order_section::end) -
-                                    sections_.begin());
-  }
-
   [[nodiscard]] std::size_t end_of_step() const noexcept {
     return section_each_step_ ? sections_[section_at(head_)].end : pool_.size();
   }
@@ -122,7 +123,8 @@ class step_cutter {
       const double memory = ranks_->memory[rank];
       const double allowed = product(product(clock, ranks_->speed[rank]), packs_ ? 1 + slack : leeway);
       const double time = std::clamp(allowed - fixed_, 0.0, unbounded);
-      const std::optional<std::size_t> first = opening(sections_[step.section].homes.at(stratum), {time, memory});
+      const std::optional<std::size_t> first =
+          opening(sections_[step.section].homes.at(stratum), {time / least_, memory});
       if (!first) continue;
       cut_batch& batch = step.batches[rank];
       batch = filler_.fill({*first, sections_[section_at(*first)].end, memory, time}, sizes_[rank]);
@@ -137,7 +139,7 @@ class step_cutter {
     double least = unbounded;
     for (std::size_t rank = 0; rank < ranks_->size(); ++rank) {
       if (pool_.need(head_).load <= ranks_->memory[rank])
-        least = std::min(least, clock_of(rank, pool_.need(head_).time));
+        least = std::min(least, clock_of(rank, product(pool_.need(head_).time, least_)));
     }
     return least;
   }
@@ -227,6 +229,7 @@ class step_cutter {
   index_vector best_first_;
   double fixed_;
   std::size_t multiple_;
+  double least_;  ///< `min_count`.
   bool packs_;
   std::vector<order_section> sections_;
   bool section_each_step_;

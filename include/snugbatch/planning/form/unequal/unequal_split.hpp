@@ -9,7 +9,7 @@
 #include <vector>
 
 #include <snugbatch/core/labels.hpp>
-#include <snugbatch/planning/form/unequal/unequal_batcher.hpp>
+#include <snugbatch/planning/form/unequal/unequal_builder.hpp>
 #include <snugbatch/planning/level/sample_mover.hpp>
 
 // Splits the samples of one update among unequal ranks.
@@ -55,6 +55,7 @@ class unequal_splitter {
     halve_steps(steps, wanted, 1);
     const std::vector<index_vector*> batches = batches_in(steps);
     seat_empty_ranks(batches, batches.size(), ranks, cutter.pool());
+    fill_empty_steps(steps);
     std::vector<split_bin> bins(batches.size());
     for (std::size_t at = 0; at < bins.size(); ++at) {
       for (const std::uint32_t place : *batches[at]) bins[at].members.push_back(cutter.pool().sample(place));

@@ -15,8 +15,9 @@
 namespace snugbatch::detail {
 
 /// Cuts the last steps again, to the shortest clock at which there are at most `target` in all. That uses up the spare
-/// steps, and fills the last.
-inline void spread_last_steps(std::vector<cut_step>& steps, std::size_t target, step_cutter& cutter) {
+/// steps, and fills the last. They were cut at `first_scale`.
+inline void spread_last_steps(std::vector<cut_step>& steps, std::size_t target, step_cutter& cutter,
+                              double first_scale = 1) {
   constexpr std::size_t steps_for_each_spare = 24;
   constexpr int halvings = 8;
   if (target <= 1) return;
@@ -27,7 +28,7 @@ inline void spread_last_steps(std::vector<cut_step>& steps, std::size_t target, 
   steps.erase(first, steps.end());
   for (const cut_step& step : best) cutter.put_back(step);
   double low = static_cast<double>(count - 1) / static_cast<double>(2 * (count + spare));
-  double high = 1;
+  double high = first_scale;
   for (int halving = 0; halving < halvings; ++halving) {
     const double scale = (low + high) / 2;
     std::vector<cut_step> tried = cutter.cut_rest(scale, count + spare);
@@ -116,6 +117,19 @@ inline void seat_empty_ranks(std::span<index_vector* const> batches, std::size_t
         if (batches[batch]->empty() && memory_of(batch) == memory) give_to(*batches[batch]);
       }
     }
+  }
+}
+
+/// A step of fillers alone would be an update without samples, so it takes over a batch from a step that has several.
+inline void fill_empty_steps(std::span<cut_step> steps) {
+  const auto has_samples = [](const cut_batch& batch) { return !batch.places.empty(); };
+  auto giver = steps.begin();
+  for (cut_step& step : steps) {
+    if (std::ranges::any_of(step.batches, has_samples)) continue;
+    while (giver != steps.end() && std::ranges::count_if(giver->batches, has_samples) < 2) ++giver;
+    if (giver == steps.end()) return;
+    const auto given = std::ranges::find_if(giver->batches, has_samples);
+    std::swap(*given, step.batches[static_cast<std::size_t>(given - giver->batches.begin())]);
   }
 }
 
