@@ -24,7 +24,7 @@ struct score_options {
   std::int64_t accumulate = 1;
   /// Lengths are rounded up to a multiple of this before they are priced.
   std::optional<double> length_multiple = std::nullopt;
-  /// For unequal GPUs, as in `sampler_options`. Each batch is then judged by its own rank's budgets and speed.
+  /// With `rank_memory` and `rank_speed`, as in `sampler_options`, a batch is judged by its own rank's.
   std::vector<double> rank_memory{};
   std::vector<double> rank_speed{};
 };

@@ -31,7 +31,8 @@ struct split_options {
   weight_by weight = weight_by::length;
   std::int64_t weight_axis = 0;
   std::int64_t min_count = 1;
-  /// For unequal GPUs, as in `sampler_options`. Level steps then go before few ones. They refuse `equal_counts`.
+  /// With `rank_memory` and `rank_speed`, as in `sampler_options`, level steps go before few ones. They refuse
+  /// `equal_counts` and `min_count`.
   std::vector<double> rank_memory{};
   std::vector<double> rank_speed{};
 };
