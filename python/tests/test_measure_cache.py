@@ -1,6 +1,7 @@
 """The cache of `measure_lengths` is used, is never stale, and lets ranks measure once between them."""
 
 import functools
+import operator
 import os
 import re
 import time
@@ -94,6 +95,8 @@ def test_a_function_is_known_by_its_code_and_all_that_it_reaches(runs, monkeypat
         (lambda text, extra=6: len(text) + extra, 9),
         (plus(extra), 4),
         (plus([2]), 5),
+        (functools.wraps(len)(plus([3])), 6),
+        (operator.methodcaller("count", " "), 1),
         (functools.partial(lambda extra, text: extra, 7), 7),
         (lambda text: len(re.findall("[a-z]", text)), 2),
         (lambda text: len(tokenizer(text)["input_ids"]), 4),

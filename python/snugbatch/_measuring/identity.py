@@ -79,7 +79,9 @@ class _Digest:
         owner = getattr(value, "__self__", None)
         if isinstance(value, types.BuiltinFunctionType) and not isinstance(owner, types.ModuleType | None):
             return owner, value.__name__
-        is_pure = module in _PURE_MODULES and value.__name__ not in _IMPURE_BUILTINS
+        # A wrapper may have taken the name of what it wraps.
+        is_pure = module in _PURE_MODULES and getattr(sys.modules[module], value.__name__, None) is value
+        is_pure = is_pure and value.__name__ not in _IMPURE_BUILTINS
         if is_pure or not isinstance(value, types.FunctionType):
             self.is_complete &= is_pure
             return module, value.__qualname__
