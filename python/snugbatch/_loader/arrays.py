@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from snugbatch._batches.batch import Batch
+from snugbatch._measuring.headers import soundfile_library
 from snugbatch._private.callers import is_a
 
 _AUDIO_FILES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".aiff", ".aif", ".sph")
@@ -74,11 +75,9 @@ def _is_audio_path(value: Any) -> bool:
 def _read_sound(value: Any) -> tuple[Any, int]:
     if is_a(value, "AudioDecoder") or (isinstance(value, Mapping) and "array" in value):
         return value["array"], int(value["sampling_rate"])
-    import soundfile
-
     if isinstance(value, Mapping):
         value = io.BytesIO(value["bytes"]) if value["bytes"] else value["path"]
-    samples, rate = soundfile.read(value, dtype="float32")
+    samples, rate = soundfile_library().read(value, dtype="float32")
     return samples, rate
 
 

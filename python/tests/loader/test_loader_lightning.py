@@ -76,7 +76,7 @@ def saving(folder, **when):
 @pytest.mark.parametrize("early", [False, True], ids=["plain", "estimated_stepping_batches"])
 def test_every_checkpoint_resumes_to_the_weights_of_a_plain_loop(tmp_path, kind, early):
     def loader(**keywords):
-        return make(kind, max_padded=500, **keywords)
+        return make(kind, max_padded=700, **keywords)
 
     expected, module = by_hand(loader(accumulate=2)), Module(asks_for_length=early)
     callbacks = [saving(tmp_path / "steps", every_n_train_steps=1)]
@@ -158,6 +158,15 @@ def test_each_shard_resumes_from_its_own_position(tmp_path):
     for whole, second in launch(2, work, sets_rank=False):
         assert len(whole) == 12
         assert second == whole[4:]
+
+
+def test_epochs_of_several_lengths_are_trained_in_full(tmp_path):
+    expected, whole = by_hand(make(ramp=(0.3, 30))), Module(make_loader=lambda: make(ramp=(0.3, 30)))
+    fit(tmp_path, whole, callbacks=[saving(tmp_path, every_n_train_steps=20)])
+    resumed = Module()
+    fit(tmp_path, resumed, make(ramp=(0.3, 30)), resume=tmp_path / "20.ckpt")
+    assert whole.trained == expected.trained
+    assert resumed.trained == expected.trained[20:]
 
 
 def test_epochs_that_are_cut_short_move_on(tmp_path):

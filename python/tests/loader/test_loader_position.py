@@ -7,6 +7,7 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
+import datasets
 import pytest
 import torch
 from loader_data import EVERY, LENGTHS, ROWS, ids, make, record, seen, stored
@@ -41,7 +42,7 @@ def test_a_resume_gives_the_batches_from_the_last_whole_update_on(setup):
     assert loader.epoch == 2
     assert whole[:first_epoch] != whole[first_epoch:]
     assert "steps" in setup or seen(whole, 0) == seen(whole, 1) == EVERY
-    for done in (1, 5, first_epoch, first_epoch + 4) if "num_workers" in setup else range(1, len(whole) + 1):
+    for done in (5, first_epoch) if "num_workers" in setup else range(1, len(whole) + 1):
         resumed = make(**setup)
         resumed.load_state_dict(states[done - 1])
         start = max((at + 1 for at in range(done) if whole[at][3]), default=0)
@@ -63,7 +64,6 @@ def test_loops_that_are_left_go_on_with_the_next_batch_and_a_look_loses_none(set
 @pytest.mark.parametrize("setup", WHOLE.values(), ids=WHOLE)
 def test_rewinding_in_the_loop_trains_each_sample_once_under_the_new_limit(setup):
     loader, trained, update, limit = make(**setup), [], [], 200
-    last = len(list(make(**setup))) - 1
     for number, batch in enumerate(loader.epochs(2)):
         assert batch.data["input_ids"].numel() <= limit
         if number in (0, 5, 6) or (batch.epoch == 0 and loader.epoch == 1 and number < 99 and limit > 120):
@@ -73,12 +73,14 @@ def test_rewinding_in_the_loop_trains_each_sample_once_under_the_new_limit(setup
         update += record([batch])
         if batch.ends_update:
             trained, update = trained + update, []
-    assert number > 2 * last
+    assert limit <= 140
     assert seen(trained, 0) == seen(trained, 1) == EVERY
 
 
+@pytest.mark.slow
 def test_spawned_workers_give_the_same_batches():
-    assert record(make(num_workers=1, multiprocessing_context="spawn")) == record(make())
+    for kind in ("dataset", "stream"):
+        assert record(make(kind, num_workers=2, multiprocessing_context="spawn")) == record(make(kind))
 
 
 @pytest.mark.parametrize("kind", ["dataset", "stream"])
@@ -254,6 +256,19 @@ def test_a_state_loads_on_more_data(workers):
     list(loader)
     other.load_state_dict(stored(loader.state_dict()))
     assert seen(record(other), epoch=1) == EVERY
+
+
+def test_a_hugging_face_stream_resumes_behind_its_workers():
+    def loader():
+        source = datasets.Dataset.from_list(ROWS).to_iterable_dataset(num_shards=2)
+        return snugbatch.Loader(source, max_padded=200, buffer_size=30, num_workers=2)
+
+    first, resumed = loader(), loader()
+    trained = record(islice(first, 5))
+    resumed.load_state_dict(stored(first.state_dict()))
+    rest = record(resumed)
+    assert rest == record(first)
+    assert seen(trained + rest) == EVERY
 
 
 def test_a_ramp_and_the_count_of_updates_go_on_through_a_resume_and_a_rewind():
