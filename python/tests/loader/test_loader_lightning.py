@@ -76,7 +76,7 @@ def saving(folder, **when):
 @pytest.mark.parametrize("early", [False, True], ids=["plain", "estimated_stepping_batches"])
 def test_every_checkpoint_resumes_to_the_weights_of_a_plain_loop(tmp_path, kind, early):
     def loader(**keywords):
-        return make(kind, max_padded=700, **keywords)
+        return make(kind, max_padded=500, **keywords)
 
     expected, module = by_hand(loader(accumulate=2)), Module(asks_for_length=early)
     callbacks = [saving(tmp_path / "steps", every_n_train_steps=1)]
