@@ -73,11 +73,12 @@ class Loader(Reader):
         **keywords: Any,
     ) -> None:
         check = _arguments.flag("check", check)
+        pads_blindly = collate_fn is None and pad_token_id is None and not hasattr(model, "config")
         if pad_token_id is None:
             pad_token_id = max(getattr(getattr(model, "config", None), "pad_token_id", None) or 0, 0)
         setup = Setup(data, lengths, collate_fn, pad_token_id, check, keywords)
         is_checked = setup.packs and check and getattr(collate_fn, "check", True)
-        super().__init__(setup, LeakCheck(model) if is_checked else None, device)
+        super().__init__(setup, LeakCheck(model) if is_checked else None, device, pads_blindly)
         #: The loop has named an epoch whose end has just been loaded.
         self._is_named_and_over = False
         #: Whether Accelerate has prepared it, and whether a schedule's length may be from this rank's steps alone.

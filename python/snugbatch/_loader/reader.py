@@ -19,6 +19,7 @@ from snugbatch._loader.hosts import Host
 from snugbatch._loader.length_check import LengthCheck
 from snugbatch._loader.meter import Meter
 from snugbatch._loader.packing import LeakCheck
+from snugbatch._loader.pad_token import watch_classifiers
 from snugbatch._loader.position import Place, Trail
 from snugbatch._loader.setup import Setup
 from snugbatch._private.callers import call_site, calling_expression
@@ -32,8 +33,10 @@ _OUTLIVED_BY = "snugbatch_outlived_by"
 class Reader:
     """The reading belongs to it and not to an iterator. So a loop may end anywhere, and the next goes on from there."""
 
-    def __init__(self, setup: Setup, leak_check: LeakCheck | None, device: Any) -> None:
+    def __init__(self, setup: Setup, leak_check: LeakCheck | None, device: Any, pads_blindly: bool) -> None:
         self._setup, self._leak_check, self._device = setup, leak_check, device
+        #: Nobody has said which id is padding, and no batch has been given yet.
+        self._pads_blindly = pads_blindly
         self._host = Host()
         #: Keywords that follow from the framework, where the user has given none.
         self._defaults: dict[str, Any] = {}
@@ -188,6 +191,9 @@ class Reader:
     def _checked(self, feed: Feed, planned: Batch[Any], collated: Collated, epoch: int, is_first: bool) -> LoadedBatch:
         if is_first and self._leak_check is not None:
             self._leak_check.before(collated.data, feed.sampler, self._host)
+        if self._pads_blindly:
+            self._pads_blindly = False
+            watch_classifiers()
         readings = collated.findings.readings
         if readings is not None and isinstance(feed, DatasetFeed):
             wants_more = self._length_check.add(planned, readings, feed.lengths)

@@ -295,3 +295,18 @@ def test_the_meter_parts_waiting_from_stepping():
         "step_seconds": 3,
         "predicted_step_seconds": 2.5,
     }
+
+
+def test_a_causal_classifier_never_scores_the_padding():
+    config = transformers.GPT2Config(vocab_size=32, n_embd=8, n_layer=1, n_head=1, pad_token_id=31)
+    model = transformers.GPT2ForSequenceClassification(config).eval()
+
+    def scores(**keywords):
+        def score(data):
+            return model(data["input_ids"], attention_mask=data["attention_mask"]).logits
+
+        return torch.stack(snugbatch.Loader(SMALL, **keywords).map(score))
+
+    with pytest.raises(ValueError, match="pad_token_id=31"):
+        scores(max_count=8)
+    assert torch.allclose(scores(max_count=8, model=model), scores(max_count=1, model=model), atol=1e-6)
