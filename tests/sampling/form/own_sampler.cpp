@@ -131,10 +131,11 @@ TEST_CASE("the test kit passes what is sound, and names what is not") {
   CHECK(sb::check_promises(sb::at_most(area, 1e5), {.axes = 2, .longest = 100}));
 
   const sb::promise_report frozen = sb::check_promises(sb::custom_sampler{plain_sort, lengths, sb::max_padded(100)});
-  CHECK(printed(frozen) == "random: 100% of batch-mates meet again after epoch 0 (world size 1)");
+  CHECK(printed(frozen) == "broke the promise 'random': 100% of batch-mates meet again after epoch 0 (world size 1)");
   const auto mean = [](const sb::batch_shape& shape) { return shape.total() / static_cast<double>(shape.size()); };
-  CHECK(mentions(printed(sb::check_promises(sb::at_most(mean, 50))), {"a sound cost: a cost must not fall"}));
-  CHECK(mentions(printed(sb::check_promises(sb::max_padded(1, {.overhead = 2}))), {"a plan: sample 0", "even alone"}));
+  CHECK(mentions(printed(sb::check_promises(sb::at_most(mean, 50))), {"'a sound cost': a cost must not fall"}));
+  CHECK(
+      mentions(printed(sb::check_promises(sb::max_padded(1, {.overhead = 2}))), {"'a plan': sample 0", "even alone"}));
   // It is repeatable when the sampler is built, but not for long.
   int calls = 0;
   const auto fickle = [&](const sb::length_table& all, sb::random_source& random) {
