@@ -106,14 +106,16 @@ class planner {
     const std::int64_t first_update = place_.first_update + updates_before;
     if (config_.options.ramp.at(first_update) == 1) return data;
     const bool parts_copies = has_copies_ && data->copies_together == 0;
-    ramp_pass{*data, config_, first_update,
-              [&](ramp_round round) { return planner_of(std::move(round), epoch, parts_copies).make_whole(epoch); }}
-        .run(epoch < config_.options.curriculum);
+    const auto replan = [&](ramp_round round) {
+      return planner_of(std::move(round), epoch, parts_copies).make_whole(epoch, place_.more_input_follows);
+    };
+    ramp_pass{*data, config_, first_update, replan}.run(epoch < config_.options.curriculum);
     return data;
   }
 
-  /// At the whole budget, whatever the ramp.
-  [[nodiscard]] std::shared_ptr<plan_data> make_whole(std::int64_t epoch) const {
+  /// At the whole budget, whatever the ramp. If `others_wait`, the rest of the input is a stream's, and may not be
+  /// touched.
+  [[nodiscard]] std::shared_ptr<plan_data> make_whole(std::int64_t epoch, bool others_wait = false) const {
     const bool varies = config_.options.shuffle || config_.rules().drops_always_vary;
     const auto number = static_cast<std::uint64_t>(varies ? epoch : 0);
     const std::uint64_t seed = mix(seed_, number);
@@ -122,6 +124,7 @@ class planner {
         has_copies_ && !settled_.holds_copies_back ? copy_separator{formed, samples_, config_, seed}.part() : 0;
     plan_place place = place_;
     place.short_to_long = epoch < config_.options.curriculum;
+    place.more_input_follows = place.more_input_follows || others_wait;
     settings config = config_;
     if (place.short_to_long) config.limits = std::make_shared<const limit_set>(config_.limits->at_any_time());
     std::shared_ptr<plan_data> data = finish_plan(std::move(formed), samples_, input_, config, place,
@@ -167,7 +170,7 @@ class planner {
     return {input_,
             std::move(smaller),
             {std::make_shared<const index_vector>(std::move(round.samples))},
-            {.first_step = place_.first_step + round.steps_before, .starts_job = false},
+            {.first_step = place_.first_step + round.steps_before, .starts_job = false, .is_small_part = true},
             std::move(settled)};
   }
 

@@ -15,6 +15,7 @@ struct plan_place {
   bool starts_job = true;           ///< These are the first steps that a job runs.
   bool more_input_follows = false;  ///< The newest samples then wait for it, and only full updates are made.
   std::int64_t first_update = 0;    ///< In a stream, the updates of the run so far.
+  bool is_small_part = false;       ///< It is one of several plans that a ramp makes of an epoch.
   bool short_to_long = false;       ///< It is in an epoch of the curriculum.
 };
 
