@@ -224,6 +224,49 @@ void check_mixture(const scenario& given, const sb::sampler& sampler) {
   }
 }
 
+// The steps start with the run's `update`, which is counted on.
+void check_schedule(const scenario& given, const seen_steps& steps, std::int64_t epoch, std::int64_t& update) {
+  const sb::sampler_options& options = given.options;
+  const bool is_sorted = epoch < options.curriculum && update >= options.ramp.updates && !options.worst_first &&
+                         (!given.limits.max_total || given.limits.max_padded);
+  double longest = 0;
+  for (const seen_step& step : steps) {
+    const double done =
+        update < options.ramp.updates ? static_cast<double>(update) / static_cast<double>(options.ramp.updates) : 1;
+    const double share = options.ramp.start + (1 - options.ramp.start) * done;
+    double length = 0;
+    for (const seen_batch& batch : step) {
+      const std::int64_t size = std::ssize(batch.indices);
+      CHECK(size >= options.min_count);
+      // A batch that could not be cut in two may take the whole budget.
+      CHECK((size < 2 * options.min_count ||
+             fits_by_hand(given.limits, priced(given, batch.indices), share * memory_of(given, &batch - step.data()))));
+      length += sb::detail::sum_of_axes(batch.padded.lengths);
+    }
+    if (is_sorted && std::ssize(step) == options.world_size) CHECK(std::exchange(longest, length) <= length * 1.0001);
+    update += step.front().ends_update ? 1 : 0;
+  }
+  std::vector<sb::padded_shape> shapes;
+  check_budget_and_shapes(given, steps, shapes);
+  check_labels(given, steps);
+  check_kin(given, steps);
+}
+
+// Every sample that can fill a batch of the least count has come once, unless it was `dropped`.
+void check_none_lost(const scenario& given, const seen_steps& steps, std::int64_t dropped) {
+  std::int64_t due = 0;
+  const std::vector<int> times = times_seen(steps, given.samples.size());
+  for (std::int64_t index = 0; index < std::ssize(times); ++index) {
+    const std::vector copies(static_cast<std::size_t>(given.options.min_count), index);
+    const bool is_due = given.options.oversize == sb::oversize_policy::alone ||
+                        fits_by_hand(given.limits, priced(given, copies), most_memory(given));
+    CHECK((times[static_cast<std::size_t>(index)] <= (is_due ? 1 : 0) || (is_due && !given.sources.empty())));
+    due += is_due ? 1 : 0;
+  }
+  if (given.streams && given.options.max_shapes) return;
+  CHECK(std::reduce(times.begin(), times.end()) + dropped == (due > 0 ? given.options.epoch_samples.value_or(due) : 0));
+}
+
 // False if the sampler refuses the settings for these samples.
 bool check_promises_of(const scenario& given) {
   const auto check_epochs = [&](const auto& sampler) {
@@ -330,6 +373,64 @@ TEST_CASE("a job resumes on the same unequal GPUs exactly, and onto or off any o
     for (const int times : times_seen(trained, given.samples.size()))
       CHECK((times == 1 || (times == 0 && left_some_out)));
   }
+}
+
+TEST_CASE("ramps, curricula and least counts keep the promises under any mix of settings, also through resumes") {
+  std::uint64_t accepted = 0;
+  for (std::uint64_t seed = 0; seed < seeds(200); ++seed) {
+    CAPTURE(seed);
+    scenario given = scenario{seed, 400}.draw_partition().draw_sources().draw_global_batches();
+    seed % 4 == 0 ? given.draw_unequal_ranks() : given.draw_users_parts();
+    given.draw_keep_apart().draw_schedule();
+    if (given.options.min_count > 1) given.options.proportions.clear();  // A source may have only oversize samples.
+    const std::int64_t stop_in = given.streams ? 0 : 1;
+    seen_steps trained;
+    std::optional<sb::checkpoint> state;
+    std::int64_t update_at_stop = 0;
+    const auto check_run = [&](const auto& sampler) {
+      std::int64_t update = 0;
+      for (const std::int64_t number : {0, 1, 2}) {
+        CAPTURE(number);
+        const auto epoch = sampler.epoch(number);
+        const seen_steps steps = steps_of(epoch);
+        const sb::checkpoint stop = reloaded(epoch.state(std::ssize(steps) / 2));
+        CHECK(steps_of(sampler.resume(stop)) == seen_steps(steps.begin() + stop.step(), steps.end()));
+        if (number == stop_in) {
+          state = stop;
+          trained.assign(steps.begin(), steps.begin() + stop.step());
+          update_at_stop =
+              update + std::ranges::count_if(trained, [](const seen_step& step) { return step[0].ends_update; });
+        }
+        check_schedule(given, steps, number, update);
+        check_steps_and_shares(given, steps);
+        check_none_lost(given, steps, epoch.counts().dropped);
+        if constexpr (requires { sampler.steps(); }) {
+          CHECK(sampler.total_updates(number + 1) == update);
+          if (number == 0) check_weights(given, epoch);
+        } else {
+          update = given.options.ramp.updates;
+        }
+      }
+    };
+    if (!given.with_sampler(check_run)) continue;
+    ++accepted;
+
+    given.options.world_size += 1;
+    given.options.rank_memory.clear();
+    given.options.rank_speed.clear();
+    if (seed % 4 == 0) continue;  // The largest GPU says which samples are oversize.
+    given.with_sampler([&](const auto& sampler) {
+      const auto rest = sampler.resume(*state);
+      const seen_steps steps = steps_of(rest);
+      check_schedule(given, steps, stop_in, update_at_stop);
+      if (given.options.tail != sb::tail_policy::drop) check_none_lost(given, joined(trained, steps), 0);
+      if constexpr (requires { sampler.steps(); }) {
+        check_schedule(given, steps_of(sampler.after(rest).epoch(2)), 2, update_at_stop);
+        if (given.kind != sb::sampler_kind::random) CHECK(sampler.total_updates(3, *state) == update_at_stop);
+      }
+    });
+  }
+  CHECK(accepted > seeds(200) * 6 / 10);
 }
 
 TEST_CASE("on one padded axis, only one step may miss the size multiple where it fits") {

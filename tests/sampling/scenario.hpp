@@ -315,13 +315,39 @@ struct scenario {
     return *this;
   }
 
+  // Most cases get a ramp, a curriculum or a least count, and some all three.
+  scenario& draw_schedule() {
+    using sb::detail::can;
+    if (options.planner || (streams && !labels.empty())) return *this;
+    if (can(kind, sb::detail::balances) && !options.update_samples && !one_in(3)) {
+      options.ramp = {(1 + pick(8)) / 10.0, 1 + pick(80)};
+      options.max_shapes = std::nullopt;
+      options.worst_first = false;
+    }
+    if (!streams && can(kind, sb::detail::balances | sb::detail::pads) && options.shuffle && !options.update_samples &&
+        one_in(3))
+      options.curriculum = 1 + pick(2);
+    const bool ramps = options.ramp.updates > 0;
+    const bool is_unequal = !options.rank_memory.empty() || !options.rank_speed.empty();
+    if (is_unequal || (ramps && (!can(kind, sb::detail::pads) || !labels.empty())) || (ramps && one_in(2)))
+      return *this;
+    options.min_count =
+        std::min<std::int64_t>({2 + pick(3), limits.max_count.value_or(9), options.update_samples.value_or(9)});
+    options.oversize = sb::oversize_policy::skip;
+    if (streams) options.max_shapes = std::nullopt;
+    return *this;
+  }
+
   // A third of the cases that can mix their steps do.
   [[nodiscard]] sb::sampler_options with_mixing() const {
     const bool can_mix = sb::detail::can(kind, sb::detail::balances | sb::detail::pads) && options.shuffle &&
                          !options.planner && !options.update_samples &&
                          !(streams && options.partition_by == sb::partition_unit::step);
     sb::sampler_options mixing = options;
-    if (can_mix && options.seed % 3 == 0) mixing.step_lengths = sb::step_mixing::mixed;
+    const bool sorts_whole_steps =
+        options.curriculum > 0 && (options.partition_by == sb::partition_unit::step || !options.rank_memory.empty() ||
+                                   !options.rank_speed.empty());
+    if (can_mix && !sorts_whole_steps && options.seed % 3 == 0) mixing.step_lengths = sb::step_mixing::mixed;
     return mixing;
   }
 
@@ -343,8 +369,13 @@ struct scenario {
       return true;
     } catch (const std::invalid_argument& error) {
       const std::string message = error.what();
-      const auto reasons = {"`tail` drop leaves no step", "`buffer_size`", "with this `max_shapes`",
-                            "`rank_memory` leaves", "`tail` uneven cannot give every rank"};
+      const auto reasons = {"`min_count`",
+                            "with `min_count`",
+                            "`tail` drop leaves no step",
+                            "`buffer_size`",
+                            "with this `max_shapes`",
+                            "`rank_memory` leaves",
+                            "`tail` uneven cannot give every rank"};
       if (std::ranges::none_of(reasons, [&](const char* reason) { return message.starts_with(reason); })) throw;
       return false;
     }
