@@ -165,8 +165,8 @@ class planner {
     settled_terms settled{.usual_goal = settled_.usual_goal,
                           .holds_copies_back = settled_.holds_copies_back || parts_copies};
     // A small part of the samples, drawn at random, has new batch-mates even in the narrowest buckets.
-    if (2 * round.samples.size() <= samples_.table->size() && epoch >= options.curriculum)
-      settled.usual_goal = {1, std::nullopt};
+    settled.is_small_part = 2 * round.samples.size() <= samples_.table->size() && epoch >= options.curriculum;
+    if (settled.is_small_part) settled.usual_goal = {1, std::nullopt};
     return {input_,
             std::move(smaller),
             {std::make_shared<const index_vector>(std::move(round.samples))},

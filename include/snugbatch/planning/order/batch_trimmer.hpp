@@ -18,18 +18,15 @@ class batch_trimmer {
  public:
   /// `planned` says how samples are priced.
   batch_trimmer(const plan_data& planned, const settings& config)
-      : planned_{&planned}, config_{&config}, summed_{*config.limits} {}
+      : planned_{&planned}, config_{&config}, summed_{*config.limits}, only_padded_{config.limits->only_padded()} {}
 
   /// Moves that part to the front, and returns its size. The batch was cut for about the share `worth`.
   [[nodiscard]] std::size_t trim(std::span<std::uint32_t> samples, double share, double worth) {
     // On unequal ranks, a batch's load is all that tells of its rank's memory and speed.
     const double room = config_->has_unequal_ranks() ? product(std::min(share / worth, 1.0), load(samples)) : share;
     if (planned_->packed) return trim_row(samples, room);
-    const auto too_many = [&](std::size_t size) {
-      return size > samples.size() || !config_->limits->fits(shape_of(samples.first(size)), room);
-    };
     const auto guess = static_cast<std::size_t>(product(static_cast<double>(samples.size()), share / worth));
-    std::size_t kept = last_allowed(std::max<std::size_t>(guess, 1), too_many);
+    std::size_t kept = fitting_start(samples, room, std::max<std::size_t>(guess, 1));
     const auto multiple = static_cast<std::size_t>(config_->options.size_multiple);
     if (kept > multiple) kept -= kept % multiple;
     return std::min(std::max(kept, static_cast<std::size_t>(config_->limits->least())), samples.size());
@@ -42,11 +39,26 @@ class batch_trimmer {
     return planned_->rounded(planned_->lengths->row(sample));
   }
 
+  [[nodiscard]] sample_lengths longest_of(index_span samples) const noexcept {
+    return planned_->rounded(longest_at(*planned_->lengths, samples));
+  }
+
   [[nodiscard]] batch_shape shape_of(index_span samples) const noexcept {
+    if (only_padded_) return batch_shape::uniform(std::ssize(samples), longest_of(samples));
     if (planned_->length_multiple == 0) return shape_at(*planned_->lengths, samples);
     batch_shape shape;
     for (const std::uint32_t sample : samples) shape.add(priced(sample));
     return shape;
+  }
+
+  /// How many samples from the first on fit.
+  [[nodiscard]] std::size_t fitting_start(index_span samples, double room, std::size_t guess) const {
+    const limit_set& limits = *config_->limits;
+    if (only_padded_) {  // The samples are alike, so one pass for their longest will do.
+      const index_span first = samples.first(std::min(2 * guess + 2, samples.size()));
+      return static_cast<std::size_t>(limits.capacity(longest_of(first), std::ssize(first), room, static_cast<std::int64_t>(guess)));
+    }
+    return last_allowed(guess, [&](std::size_t size) { return size > samples.size() || !limits.fits(shape_of(samples.first(size)), room); });
   }
 
   /// Fills the room from each of a few places in the row on, and keeps the fullest. If none fits, the shortest stays.
@@ -91,6 +103,7 @@ class batch_trimmer {
   const plan_data* planned_;
   const settings* config_;
   summed_limits summed_;
+  bool only_padded_;
   // Kept only so as not to be allocated for each row.
   std::vector<loads> loads_;
   std::vector<std::size_t> tried_;

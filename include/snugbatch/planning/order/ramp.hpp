@@ -161,6 +161,8 @@ class ramp_pass {
     const std::size_t first = batches_.size();
     const std::size_t fillers_before = fillers_.size();
     const double now = share();
+    for (const batch_span batch : batches_of(from, left.update).first(trims ? update_size() : 0))
+      prefetch_lengths(*from.lengths, batch.of(from.order));
     for (batch_span& batch : batches_of(from, left.update)) {
       const std::span samples{from.order.data() + batch.begin, batch.size};
       if (from.is_filler(batch)) fillers_.emplace_back(batches_.size(), index_vector(samples.begin(), samples.end()));
