@@ -57,6 +57,11 @@ def test_the_ramp_and_the_total_go_on_through_elastic_resumes():
         assert len(batch) * LENGTHS[batch].max() <= 200 * (0.25 + 0.75 * update / 500) + 1e-9
 
 
+def test_each_pass_goes_on_along_the_ramp_also_without_shuffling():
+    sampler = ramped(shuffle=False)
+    assert sum(len(list(sampler)) for _ in range(3)) == sampler.total_updates(epochs=3)
+
+
 def test_a_stream_has_a_ramp_and_a_least_count():
     sizes = [
         len(batch) for batch in StreamingSampler([1] * 1003, max_count=10, ramp=(0.2, 8), min_count=3, length=float)

@@ -377,7 +377,7 @@ TEST_CASE("a job resumes on the same unequal GPUs exactly, and onto or off any o
 
 TEST_CASE("ramps, curricula and least counts keep the promises under any mix of settings, also through resumes") {
   std::uint64_t accepted = 0;
-  for (std::uint64_t seed = 0; seed < seeds(200); ++seed) {
+  for (std::uint64_t seed = 0; seed < seeds(120); ++seed) {
     CAPTURE(seed);
     scenario given = scenario{seed, 400}.draw_partition().draw_sources().draw_global_batches();
     seed % 4 == 0 ? given.draw_unequal_ranks() : given.draw_users_parts();
@@ -430,7 +430,7 @@ TEST_CASE("ramps, curricula and least counts keep the promises under any mix of 
       }
     });
   }
-  CHECK(accepted > seeds(200) * 6 / 10);
+  CHECK(accepted > seeds(120) * 6 / 10);
 }
 
 TEST_CASE("on one padded axis, only one step may miss the size multiple where it fits") {

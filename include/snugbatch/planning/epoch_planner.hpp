@@ -52,6 +52,9 @@ class epoch_planner {
     return batches_ ? divide_up(*batches_, config_.options.world_size) : usual_->steps();
   }
 
+  /// Whether a mixture's draw may, by rare chance, need more steps than those.
+  [[nodiscard]] bool may_stray() const { return batches_ && !is_bound(); }
+
   [[nodiscard]] std::shared_ptr<const planner> for_epoch(std::int64_t epoch) const {
     if (!mixture_) return usual_;
     const auto samples = std::make_shared<const index_vector>(mixture_->draw(epoch));
@@ -102,22 +105,27 @@ class epoch_planner {
 
   /// On one axis, the longest draw bounds the count of batches that are sized by their longest sample alone. Elsewhere
   /// the count strays by chance too.
-  [[nodiscard]] std::int64_t with_margin(std::int64_t batches, std::int64_t samples) const {
+  [[nodiscard]] bool is_bound() const {
     const sampler_options& options = config_.options;
     const bool sized_by_longest =
         options.max_shapes || (config_.limits->only_padded() && !settled_.holds_copies_back && !options.keep_apart);
-    const bool is_bound = input_->axes() == 1 && sized_by_longest && !options.partition &&
-                          can(config_.kind, has_buckets) && !config_.has_unequal_ranks();
-    if (is_bound || options.tail == tail_policy::drop) return batches;
+    return options.tail == tail_policy::drop || (input_->axes() == 1 && sized_by_longest && !options.partition &&
+                                                 can(config_.kind, has_buckets) && !config_.has_unequal_ranks());
+  }
+
+  [[nodiscard]] std::int64_t with_margin(std::int64_t batches, std::int64_t samples) const {
+    if (is_bound()) return batches;
+    const sampler_options& options = config_.options;
     const auto labels = static_cast<double>(options.partition ? column_of(options.partition).names.size() : 0);
     const auto unit = static_cast<double>(options.partition_by == partition_unit::step ? options.world_size : 1);
     const double stray = std::sqrt(static_cast<double>(batches)) / 2 + product(2 * unit, std::sqrt(labels));
     const std::int64_t update = options.tail == tail_policy::uneven ? 1 : config_.batches_per_update();
     const std::int64_t wanted = batches + static_cast<std::int64_t>(std::ceil(stray));
     // Fillers complete a label's step, so such a step needs only one sample.
-    return std::max(
-        batches,
-        divide_up(std::min(wanted, samples / options.min_count * static_cast<std::int64_t>(unit)), update) * update);
+    const std::int64_t least = options.min_count;
+    const std::int64_t most =
+        std::max<std::int64_t>(samples - static_cast<std::int64_t>(labels) * (least - 1), 0) / least;
+    return std::max(batches, divide_up(std::min(wanted, most * static_cast<std::int64_t>(unit)), update) * update);
   }
 
   std::shared_ptr<const length_table> input_;

@@ -36,7 +36,7 @@ class summed_limits {
   explicit summed_limits(const limit_set& limits) {
     for (const limit_term& limit : limits.limits()) {
       if (limit.kind == term_kind::total) totals_.push_back(&limit);
-      if (limit.kind == term_kind::count) most_items_ = std::min(most_items_, limit.budget);
+      if (limit.kind == term_kind::count) most_items_ = std::min(most_items_, std::max(limit.budget, 1.0));
     }
   }
 

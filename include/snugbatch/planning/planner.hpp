@@ -109,7 +109,7 @@ class planner {
     const auto replan = [&](ramp_round round) {
       return planner_of(std::move(round), epoch, parts_copies).make_whole(epoch, place_.more_input_follows);
     };
-    ramp_pass{*data, config_, first_update, replan}.run(epoch < config_.options.curriculum);
+    ramp_pass{*data, config_, first_update, replan}.run(epoch < config_.options.curriculum || !config_.options.shuffle);
     return data;
   }
 

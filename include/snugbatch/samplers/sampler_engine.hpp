@@ -42,10 +42,11 @@ class sampler_engine {
   [[nodiscard]] std::int64_t steps() const noexcept { return steps_; }
 
   /// The updates before an epoch, in a run that has come by the `marks`.
-  [[nodiscard]] std::int64_t updates_before(std::int64_t epoch, std::span<const run_mark> marks) const {
+  [[nodiscard]] std::int64_t updates_before(std::int64_t epoch, std::span<const run_mark> marks,
+                                            bool thorough = false) const {
     run_mark from;
     for (const run_mark& mark : marks) from = mark.epoch <= epoch ? mark : from;
-    return counter_->count(from.epoch, from.updates, epoch);
+    return counter_->count(from.epoch, from.updates, epoch, thorough);
   }
 
   [[nodiscard]] epoch_view epoch(std::int64_t number, std::span<const run_mark> marks = {}) const {

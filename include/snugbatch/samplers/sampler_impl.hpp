@@ -44,7 +44,7 @@ SNUGBATCH_INLINE sampler sampler::after(const epoch_view& resumed) const {
 
 SNUGBATCH_INLINE std::int64_t sampler::total_updates(std::int64_t count) const {
   if (count < 0) detail::throw_invalid_argument("the number of `epochs` must be at least 0, got ", count);
-  return engine_->updates_before(count, marks_);
+  return engine_->updates_before(count, marks_, true);
 }
 
 SNUGBATCH_INLINE std::int64_t sampler::steps() const noexcept { return engine_->steps(); }

@@ -361,6 +361,13 @@ class stream_engine final : public stream_planner {
     at_.shapes = planned_by->fixed_shapes();
     watch(held, underfills(*planned_by, at_));
     if (data->steps() > 0) took(data->steps());
+    const std::int64_t updates = at_.update + data->update_at(data->steps());
+    if (at_.source_ended && !config_.options.steps && !restarts() && config_.options.ramp.at(updates) < 1) {
+      log_.add_news({concat("the stream ends after ", updates,
+                            " updates, inside its `ramp`, and later epochs get the whole budget; set `steps` to let "
+                            "the ramp go on, or shorten it")},
+                    false);
+    }
     return next_steps;
   }
 

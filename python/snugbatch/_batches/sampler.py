@@ -95,7 +95,7 @@ class BatchSampler(PlanningSampler[EpochPass]):
         self._digests: dict[str, str] | None = None
         draws = {"source_labels", "epoch_samples", "update_samples"} & self._settings.keys()
         is_fixed = self._kind in ("sorted", "sequential") and not draws and self._settings.get("tail") != "drop"
-        epochs_differ = self._settings.get("shuffle", True) and not is_fixed
+        epochs_differ = (self._settings.get("shuffle", True) and not is_fixed) or "ramp" in self._settings
         self._prepare(Placement(rank, world_size), epochs_differ)
         table = as_table(lengths)
         #: The world size when ``len`` was last asked for, and the answer.

@@ -133,7 +133,7 @@ class StreamingSampler(PlanningSampler[StreamPass], Generic[T]):
         if sharded and (rank not in (None, 0) or world_size not in (None, 1)):
             raise ValueError("with `sharded`, each rank plans for itself alone; leave out `rank` and `world_size`")
         placement = Placement(0, 1, own_shard=True) if sharded else Placement(rank, world_size)
-        self._prepare(placement, self._settings.get("shuffle", True))
+        self._prepare(placement, self._settings.get("shuffle", True) or "ramp" in self._settings)
         _samplers.Stream(_settings.for_extension(self._settings, self.world_size), 0, [])
         self._check_source(source)
 

@@ -106,6 +106,18 @@ TEST_CASE("a stream follows a ramp across its buffers, and across epochs of so m
       loads_of(sb::streaming_sampler{lengths, sb::max_padded(400), options}.epochs(4), lengths, 400, false), 100);
 }
 
+TEST_CASE("a stream says if its first epoch ends inside the ramp") {
+  const sb::streaming_sampler sampler{repeated(35, 1), sb::max_count(10), {.ramp = {0.5, 50}}};
+  CHECK(mentions(text_of(sb::measure(sampler).warnings), {"after 7 updates", "`ramp`", "`steps`"}));
+}
+
+TEST_CASE("without shuffling, samples stay sorted under a ramp") {
+  const auto lengths = between(2000, 1, 20);
+  const sb::bucketing_sampler sampler{lengths, sb::max_padded(200), {.shuffle = false, .ramp = {0.25, 60}}};
+  CHECK(std::ranges::is_sorted(mean_lengths(steps_of(sampler.epoch(0)), lengths), std::greater{}));
+  check_follows_ramp(loads_of(sampler.epoch(0), lengths, 200, false), 60);
+}
+
 TEST_CASE("a stream's ramp goes on from its update under another accumulation") {
   const auto lengths = between(20'000, 1, 20);
   const sb::streaming_sampler before{

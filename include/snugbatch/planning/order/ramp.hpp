@@ -33,17 +33,17 @@ class ramp_pass {
   ramp_pass(plan_data& whole, const settings& config, std::int64_t first_update, replanner replan)
       : whole_{&whole}, config_{&config}, update_{first_update}, replan_{std::move(replan)}, trimmer_{whole, config} {}
 
-  /// Trimmings would come after longer samples, so under a curriculum the budget rises in small stairs instead.
-  void run(bool short_to_long) && {
+  /// Trimmings come late, so where the plan `is_sorted` by length, the budget rises in small stairs instead.
+  void run(bool is_sorted) && {
     const std::size_t all = updates_of(*whole_);
     order_.reserve(whole_->order.size());
-    if (!short_to_long) opened_ = take(*whole_, 1, true);
+    if (!is_sorted) opened_ = take(*whole_, 1, true);
     for (bool stalled = false; share() < 1 && (opened_ < all || !pool_.empty());) {
-      while (opened_ < all && (!short_to_long || stalled || pooled_ < stair())) {
+      while (opened_ < all && (!is_sorted || stalled || pooled_ < stair())) {
         give_back(*whole_, {opened_++});
-        stalled = stalled && !short_to_long;
+        stalled = stalled && !is_sorted;
       }
-      const double top = short_to_long || stalled ? share() : share_after(pooled_);
+      const double top = is_sorted || stalled ? share() : share_after(pooled_);
       const std::shared_ptr<plan_data> round = plan_pool(top);
       std::size_t taken = take(*round, top, opened_ == all);
       stalled = taken == 0;

@@ -26,7 +26,8 @@ struct packing_items {
     rules.most_items = table.size();
     for (const limit_term& limit : limits.limits()) {
       if (limit.kind == term_kind::count) {
-        rules.most_items = static_cast<std::size_t>(std::min(static_cast<double>(rules.most_items), limit.budget));
+        rules.most_items =
+            static_cast<std::size_t>(std::min(static_cast<double>(rules.most_items), std::max(limit.budget, 1.0)));
         continue;
       }
       rules.room = product(limit.budget, 1 + slack / 2);  // The other half covers sums that round another way.
