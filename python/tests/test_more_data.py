@@ -62,6 +62,17 @@ def test_the_state_of_a_finished_epoch_loads_on_any_data(other):
     assert pickle.loads(pickle.dumps(sampler)).total_updates(epochs=2) == updates + len(sampler)
 
 
+def test_a_finished_state_of_release_2_loads_on_any_data():
+    checkpoint = (
+        "snugbatch-checkpoint format=2 planner=2 epoch=2 step=3 samples=2000 lengths=c55e526683291357 plan taken=3 "
+        "digest=8fa1f2af255a1881 world_size=8 planner=2 padded budget=200 check=9cc36a4e442c4ed end"
+    )
+    sampler = resumed({"checkpoint": checkpoint, "epoch": 2, "step": 3, "finished": True}, LENGTHS)
+    assert list(sampler) == []
+    sampler.set_epoch(3)
+    assert sampler.total_updates(epochs=4) == 3 * 3 + len(sampler)
+
+
 @pytest.mark.parametrize("other", [LENGTHS[:299], LENGTHS[1:], LENGTHS[::-1]])
 def test_other_changes_inside_an_epoch_are_refused(other):
     with pytest.raises(CheckpointError, match="other data.*only be added at the end"):

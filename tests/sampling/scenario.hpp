@@ -319,7 +319,8 @@ struct scenario {
   scenario& draw_schedule() {
     using sb::detail::can;
     if (options.planner || (streams && !labels.empty())) return *this;
-    if (can(kind, sb::detail::balances) && !options.update_samples && !(streams && !options.rank_memory.empty()) && !one_in(3)) {
+    if (can(kind, sb::detail::balances) && !options.update_samples && !(streams && !options.rank_memory.empty()) &&
+        !one_in(3)) {
       options.ramp = {(1 + pick(8)) / 10.0, 1 + pick(80)};
       options.max_shapes = std::nullopt;
       options.worst_first = false;

@@ -122,7 +122,6 @@ class limit_set {
     limit_set smaller = *this;
     for (limit_term& limit : smaller.limits_) {
       limit.budget = product(limit.budget, share);
-      if (limit.kind == term_kind::count) limit.budget = std::max(limit.budget, 1.0);
     }
     if (most_time_) smaller.most_time_ = product(*most_time_, share);
     smaller.headroom_ = headroom_ / share;

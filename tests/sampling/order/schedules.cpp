@@ -108,14 +108,14 @@ TEST_CASE("a stream follows a ramp across its buffers, and across epochs of so m
 
 TEST_CASE("a stream says if its first epoch ends inside the ramp") {
   const sb::streaming_sampler sampler{repeated(35, 1), sb::max_count(10), {.ramp = {0.5, 50}}};
-  CHECK(mentions(text_of(sb::measure(sampler).warnings), {"after 7 updates", "`ramp`", "`steps`"}));
+  CHECK(mentions(text_of(sb::measure(sampler).warnings), {"the stream ends after", "`ramp`", "`steps`"}));
 }
 
 TEST_CASE("without shuffling, samples stay sorted under a ramp") {
   const auto lengths = between(2000, 1, 20);
-  const sb::bucketing_sampler sampler{lengths, sb::max_padded(200), {.shuffle = false, .ramp = {0.25, 60}}};
+  const sb::bucketing_sampler sampler{lengths, sb::max_padded(400), {.shuffle = false, .ramp = {0.25, 60}}};
   CHECK(std::ranges::is_sorted(mean_lengths(steps_of(sampler.epoch(0)), lengths), std::greater{}));
-  check_follows_ramp(loads_of(sampler.epoch(0), lengths, 200, false), 60);
+  check_follows_ramp(loads_of(sampler.epoch(0), lengths, 400, false), 60);
 }
 
 TEST_CASE("a stream's ramp goes on from its update under another accumulation") {

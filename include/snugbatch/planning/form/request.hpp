@@ -18,7 +18,7 @@ struct settled_terms {
   repeat_goal usual_goal{};               ///< Where `max_repeat` is not set.
   std::optional<std::int64_t> batches{};  ///< As many are made, unless the samples need more.
   bool holds_copies_back = false;  ///< Batches are filled along an order, in which a second copy of a sample waits.
-  bool is_small_part = false;  ///< Of an epoch under a ramp.
+  bool is_small_part = false;      ///< Of an epoch under a ramp.
 };
 
 /// What stage 2 starts from.
@@ -41,7 +41,9 @@ struct form_request {
     // Each of many labels has few samples, whose buckets are wide anyway, and choosing their edges would take long.
     constexpr std::size_t many_labels = 16;
     const sample_labels& labels = config.options.partition;
-    const unsigned coarser_by = labels && column_of(labels).names.size() >= many_labels ? 3 : settled.is_small_part ? 2 : 0;
+    const unsigned coarser_by = labels && column_of(labels).names.size() >= many_labels ? 3
+                                : settled.is_small_part                                 ? 2
+                                                                                        : 0;
     return {samples.table.get(), &samples.alone, &config.options.buckets, sizer(), goal(), {}, coarser_by};
   }
 };

@@ -75,9 +75,9 @@ inline void match_batches(std::span<std::uint32_t> batches, const step_context& 
   constexpr std::size_t samples_per_work = 64;
   constexpr std::size_t samples_per_part_work = 8;
   const std::size_t samples = context.table().size();
-  const std::size_t work = context.place.is_small_part ? std::min(usual_work, samples / samples_per_part_work) : context.place.more_input_follows
-                               ? std::min(usual_work, samples / 2)
-                               : usual_work + samples / samples_per_work;
+  const std::size_t work = context.place.is_small_part        ? std::min(usual_work, samples / samples_per_part_work)
+                           : context.place.more_input_follows ? std::min(usual_work, samples / 2)
+                                                              : usual_work + samples / samples_per_work;
 
   const std::vector<hedged_time> times = hedged_times(context);
   const std::vector<batch_outline>& outlines = context.outlines();

@@ -56,9 +56,12 @@ class batch_trimmer {
     const limit_set& limits = *config_->limits;
     if (only_padded_) {  // The samples are alike, so one pass for their longest will do.
       const index_span first = samples.first(std::min(2 * guess + 2, samples.size()));
-      return static_cast<std::size_t>(limits.capacity(longest_of(first), std::ssize(first), room, static_cast<std::int64_t>(guess)));
+      return static_cast<std::size_t>(
+          limits.capacity(longest_of(first), std::ssize(first), room, static_cast<std::int64_t>(guess)));
     }
-    return last_allowed(guess, [&](std::size_t size) { return size > samples.size() || !limits.fits(shape_of(samples.first(size)), room); });
+    return last_allowed(guess, [&](std::size_t size) {
+      return size > samples.size() || !limits.fits(shape_of(samples.first(size)), room);
+    });
   }
 
   /// Fills the room from each of a few places in the row on, and keeps the fullest. If none fits, the shortest stays.

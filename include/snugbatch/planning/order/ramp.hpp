@@ -87,7 +87,10 @@ class ramp_pass {
   }
 
   /// The whole updates' worth of samples that a flat stretch takes, and a few to spare.
-  [[nodiscard]] double stair() const noexcept { return product(share(), product(share(), flat - 1) / slope() + 3); }
+  [[nodiscard]] double stair() const noexcept {
+    constexpr double spare = 8;  // A stair is spread over whole updates, so with fewer they would not be full.
+    return product(share(), product(share(), flat - 1) / slope() + spare);
+  }
 
   [[nodiscard]] std::shared_ptr<plan_data> plan_pool(double top) {
     constexpr std::size_t few_one_in = 32;
