@@ -75,7 +75,7 @@ def test_a_finished_state_of_release_2_loads_on_any_data():
 
 @pytest.mark.parametrize("other", [LENGTHS[:299], LENGTHS[1:], LENGTHS[::-1]])
 def test_other_changes_inside_an_epoch_are_refused(other):
-    with pytest.raises(CheckpointError, match="other data.*only be added at the end"):
+    with pytest.raises(CheckpointError, match=r"other data.*only be added at the end"):
         resumed(resumed(None, LENGTHS[:300]).state_dict(consumed=3), other)
 
 

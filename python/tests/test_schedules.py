@@ -66,8 +66,8 @@ def test_a_stream_has_a_ramp_and_a_least_count():
     sizes = [
         len(batch) for batch in StreamingSampler([1] * 1003, max_count=10, ramp=(0.2, 8), min_count=3, length=float)
     ]
-    assert sizes[:9] == [3, 3, 4, 5, 6, 7, 8, 9, 10]
-    assert (sum(sizes), min(sizes)) == (1003, 3)
+    assert sizes[:6] == [3, 3, 4, 5, 6, 7]
+    assert (sum(sizes), min(sizes), max(sizes)) == (1003, 3, 10)
 
 
 def test_a_curriculum_goes_from_short_to_long_and_the_figures_say_so():

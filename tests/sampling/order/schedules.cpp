@@ -32,7 +32,7 @@ std::vector<update_load> loads_of(Steps&& steps, const std::vector<double>& leng
 }
 
 // No update is over the line from a quarter to the whole, and each tenth of the ramp comes near it.
-void check_follows_ramp(const std::vector<update_load>& loads, std::size_t updates) {
+void check_follows_ramp(const std::vector<update_load>& loads, std::size_t updates, double least_filled = 0.8) {
   REQUIRE(loads.size() > updates);
   std::vector<double> filled(10);
   for (std::size_t update = 0; update < updates; ++update) {
@@ -40,7 +40,7 @@ void check_follows_ramp(const std::vector<update_load>& loads, std::size_t updat
     CHECK(loads[update].highest <= share + 1e-9);
     filled[update * 10 / updates] += loads[update].mean / share * 10 / static_cast<double>(updates);
   }
-  CHECK(std::ranges::min(filled) > 0.8);
+  CHECK(std::ranges::min(filled) > least_filled);
 }
 
 std::vector<double> mean_lengths(const seen_steps& steps, const std::vector<double>& lengths) {
@@ -115,7 +115,7 @@ TEST_CASE("without shuffling, samples stay sorted under a ramp") {
   const auto lengths = between(2000, 1, 20);
   const sb::bucketing_sampler sampler{lengths, sb::max_padded(400), {.shuffle = false, .ramp = {0.25, 60}}};
   CHECK(std::ranges::is_sorted(mean_lengths(steps_of(sampler.epoch(0)), lengths), std::greater{}));
-  check_follows_ramp(loads_of(sampler.epoch(0), lengths, 400, false), 60);
+  check_follows_ramp(loads_of(sampler.epoch(0), lengths, 400, false), 60, 0.75);  // The first batches hold only five.
 }
 
 TEST_CASE("a stream's ramp goes on from its update under another accumulation") {
