@@ -26,7 +26,8 @@ runtime_limits shared_among_steps(const runtime_limits& limits) {
 
 bool holds_the_longest(const runtime_limits& limits, const sampler_options& options, const input_summary& input) {
   if (limits.max_count && *limits.max_count < options.size_multiple) return false;
-  return detail::limit_set_of(limits).fits(1, detail::round_up(input.longest(), options.length_multiple.value_or(0)));
+  return detail::limit_set_of(limits).fits(options.min_count,
+                                           detail::round_up(input.longest(), options.length_multiple.value_or(0)));
 }
 
 std::string mixing_advice(const figures& result, const figures& mixed, const plan_settings& settings) {
@@ -42,7 +43,9 @@ std::string mixing_advice(const figures& result, const figures& mixed, const pla
 std::string bias_advice(const figures& result, const plan_settings& settings, const input_summary& input,
                         const figures* mixed) {
   const sampler_options& options = settings.options;
-  if (result.length_bias < mostly_one_length || !options.shuffle || options.update_samples) return {};
+  if (result.length_bias < mostly_one_length || !options.shuffle || options.update_samples ||
+      settings.epoch < options.curriculum)
+    return {};
   const runtime_limits smaller = shared_among_steps(settings.limits);
   const bool same_size = holds_the_longest(smaller, options, input);
   const bool can_accumulate = !settings.kind || detail::can(*settings.kind, detail::balances);
