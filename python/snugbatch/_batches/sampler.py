@@ -19,6 +19,7 @@ from snugbatch._core import samplers as _samplers
 from snugbatch._ranks.check import LENGTHS, PLANS, Identity, digest_of
 from snugbatch._ranks.placement import Placement, Rank
 from snugbatch._ranks.watch import DATA
+from snugbatch._resuming.lightning_estimate import refuse_wrong_estimate
 from snugbatch._resuming.resumable import PlanningSampler
 from snugbatch._resuming.state import State
 from snugbatch._resuming.unwatched_lightning import nominal_batch_size
@@ -187,6 +188,8 @@ class BatchSampler(PlanningSampler[EpochPass]):
             length = plan.end_position
         else:
             length = steps + (ranks_with_one_more > 0 and int(self.rank) < ranks_with_one_more)
+        if "ramp" in self._settings:
+            refuse_wrong_estimate(self)
         self._warn_of_outdated_length()
         self._told_length = plan.world_size, length
         return length

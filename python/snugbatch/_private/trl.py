@@ -18,6 +18,19 @@ def _is_of(trainer: Any, modules: tuple[str, ...]) -> bool:
     return any(cls.__module__ in modules for cls in type(trainer).__mro__)
 
 
+def _is_release_0() -> bool:
+    return str(sys.modules["trl"].__version__).startswith("0.")
+
+
+def preparing_method(trainer: Any) -> str | None:
+    """The name of the one that tokenises a data set, and cuts it unless the arguments' ``max_length`` is None."""
+    is_newer_kto = _is_of(trainer, ("trl.trainer.kto_trainer",)) and not _is_release_0()
+    if not (_is_of(trainer, _NEWER) or is_newer_kto):
+        return None
+    _TRL.get(trainer, "_prepare_dataset")
+    return "_prepare_dataset"
+
+
 def notes_metrics(trainer: Any) -> bool:
     return _is_of(trainer, _NEWER + _OLDER)
 
@@ -31,7 +44,7 @@ def noted_metrics(trainer: Any, mode: str) -> Any:
 
 def entropy_counts_prompts() -> bool:
     """Whether SFTTrainer's entropy is a mean over all real tokens, as in 0.29, and not over the labels."""
-    return str(sys.modules["trl"].__version__).startswith("0.")
+    return _is_release_0()
 
 
 def tokens_trained(trainer: Any) -> int:

@@ -1,5 +1,6 @@
 """`oversize="truncate"` and `"split"` in `batching`, and TRL's own `max_length`."""
 
+import json
 import warnings
 from functools import partial
 
@@ -122,33 +123,56 @@ def trl_trainer(folder, cls, config, columns, batching, longest=1500, model=None
 
 
 @in_own_process
-def test_trls_default_length_cuts_nothing_in_silence(tmp_path):
+def test_trls_default_length_cuts_nothing_that_the_budget_and_the_model_hold(tmp_path):
+    sft = partial(trl_trainer, tmp_path, SFTTrainer, SFTConfig, ["text"])
+
     def longest_two(batching, **arguments):
-        trainer = trl_trainer(tmp_path, SFTTrainer, SFTConfig, ["text"], batching, **arguments)
+        trainer = sft(batching, **arguments)
         assert trainer.args.max_length == arguments.get("max_length", 1024)
         return sorted(trainer.sampler._planner().lengths()[:, 0])[-2:]
 
-    with pytest.warns(
-        UserWarning, match="`max_length` of 1024 cuts up to 1 samples, although the budget would hold more"
-    ):
-        assert longest_two({"max_padded": 2000})[1] == 1024
+    with pytest.warns(UserWarning, match="`max_length` of 800 cuts up to 1 samples, although the budget would hold"):
+        assert longest_two({"max_padded": 2000}, max_length=800)[1] == 800
     with warnings.catch_warnings():
         warnings.filterwarnings("error", "TRL's")
+        assert longest_two({"max_padded": 2000})[1] == 1500
         assert longest_two({"max_padded": 1024})[1] == 1024
-        assert longest_two({"max_padded": 2000}, longest=900)[1] == 900
-        assert longest_two({"max_padded": 2000, "oversize": "truncate"})[1] == 1500
+        assert longest_two({"max_padded": 2000}, model=llama(max_position_embeddings=1024)())[1] == 1024
+        assert longest_two({"max_padded": 1400, "oversize": "truncate"})[1] == 1400
         assert longest_two({"sampler": "packing", "max_total": 1200, "oversize": "split"}) == [300, 1200]
         assert longest_two({"max_padded": 2000, "oversize": "split"}, max_length=800) == [700, 800]
+    with pytest.raises(snugbatch.SampleError, match=r'sample 0 .*1500.*"oversize" of "truncate", "split"'):
+        sft({"max_padded": 1400}).train()
+    with pytest.raises(snugbatch.SampleError, match="sample 0 has 1500 tokens, but the model takes 1200"):
+        sft("auto", model=llama(max_position_embeddings=1200)()).train()
+
+
+@in_own_process
+def test_an_epoch_that_began_under_trls_cut_goes_on_under_it(tmp_path):
+    sft = partial(trl_trainer, tmp_path, SFTTrainer, SFTConfig, ["text"], {"max_padded": 1100, "max_count": 2})
+    earlier = sft(save_strategy="steps", save_steps=1)
+    earlier._trl_length.put_back(earlier)
+    with pytest.warns(UserWarning, match="`max_length` of 1024 cuts up to 1 samples"):
+        earlier.train()
+    saved = json.loads((tmp_path / "checkpoint-1" / "trainer_state.json").read_text())["stateful_callbacks"]
+    assert not any("trl" in name for name in saved)
+    resumed = sft()
+    with pytest.warns(UserWarning, match="`max_length` of 1024 cuts up to 1 samples"):
+        resumed.train(str(tmp_path / "checkpoint-1"))
+    assert resumed.state.global_step == earlier.state.global_step and resumed.state.epoch == 1
 
 
 @pytest.mark.slow
 @in_own_process
-def test_pairs_that_trl_cuts_or_leaves_out_are_told_of(tmp_path):
+def test_trl_neither_cuts_nor_leaves_out_pairs_that_fit(tmp_path):
     dpo = partial(trl_trainer, tmp_path, DPOTrainer, DPOConfig, ["prompt", "chosen", "rejected"])
-    with pytest.warns(UserWarning, match="`max_length` of 1024 cuts up to 1 samples"):
-        dpo({"max_padded": 4000})
+    assert dpo({"max_padded": 4000}).sampler._planner().lengths().max() > 3000
+    with pytest.warns(UserWarning, match="`max_length` of 900 cuts up to 1 samples"):
+        dpo({"max_padded": 4000}, max_length=900)
     with pytest.raises(ValueError, match='"split" cuts samples that have `input_ids`'):
         dpo({"max_padded": 4000, "oversize": "split"})
     scorer = llama(transformers.LlamaForSequenceClassification, num_labels=1)()
+    reward = partial(trl_trainer, tmp_path, RewardTrainer, RewardConfig, ["chosen", "rejected"], model=scorer)
+    assert len(reward({"max_padded": 4000}).train_dataset) == 6
     with pytest.warns(UserWarning, match="TRL has left out 1"):
-        trl_trainer(tmp_path, RewardTrainer, RewardConfig, ["chosen", "rejected"], {"max_padded": 4000}, model=scorer)
+        reward({"max_padded": 4000}, max_length=900)

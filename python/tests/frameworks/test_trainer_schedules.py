@@ -1,6 +1,7 @@
 """Trainers under a ramp and the other planning options, and resumed on more data."""
 
 import datasets
+import lightning
 import pytest
 import torch
 import trainers
@@ -107,3 +108,36 @@ def test_lightning_trains_on_every_epoch_of_a_ramp_whole(tmp_path):
     lengths = [len(sample["input_ids"]) for sample in dataset]
     assert len(updates) == snugbatch.BatchSampler(lengths, **settings).total_updates(3)
     assert sorted(index for update in updates for index in update) == sorted(3 * list(range(40)))
+
+
+@pytest.mark.parametrize("hook", ["configure_optimizers", "on_train_start"])
+def test_lightnings_estimate_is_refused_where_a_ramp_would_make_it_wrong(hook, tmp_path):
+    class Module(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.weight = torch.nn.Parameter(torch.ones(1))
+
+        def read(self, here):
+            self.estimate = self.trainer.estimated_stepping_batches if here == hook else getattr(self, "estimate", 0)
+
+        def configure_optimizers(self):
+            self.read("configure_optimizers")
+            return torch.optim.SGD(self.parameters())
+
+        def on_train_start(self):
+            self.read("on_train_start")
+
+        def training_step(self, batch):
+            return self.weight.sum()
+
+    def estimate(**options):
+        module, loader = Module(), snugbatch.Loader(sentences(40), max_padded=60, ramp=(0.3, 14))
+        lightning.Trainer(**trainers.lightning_options(tmp_path), **options).fit(module, loader)
+        return module.estimate
+
+    def work():
+        assert estimate(max_epochs=3, max_steps=4) == 4
+        with pytest.raises(ValueError, match=r"`estimated_stepping_batches` would be .* use total_updates"):
+            estimate(max_epochs=3)
+
+    alone(work)

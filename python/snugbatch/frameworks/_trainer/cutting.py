@@ -1,29 +1,23 @@
-"""``oversize="truncate"`` and ``"split"`` in ``batching``, and TRL's own cut."""
+"""``oversize="truncate"`` and ``"split"`` in ``batching``."""
 
 from __future__ import annotations
 
-import contextlib
-import dataclasses
 import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import torch
-import transformers
 from numpy.typing import NDArray
 
 from snugbatch._arguments.settings import CUTTING
-from snugbatch._batches.sampler import BatchSampler
 from snugbatch._core.samplers import CheckpointError
 from snugbatch._cutting.pieces import Pieces, rows_of, token_counts
-from snugbatch._trials.left_as_found import temporarily
 from snugbatch._trials.row_runs import most_positions
-from snugbatch._trials.trial_runs import own_random_numbers
 from snugbatch._tuning.tuned import Tuned
 from snugbatch.frameworks._trainer.collating import KEY
 from snugbatch.frameworks._trainer.measuring import Ruler, token_counts_in
-from snugbatch.frameworks._trainer.source import Samples, Source
+from snugbatch.frameworks._trainer.source import Source
+from snugbatch.frameworks._trainer.trl_length import chosen_length
 
 #: Where trainer_state.json holds what long samples were cut to.
 SAVED_CUT = f"{KEY}_cut"
@@ -33,32 +27,11 @@ def cuts(keywords: Mapping[str, Any] | None) -> bool:
     return keywords is not None and keywords.get("oversize") in CUTTING
 
 
-def _trls_max_length(arguments: Any) -> int | None:
-    is_of_trl = any(cls.__module__.startswith("trl.") for cls in type(arguments).__mro__)
-    return getattr(arguments, "max_length", None) if is_of_trl else None
-
-
-def _leaves_cutting_to_us(arguments: Any, batching: Mapping[str, Any] | None) -> bool:
-    keeps_start = getattr(arguments, "truncation_mode", "keep_start") == "keep_start"
-    return cuts(batching) and _trls_max_length(arguments) is not None and keeps_start
-
-
-def without_trls_cut(batching: Mapping[str, Any] | None, *given: Any) -> contextlib.AbstractContextManager[None]:
-    """Around a trainer's constructor, which is ``given`` these and prepares the data."""
-    arguments = next((each for each in given if isinstance(each, transformers.TrainingArguments)), None)
-    if _leaves_cutting_to_us(arguments, batching):
-        return temporarily(arguments, max_length=None)
-    return contextlib.nullcontext()
-
-
 def longest_piece(trainer: Any, batching: Mapping[str, Any]) -> int | None:
     """Whatever the budget: the user's choice, here or in TRL's arguments, or else the most that the model takes."""
     if batching.get("max_length") is not None:
         return batching["max_length"]  # type: ignore[no-any-return]
-    default = next((each.default for each in dataclasses.fields(trainer.args) if each.name == "max_length"), None)
-    if _trls_max_length(trainer.args) not in (None, default):
-        return _trls_max_length(trainer.args)
-    return most_positions(trainer.model)
+    return chosen_length(trainer.args) or most_positions(trainer.model)
 
 
 def pieces_of(dataset: Any, ruler: Ruler, policy: str, longest: int) -> Pieces:
@@ -104,33 +77,3 @@ def as_saved(data: Any, source: Source, tuned: Tuned | None, saved: Any) -> Sour
     message = f"the checkpoint is from inside an epoch, so samples are still cut to {before} tokens, and not to {now}"
     warnings.warn(message, stacklevel=4)
     return earlier
-
-
-def warn_of_trls_cut(trainer: Any, source: Source, batching: Mapping[str, Any] | None, given: int | None) -> None:
-    """``given`` is the number of samples before TRL prepared them, which leaves some long ones out."""
-    most = _trls_max_length(trainer.args)
-    if most is None or _leaves_cutting_to_us(trainer.args, batching):
-        return
-    if most < (most_positions(trainer.model) or np.inf) and (harm := _harm_of_cut(source, most, given)):
-        warnings.warn(  # From this line, so that it is shown once.
-            f"TRL's `max_length` of {most} {harm}, although the budget would hold more. Set max_length=None in the "
-            'training arguments, or give `batching` an "oversize" of "split" or "truncate"',
-            stacklevel=1,
-        )
-
-
-def _harm_of_cut(source: Source, most: int, given: int | None) -> str:
-    def holds(lengths: Any) -> bool:
-        return source.fits(Samples([None], np.array([lengths], float), {}, []))
-
-    if not isinstance(source.sampler, BatchSampler):
-        has_axes = any(name.endswith("_per_axis") for name in source.limits)
-        return "cuts any longer samples" if has_axes or holds([most + 1]) else ""
-    lengths = source.sampler._planner().lengths()
-    longest = source._indexed(source.sampler, [int(lengths[:, 0].argmax())])
-    with own_random_numbers(torch.device("cpu")):
-        tokens: Any = source.collator(longest.as_batch()).get("input_ids")
-    rows, width = tokens.shape if getattr(tokens, "ndim", 0) == 2 else (1, 0)  # A preference pair has two rows.
-    harms = [f"cuts up to {(lengths[:, 0] == longest.lengths[0, 0]).sum()} samples"] * (width >= most)
-    harms += [f"may be why TRL has left out {given - len(lengths)}"] if given and given > len(lengths) else []
-    return " and ".join(harms) if harms and holds([rows * (most + 1), *longest.lengths[0, 1:]]) else ""

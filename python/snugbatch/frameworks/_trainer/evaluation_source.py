@@ -17,6 +17,7 @@ from snugbatch._arguments.settings import LIMITS
 from snugbatch._batches.batch import Batch, with_samples
 from snugbatch._collators.collate import PackingCollator
 from snugbatch._cutting.pieces import piece_length
+from snugbatch._trials.row_runs import most_positions
 from snugbatch._trials.trial_runs import own_random_numbers
 from snugbatch.frameworks._trainer import cutting, planning
 from snugbatch.frameworks._trainer.collating import Collator, Inputs, is_one_row
@@ -96,7 +97,7 @@ class _Planner:
 
     def source(self, raw_dataset: Any, generates: bool) -> Source:
         trainer, stated, ranks = self._trainer, self._stated, Ranks.of(self._trainer)
-        raw_dataset = self._cut(raw_dataset) if cutting.cuts(self._batching) else raw_dataset
+        raw_dataset = self._cut(raw_dataset)
         keywords = {name: stated[name] for name in (*LIMITS, "weight", "weight_axis", "rank_memory") if name in stated}
         # Rows are padded here, so a limit on their real tokens would not bound the memory.
         budgets = [keywords.get("max_padded"), keywords.get("max_total"), self._lowered_budget]
@@ -127,9 +128,16 @@ class _Planner:
     def _cut(self, dataset: Any) -> Any:
         """As in training, but that predictions need one piece of each sample."""
         trainer, stated = self._trainer, self._stated
+        if cutting.cuts(self._batching):
+            policy = "truncate" if self._predicts else stated["oversize"]
+            longest: int | None = piece_length(stated, cutting.longest_piece(trainer, stated))
+        else:  # In TRL's place, but only what the model could not take.
+            policy, is_ours = "truncate", trainer._trl_length.is_lifted and "input_ids" in dataset[0]
+            longest = most_positions(trainer.model) if is_ours else None
+        if longest is None:
+            return dataset
         ruler = planning.ruler_of(trainer, planning.prepared(trainer, dataset, trainer.data_collator)[1])
-        longest = piece_length(stated, cutting.longest_piece(trainer, stated))
-        pieces = cutting.pieces_of(dataset, ruler, "truncate" if self._predicts else stated["oversize"], longest)
+        pieces = cutting.pieces_of(dataset, ruler, policy, longest)
         return pieces if len(pieces._cut) else dataset
 
     def _has(self, name: str) -> Any:

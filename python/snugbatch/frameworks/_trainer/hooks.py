@@ -11,9 +11,10 @@ from functools import partial
 from typing import Any, Literal
 
 import transformers
-from transformers.trainer_utils import get_last_checkpoint, has_length
+from transformers.trainer_utils import get_last_checkpoint
 
 from snugbatch._batches.sampler import BatchSampler
+from snugbatch._core.samplers import SampleError
 from snugbatch._private import transformers as private
 from snugbatch._ranks.check import compare_ranks
 from snugbatch._streams.dataset import StreamingDataset
@@ -39,6 +40,7 @@ from snugbatch.frameworks._trainer.source import FIRST_BATCHES, Source
 from snugbatch.frameworks._trainer.stats import Stats
 from snugbatch.frameworks._trainer.training_set import TrainingSet
 from snugbatch.frameworks._trainer.trial_pairs import Pool
+from snugbatch.frameworks._trainer.trl_length import UNCUT, TrlLength
 from snugbatch.frameworks._trainer.updates import ScaledBatch, Updates
 
 #: Marks the checkpoints of a run that keeps equal texts apart.
@@ -91,8 +93,9 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             functions of a sample, which then serve for evaluation too. "auto", in place of the dict or of its
             ``max_padded`` or ``max_total``, tunes on the trainer's own step as `Loader.tune` does. ``oversize`` may
             be "truncate" or "split", which cut tokenised samples as the `Loader` does: to what the limits and the
-            model's positions hold, or to a ``max_length`` here. TRL's own then cuts nothing, and counts as that
-            ``max_length`` if it is not the default. Evaluation sets are cut too, but for predictions only truncated.
+            model's positions hold, or to a ``max_length`` here. Evaluation sets are cut too, but for predictions only
+            truncated. TRL's default ``max_length`` cuts nothing that the limits and the model would hold; any other
+            value still does, and sets the pieces' length.
         batch_sampler: A sampler of your own for ``train_dataset``.
         train_dataset: A `StreamingDataset`, which needs neither.
 
@@ -114,9 +117,8 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         self._begin_training: Callable[[], None] | None = None
         #: The last source made for training, and for each evaluation set, with what it was made from.
         self._sources: dict[object, tuple[tuple[Any, ...], Any]] = {}
-        given: Any = kwargs.get("train_dataset")
-        self._samples_given = len(given) if has_length(given) else None
-        with cutting.without_trls_cut(self._batching, *args, *kwargs.values()):
+        self._trl_length = TrlLength(self._batching)
+        with self._trl_length.around_constructor(self, args, kwargs):
             super().__init__(*args, **kwargs)
         streams = isinstance(self.train_dataset, StreamingDataset)
         choices = [streams, batch_sampler is not None, batching is not None]
@@ -130,10 +132,21 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         if batching is None:
             name, sampler = ("train_dataset", self.train_dataset) if streams else ("batch_sampler", batch_sampler)
             self._sampler = training_sampler(name, sampler)
-        elif self.train_dataset is not None and self._is_auto:
-            self._training_set().check()
         elif self.train_dataset is not None:
-            cutting.warn_of_trls_cut(self, self._training_source(), self._batching, self._samples_given)
+            self._check_training_set()
+
+    def _check_training_set(self) -> None:
+        """Refuses bad keywords now."""
+        if self._trl_length.is_needless(self):
+            self._trl_length.put_back(self)
+        try:
+            source = self._training_set().with_any_room() if self._is_auto else self._training_source()
+        except SampleError:
+            if not self._trl_length.is_lifted:
+                raise
+            return  # It comes again in `train`, unless that resumes a run whose samples TRL had cut.
+        if not self._is_auto:
+            self._trl_length.warn_of_cut(self, source)
 
     @property
     def sampler(self) -> BatchSampler | StreamingDataset[Any]:
@@ -194,13 +207,17 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     def _begin(
         self, saved: Any, lowers_budget: bool, during: contextlib.ExitStack, until_training: contextlib.ExitStack
     ) -> None:
+        if self._trl_length.was_cut(saved):
+            self._trl_length.put_back(self)
         if self._is_auto:
+            self._trl_length.check_positions(self, self._training_set().with_any_room())
             stored = saved.stateful_callbacks.get(_TUNED) if saved else None
             self._tune(self._tuned if stored is None else Tuned.read(stored))
         source = self._training_source(not _meets_equal_texts(self, saved))
         if saved is not None and source.piece_length is not None:
             source = cutting.as_saved(self._training_set(), source, self._tuned, saved)
-        cutting.warn_of_trls_cut(self, source, self._batching, self._samples_given)
+        self._trl_length.check_positions(self, source)
+        self._trl_length.warn_of_cut(self, source)
         schedule = Schedule(source.sampler, self.args, saved, until_training)
         training = _Training(self, source, saved, schedule, super().training_step, lowers_budget)
         during.enter_context(temporarily(self, _training=training))
@@ -259,6 +276,8 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
                 self.state.stateful_callbacks[_TUNED] = self._tuned.as_dict()
             if training.source.piece_length is not None:
                 self.state.stateful_callbacks[cutting.SAVED_CUT] = {"max_length": training.source.piece_length}
+            if self._trl_length.is_lifted:
+                self.state.stateful_callbacks[UNCUT] = {}
             training.updates.follow(*checked_rule(self, training.source, batches[0], first or places))
             if refusals.trains_sentence_transformers(self) and not training.meets_equal_texts:
                 self.state.stateful_callbacks[_APART] = {}

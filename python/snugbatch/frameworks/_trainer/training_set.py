@@ -9,6 +9,7 @@ from typing import Any
 
 from snugbatch._arguments.settings import check_max_length
 from snugbatch._collators.collate import PackingCollator, PaddingCollator
+from snugbatch._core.samplers import SampleError
 from snugbatch._cutting.pieces import cut_to_fit, piece_length
 from snugbatch.frameworks._checks import check_accumulation, training_sampler
 from snugbatch.frameworks._trainer import cutting, planning
@@ -16,6 +17,7 @@ from snugbatch.frameworks._trainer.collating import Rejoined
 from snugbatch.frameworks._trainer.loss_rule import no_labels
 from snugbatch.frameworks._trainer.measuring import tokens_in
 from snugbatch.frameworks._trainer.source import Source
+from snugbatch.frameworks._trainer.trl_length import ADVICE
 
 #: A budget that no sample comes near.
 _ROOMY = 2**40
@@ -46,9 +48,9 @@ class TrainingSet:
         #: With the lengths of the samples before any cutting.
         self.keywords = keywords
 
-    def check(self) -> None:
-        """Refuses bad keywords before the limits are known."""
-        self.source({"max_total" if self.keywords.get("sampler") == "packing" else "max_padded": _ROOMY})
+    def with_any_room(self) -> Source:
+        """For checks before the limits are known."""
+        return self.source({"max_total" if self.keywords.get("sampler") == "packing" else "max_padded": _ROOMY})
 
     def source(self, changes: Mapping[str, Any], separates_texts: bool = True) -> Source:
         trainer = self._trainer
@@ -64,7 +66,11 @@ class TrainingSet:
                 raise no_labels("`train_dataset`")
             if not self._has_weights and not self._has_lengths:
                 keywords |= {"weight": "samples"} if labels is None else {"weights": labels}
-            sampler = planning.sampler_of(trainer, dataset, keywords, separates_texts)
+            try:
+                sampler = planning.sampler_of(trainer, dataset, keywords, separates_texts)
+            except SampleError as error:
+                error.args = (f"{error}. {ADVICE}",) if trainer._trl_length.is_lifted else error.args
+                raise
             source = Source(dataset, sampler, self.collator, self._has_lengths, self._has_weights)
         training_sampler("batching", source.sampler)
         check_accumulation(source.sampler, "gradient_accumulation_steps", trainer.args.gradient_accumulation_steps)
