@@ -152,12 +152,14 @@ TEST_CASE("probing on real samples asks only about their lengths, and is safe an
       const double bytes = truth.predict(static_cast<double>(count), longest);
       return tells_bytes ? sb::detail::as_trial_answer(bytes) : sb::detail::as_trial_answer(bytes <= memory);
     };
+    // Without bytes, nothing shows that nearly 5 of the longest fit and not just 4, and no length lies near it.
+    const double least_fill = tells_bytes ? 0.9 : 0.7;
     const sb::tuned_limits limits = sb::detail::run_probe(run, lengths, {.memory = memory}, lengths).limits;
     for (const double length : lengths) {
       CAPTURE(length);
       const double count = std::floor(sb::detail::room_at(limits, length));
       CHECK(truth.predict(count, length) <= memory);
-      CHECK(count >= std::floor(0.8 * (memory - truth.fixed) / truth.sample_cost(length)));
+      CHECK(count >= std::floor(least_fill * (memory - truth.fixed) / truth.sample_cost(length)));
     }
   }
 }

@@ -40,6 +40,7 @@ def test_a_tuned_trainer_learns_exactly_what_one_with_the_printed_keywords_does(
     assert tuned.evaluate(DATA)["eval_loss"] == pytest.approx(by_hand.evaluate(DATA)["eval_loss"])
 
 
+@pytest.mark.slow
 def test_two_ranks_of_unequal_memory_agree_and_resume_without_tuning(tmp_path):
     def work(resumes):
         model, failures = with_room_for(llama()(), 200 if os.environ["RANK"] == "0" else 100, in_backward=True)
@@ -57,7 +58,7 @@ def test_two_ranks_of_unequal_memory_agree_and_resume_without_tuning(tmp_path):
     assert torch.equal(first[0][2], resumed[0][2])
 
 
-QUICK = ("causal, packed", "encoder-decoder, T5")
+QUICK = ("encoder-decoder, T5",)
 
 
 @pytest.mark.parametrize("name", [name if name in QUICK else slow(name) for name in HEADS])
@@ -104,6 +105,7 @@ def test_trls_trainers_are_tuned_with_their_defaults_on_two_ranks(kind, tmp_path
     assert failures and epochs == 1
 
 
+@pytest.mark.slow
 @in_own_process
 def test_a_stream_is_tuned_on_its_first_samples_and_loses_none(tmp_path):
     samples, seen = samples_of(plain_text, 80), []

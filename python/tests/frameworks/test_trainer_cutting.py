@@ -67,6 +67,7 @@ def test_pieces_fit_the_model_and_the_budget_once_the_collator_has_rounded_them_
         trainer_of(tmp_path, t5(), samples_of(translation), {"max_padded": 10, "oversize": "split"})
 
 
+@pytest.mark.slow
 @in_own_process
 def test_a_resume_inside_an_epoch_keeps_the_cut_or_says_why_it_cannot(tmp_path):
     def trainer(budget):
@@ -82,7 +83,8 @@ def test_a_resume_inside_an_epoch_keeps_the_cut_or_says_why_it_cannot(tmp_path):
     assert larger.state.epoch == 1
 
 
-@pytest.mark.parametrize("kind", ["tuned", slow("stream"), slow("tuned stream")])
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["tuned", "stream", "tuned stream"])
 def test_splitting_loses_no_token(kind, tmp_path):
     def work():
         table, model, seen = datasets.Dataset.from_list(DATA), with_room_for(llama()(), 40)[0], []

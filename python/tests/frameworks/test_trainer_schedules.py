@@ -110,7 +110,7 @@ def test_lightning_trains_on_every_epoch_of_a_ramp_whole(tmp_path):
     assert sorted(index for update in updates for index in update) == sorted(3 * list(range(40)))
 
 
-@pytest.mark.parametrize("hook", ["configure_optimizers", "on_train_start"])
+@pytest.mark.parametrize("hook", ["configure_optimizers", slow("on_train_start")])
 def test_lightnings_estimate_is_refused_where_a_ramp_would_make_it_wrong(hook, tmp_path):
     class Module(lightning.LightningModule):
         def __init__(self):

@@ -104,7 +104,7 @@ def test_where_memory_never_runs_out_batches_stay_sensible():
     assert max(rows * width for rows, width in device.shapes) <= 1500
 
 
-@pytest.mark.parametrize("related", [True, False])
+@pytest.mark.parametrize("related", [slow(True), False])
 def test_on_two_axes_no_batch_runs_out_of_memory(related):
     targets = (LENGTHS // 3 + RNG.integers(1, 4, len(LENGTHS))) if related else RNG.permutation(LENGTHS)
     lengths = np.column_stack([LENGTHS, targets])
@@ -135,7 +135,7 @@ OPTIONS = [
 ]
 
 
-@pytest.mark.parametrize("options", OPTIONS, ids=lambda options: next(iter(options)))
+@pytest.mark.parametrize("options", [OPTIONS[0], *map(slow, OPTIONS[1:])], ids=lambda options: next(iter(options)))
 def test_it_goes_with_other_options(options):
     loader, device = Loader(TEXTS, LENGTHS, **options), Device(1000)
     loader.tune(device)
@@ -180,6 +180,7 @@ def test_a_resume_goes_on_with_the_saved_settings(loads_first):
     assert indices_in(resumed.epochs(2)) == indices_in(loader.epochs(2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loads_first", [True, False])
 def test_on_other_devices_it_tunes_again_and_keeps_the_position(loads_first):
     loader = Loader(TEXTS, LENGTHS)
@@ -309,6 +310,7 @@ def test_unequal_ranks_get_batches_that_fit_take_as_long_and_give_the_gradient_o
     assert 0.8 < max(map(Device(2000).use, alone)) <= 1, "on another number of ranks, the smallest counts"
 
 
+@pytest.mark.slow
 def test_ranks_that_hardly_differ_count_as_equal():
     (found, *_), _ = launch(2, partial(on_two_ranks, [2100, 2000], [1, 0.92]))
     assert not {"rank_memory", "rank_speed"} & found.keys()
@@ -332,6 +334,7 @@ def test_no_rank_is_left_waiting_by_a_fault_or_by_a_step_that_communicates():
     assert first == second and 800 < first["max_padded"] <= 1000
 
 
+@pytest.mark.slow
 @in_own_process
 def test_accelerates_accumulation_is_left_in_its_phase():
     from accelerate import Accelerator
