@@ -47,9 +47,14 @@ def meet(loader: Loader, trainer: Any) -> None:
         getattr(trainer, _FIT).set_up(trainer)
 
 
+def is_own_call() -> bool:
+    """Whether Lightning itself is using its loaders, and not a hook of the user's."""
+    return any(is_a(each, "CombinedLoader") for each in objects_calling(*LIGHTNING))
+
+
 def states_of_all(state: dict[str, Any]) -> dict[str, Any]:
     """Lightning asks every process for its state, but keeps only the first one's."""
-    if not any(is_a(each, "CombinedLoader") for each in objects_calling(*LIGHTNING)):
+    if not is_own_call():
         return state
     states: list[Any] = [None] * torch.distributed.get_world_size()
     torch.distributed.all_gather_object(states, state)

@@ -173,7 +173,7 @@ class Loader(Reader):
         if isinstance(host, lightning.Lightning):
             if trainer is None:
                 self._leave_host()
-            elif not trainer.training:
+            elif not trainer.training or (host.trains and not lightning.is_own_call()):
                 return (self._twin() if host.trains else self)._evaluation()
             elif host.trains:
                 if host.give_back_held():
@@ -198,7 +198,9 @@ class Loader(Reader):
         yield from self._batches(None)
 
     def _afresh_if_left(self) -> Iterator[LoadedBatch]:
-        if self._reading is not None and self._looker is None and not self._trail.back().finished:
+        if self._looker is not None:
+            self._take_back()
+        elif self._reading is not None and not self._trail.back().finished:
             self._go_to(Place(self.epoch))
         yield from self._batches(None)
 

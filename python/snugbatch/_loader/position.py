@@ -54,6 +54,8 @@ class Trail:
         self.has_batch_in_hand = False
         #: The user has loaded or named the start, and no batch has come since.
         self.was_chosen = was_chosen
+        #: The batches given since the start.
+        self.count = 0
 
     def back(self, batches: int = 0) -> Place:
         """The place before so many of the last batches."""
@@ -61,10 +63,12 @@ class Trail:
 
     def add(self, place: Place) -> None:
         self._places.append(place)
+        self.count += 1
         self.has_batch_in_hand, self.was_chosen = True, False
 
     def take_back(self) -> None:
         self._places.pop()
+        self.count -= 1
         self.has_batch_in_hand = False
 
     def end_epoch(self, place: Place) -> None:

@@ -53,6 +53,8 @@ class Reader:
     def _go_to(self, place: Place, was_chosen: bool = False) -> None:
         self._trail = Trail(place, was_chosen)
         self._reading: Reading | None = None
+        #: That of the reading, which a look at an epoch's end has moved on to the next.
+        self._epoch_read = place.next_epoch
         self._thread = threading.get_ident()
         #: The last batch, in case it has to be given again.
         self._last: tuple[Batch[Any], Collated, Place] | None = None
@@ -140,9 +142,22 @@ class Reader:
             predicted = tuning.predicted_seconds(self._tuned, feed, planned, longest)
             given_at = perf_counter()
             meter.add_batch(len(planned), total, room, given_at - asked_at)
+            trail, count = self._trail, self._trail.count
             yield batch
             del batch
             meter.add_step(perf_counter() - given_at, predicted)
+            self._check_none_taken(trail, count)
+
+    def _check_none_taken(self, trail: Trail, count: int) -> None:
+        """A loop inside another shares its position, so the outer one would miss batches. A look is given back."""
+        taken = self._trail.count - (count if self._trail is trail else 0)
+        if taken == 1 and self._trail is trail and self._looker is not None:
+            self._take_back()
+        elif taken > 0:
+            raise RuntimeError(
+                "another loop has read this Loader while this one was under way, and a Loader has one position, so "
+                "samples would be lost or repeated; make a second Loader for the inner loop, or use `map`"
+            )
 
     def _check_of_loop(self, calls: str, first: Origin) -> PassCheck:
         """A sampler compares the ranks where its pass starts, but a loop may join that pass anywhere."""
@@ -154,7 +169,9 @@ class Reader:
         trail.has_batch_in_hand, self._last, self._looker = False, None, None
         while True:
             before, is_first = trail.back(), self._reading is None
-            if before.next_epoch >= end and (is_first or not before.finished):
+            if is_first:
+                self._epoch_read = before.next_epoch
+            if before.next_epoch >= end and (self._epoch_read >= end or not before.finished):
                 return None
             # After an error, the reading starts again from the trail.
             reading, self._reading = self._reading or feed.read(before), None

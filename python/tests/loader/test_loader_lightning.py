@@ -236,3 +236,16 @@ def test_packed_rows_and_half_precision(tmp_path):
     loaders = [snugbatch.Loader(rows, sampler="packing", max_total=100, model=module) for _ in range(2)]
     assert fit(tmp_path, module, *loaders, precision="bf16-true", max_epochs=1).global_step == len(loaders[0])
     assert module.types == {torch.bfloat16}
+
+
+@pytest.mark.parametrize("kind", ["dataset", "stream"])
+def test_a_hook_that_looks_at_a_batch_takes_none_from_training(tmp_path, kind):
+    class Looking(Module):
+        def on_train_epoch_start(self, *_):
+            next(iter(self.trainer.train_dataloader))
+
+        on_train_batch_end = on_train_epoch_start
+
+    module = Looking()
+    fit(tmp_path, module, make(kind, max_padded=500))
+    assert module.trained == by_hand(make(kind, max_padded=500)).trained

@@ -173,6 +173,26 @@ def test_an_unshuffled_loader_starts_again_after_a_break():
     loader = make(shuffle=False)
     list(islice(loader, 3))
     assert seen(record(loader)) == EVERY
+    assert len({tuple(ids(next(iter(loader)))) for _ in range(3)}) == 1
+
+
+@pytest.mark.parametrize("kind", ["dataset", "stream"])
+def test_a_look_from_inside_a_loop_takes_nothing_from_it(kind):
+    loader, trained = make(kind, accumulate=2), []
+    for batch in loader.epochs(2):
+        trained += record([batch])
+        next(iter(loader))
+    assert trained == record(make(kind, accumulate=2).epochs(2))
+
+
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_a_loop_inside_a_loop_is_refused(shuffle):
+    loader = make(shuffle=shuffle)
+    outer = iter(loader)
+    list(islice(outer, 2))
+    list(islice(loader, 3))
+    with pytest.raises(RuntimeError, match="second Loader"):
+        next(outer)
 
 
 def test_states_pass_between_a_loader_and_a_sampler():
