@@ -23,7 +23,7 @@ import snugbatch
 
 VOCABULARY, WIDTH = 500, 128
 RNG = np.random.default_rng(0)
-TEXTS = [RNG.integers(1, VOCABULARY, length) for length in RNG.lognormal(4, 0.7, 3000).clip(4, 500).astype(int)]
+TEXTS = [RNG.integers(1, VOCABULARY, length) for length in RNG.lognormal(4, 0.7, 1500).clip(4, 500).astype(int)]
 
 
 class Classifier(nn.Module):
