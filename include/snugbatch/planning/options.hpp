@@ -200,7 +200,7 @@ struct sampler_options {
   /// all be batched so, as 10 in batches of just 4, are an error unless `tail` is `drop`.
   std::int64_t min_count = 1;
 
-  // New fields go here, last, and get a row in planning/option_table.hpp and in docs/options.md.
+  // New fields go here, last, and get a row in planning/option_table.hpp and in docs/reference/options.md.
 
   friend bool operator==(const sampler_options&, const sampler_options&) = default;
 };

@@ -62,7 +62,7 @@ class BatchSampler(PlanningSampler[EpochPass]):
         partition: A label for each sample. No batch mixes labels, nor does a step under ``partition_by="step"``.
         keep_apart: A label for each sample. No batch holds a label twice.
         source_labels: Each sample's source. An epoch is then drawn by ``proportions`` or ``temperature``.
-        **settings: At least one limit, such as ``max_padded``, and any options; docs/options.md lists them all.
+        **settings: At least one limit, such as ``max_padded``, and any options of docs/reference/options.md.
             None leaves one at its default. ``time_model`` is "linear", a function of a `BatchShape`, or ``(Q, X, F)``
             for a batch that takes ``F + count * (X + d + d**2 / Q)``. Q may be None, and F left out.
     """
