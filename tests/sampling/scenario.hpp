@@ -373,6 +373,7 @@ struct scenario {
       const auto reasons = {"`min_count`",
                             "with `min_count`",
                             "`tail` drop leaves no step",
+                            "`tail` drop would leave out",
                             "`buffer_size`",
                             "with this `max_shapes`",
                             "`rank_memory` leaves",

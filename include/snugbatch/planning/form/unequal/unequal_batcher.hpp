@@ -14,6 +14,7 @@ class unequal_batcher final : public epoch_batcher {
  public:
   explicit unequal_batcher(const form_request& request)
       : ranks_{request.config.options.world_size},
+        samples_{request.samples.table->size()},
         builder_{request},
         choice_{nullptr, builder_.groups()},
         target_{target_for(request)} {
@@ -33,7 +34,17 @@ class unequal_batcher final : public epoch_batcher {
 
   [[nodiscard]] draft make(const epoch_seeds& seeds) const override { return target_.form(seeds.of_plan); }
 
-  void change_to(std::int64_t batches) override { target_.change_to(divide_up(batches, ranks_) * ranks_); }
+  /// Samples are dropped at random, so nearly all must go where the few that only one rank can hold set the steps.
+  void change_to(std::int64_t batches) override {
+    const std::size_t left_out_before = target_.left_out();
+    target_.change_to(divide_up(batches, ranks_) * ranks_);
+    if (target_.left_out() > left_out_before && batches > 0 && 4 * target_.left_out() > 3 * samples_) {
+      throw_invalid_argument("`tail` drop would leave out ", target_.left_out(), " of an epoch's ", samples_,
+                             " samples, since some fit only the ranks with the most `rank_memory`; set `tail` to "
+                             "split, or raise the budget");
+    }
+  }
+
   [[nodiscard]] const builder_choice* only_builder() const override { return &choice_; }
 
  private:
@@ -53,6 +64,7 @@ class unequal_batcher final : public epoch_batcher {
   }
 
   std::int64_t ranks_;
+  std::size_t samples_;
   unequal_builder builder_;
   builder_choice choice_;
   batch_target target_;
