@@ -67,7 +67,7 @@ inline constexpr std::array rules_by_version{
                   .passes_are_alike = true,
                   .splits_stream_steps = true,
                   .rounds_times_otherwise = true},
-    planner_rules{},  // Not released yet, so its plans may still change.
+    planner_rules{},
 };
 
 inline constexpr auto newest_planner = static_cast<std::int64_t>(rules_by_version.size());

@@ -106,7 +106,8 @@ TEST_CASE("planner 2 gives the same plans for the same seeds" * doctest::test_su
   CHECK(digest == 0x6a31759a96c0b6f3U);
 }
 
-TEST_CASE("a checkpoint holds every option that changes a plan, and one left out has release 0.2.0's default") {
+TEST_CASE(
+    "a checkpoint holds every option that changes a plan, and one left out has the default of its first release") {
   std::vector<std::string> replayed;
   sb::detail::for_each_option([&](const sb::detail::option_entry& entry, auto /*field*/) {
     if (entry.replayed) replayed.emplace_back(entry.name);
@@ -121,5 +122,6 @@ TEST_CASE("a checkpoint holds every option that changes a plan, and one left out
   CHECK(left_out.starts_with(
       "world_size=1 seed=0 shuffle=1 buckets=auto max_repeat= oversize=error tail=split accumulate=1 size_multiple=1 "
       "length_multiple= max_shapes= worst_first=0 sharded=0 planner= sync_seed=0 partition_by=batch proportions= "
-      "temperature= proportions_by=samples epoch_samples= update_samples= "));
+      "temperature= proportions_by=samples epoch_samples= update_samples= step_lengths=auto "
+      "rank_memory= rank_speed= ramp=1,0 curriculum=0 min_count=1 "));
 }
