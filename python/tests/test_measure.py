@@ -272,3 +272,11 @@ def test_workers_keep_the_order_and_report_errors(capsys):
 
 def test_no_samples_have_no_lengths():
     assert measured([]) == measured([], len) == measured([], "text", tokenizer=word_tokenizer()) == []
+
+
+def test_a_part_of_a_file_is_not_given_the_whole_files_length(tmp_path):
+    path = str(write_folder(tmp_path / "clips")[0])
+    rows = [{"audio_filepath": path, "offset": offset, "duration": 0.25} for offset in (0, 0.5)]
+    with pytest.raises(ReadError, match=r"sample 1 starts at an `offset` of 0\.5"):
+        measured(rows)
+    assert measured(rows, "duration") == [0.25, 0.25]

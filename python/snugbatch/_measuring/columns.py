@@ -91,6 +91,17 @@ class Column:
         #: Whether the values are paths.
         self.names_files = self.kind in ("audio", "array file") and not self._is_stored_audio
         self.names_files = self.names_files and isinstance(self._values(0, 1)[0], _PATHS)
+        if self.kind == "audio" and self.names_files and "offset" in self.samples.names():
+            self._refuse_segments()
+
+    def _refuse_segments(self) -> None:
+        """NeMo's rows may name a part of a file."""
+        for index, offset in enumerate(self.samples.values("offset", 0, len(self.samples))):
+            if offset and is_number(offset):
+                raise ReadError(
+                    f"sample {index} starts at an `offset` of {offset} in its file, so that file's length is not its "
+                    "own; name the `field` that holds it, such as 'duration', or measure it with a function"
+                )
 
     def _first_kind(self) -> Kind:
         for index in range(len(self.samples)):
