@@ -97,8 +97,8 @@ class batch_mender {
     // They are spread, from the shortest batch on.
     for (std::size_t before = 0; before != loose.size() && !loose.empty();) {
       before = loose.size();
-      for (auto batch = batches.rbegin(); batch != batches.rend(); ++batch) {
-        if (!batch->empty()) static_cast<void>(move_one(loose, *batch));
+      for (std::size_t at = batches.size(); at-- > 0;) {
+        if (!batches[at].empty()) static_cast<void>(move_one(loose, batches[at]));
       }
     }
     return loose.empty();
