@@ -13,7 +13,7 @@ from snugbatch._private import Library
 PACKAGE = Path(snugbatch.__file__).parent
 PRIVATE = re.compile(r"_[A-Za-z]\w*")
 #: Python documents these, despite the underscore.
-DOCUMENTED = {"_getframe", "_replace", "_asdict", "_fields", "_make"}
+DOCUMENTED = {"_getframe", "_replace", "_asdict", "_fields", "_make", "_exit"}
 #: The extension sets the first on its errors, and the Lhotse sampler the second on cuts.
 SET_ELSEWHERE = {"_reason", "_snugbatch_place"}
 

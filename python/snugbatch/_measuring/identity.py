@@ -5,7 +5,9 @@ from __future__ import annotations
 import builtins
 import datetime
 import dis
+import functools
 import hashlib
+import operator
 import pickle
 import sys
 import types
@@ -19,10 +21,8 @@ from snugbatch._private.callers import is_a
 
 #: Nothing in these reads a file, the clock or the environment.
 _PURE_MODULES = {"math", "re", "json", "string", "unicodedata", "itertools", "operator", "functools", "collections"}
-_PURE_MODULES |= {"_operator", "_functools", "builtins", "copyreg"}
+_PURE_MODULES |= {operator.add.__module__, functools.reduce.__module__, "builtins", "copyreg"}
 _IMPURE_BUILTINS = {"open", "input", "eval", "exec", "__import__", "globals", "hash", "id"}
-#: What Transformers' tokenizers hold besides their settings.
-_NOT_SETTINGS = ("_tokenizer", "deprecation_warnings")
 
 
 class Identity(NamedTuple):
@@ -106,7 +106,8 @@ class _Digest:
         if library == "transformers" and hasattr(value, "backend_tokenizer"):
             # Each call sets the backend's padding and truncation anew, and those come before its tokens.
             rules = value.backend_tokenizer.to_str().partition('"added_tokens"')[2]
-            settings = {name: each for name, each in vars(value).items() if name not in _NOT_SETTINGS}
+            settings = {name: each for name, each in vars(value).items() if each is not value.backend_tokenizer}
+            settings.pop("deprecation_warnings", None)
             today = "strftime_now" in str(value.chat_template) and str(datetime.date.today())
             return type(value).__name__, version, sys.modules["tokenizers"].__version__, rules, settings, today
         self.is_complete &= library in _PURE_MODULES
