@@ -83,7 +83,11 @@ class plan_command final : public command {
   [[nodiscard]] std::optional<figures> figures_if_mixed(const sampler& planner, const figures& result) const {
     const std::optional<plan_settings> other = with_other_steps(settings_, result);
     if (!other || result.mixed_steps || result.length_bias < mostly_one_length) return std::nullopt;
-    return measure(sampler{*other->kind, planner.lengths(), other->limits, other->options}, other->epoch);
+    try {
+      return measure(sampler{*other->kind, planner.lengths(), other->limits, other->options}, other->epoch);
+    } catch (const std::invalid_argument&) {  // These settings refuse mixed steps, which nobody asked for.
+      return std::nullopt;
+    }
   }
 
   planned_epoch plan_known_lengths(output_file* file) {

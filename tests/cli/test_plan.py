@@ -40,6 +40,11 @@ class Limits(CommandTest):
 
 
 class Policies(CommandTest):
+    def test_settings_that_refuse_mixed_steps_are_planned_without_them(self):
+        self.write("a.txt", [1 + index % 40 for index in range(2000)])
+        batches = self.plan("a.txt --max-padded 100 --world-size 2 --rank-speed 1,0.5 --curriculum 1")[0]
+        self.assertEqual(samples_in(batches), list(range(2000)))
+
     def test_an_oversize_sample_is_skipped_or_alone(self):
         self.write("a.txt", [10, 201, 12])
         for sampler in ["bucketing", "streaming"]:
