@@ -80,11 +80,16 @@ def launch(world_size, work, sets_rank=True):
 def torchrun(world_size, work):
     """The same through torchrun's own agent, which here forks the ranks in place of starting a script."""
 
+    def rank():
+        # This renews the thread pool that a fork leaves broken, which autograd's threads would otherwise race to do.
+        torch.set_num_threads(1)
+        return work()
+
     def agent():
         options = {"rdzv_backend": "static", "rdzv_endpoint": f"127.0.0.1:{_free_port()}", "rdzv_configs": {"rank": 0}}
         options |= {"run_id": "test", "local_addr": "127.0.0.1", "max_restarts": 0, "start_method": "fork"}
-        results = elastic_launch(LaunchConfig(1, 1, world_size, **options), lambda: work())()
-        return [results[rank] for rank in range(world_size)]
+        results = elastic_launch(LaunchConfig(1, 1, world_size, **options), rank)()
+        return [results[number] for number in range(world_size)]
 
     return alone(agent)
 
