@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from snugbatch._manifest import Manifest
 from snugbatch._manifest.columns import ColumnReader, Wanted
 from snugbatch._manifest.sources import holds_parquet
 from snugbatch._measuring.command import holds_audio, measured_manifest
@@ -52,17 +53,7 @@ def read_parquet(
 
     reader = ColumnReader(Wanted(fields, weight_field, id_field, keep_ids or bool(id_field), label_fields))
     arrow.read_parquet(paths, reader)
-    read = reader.manifest("Parquet")
-    return HostInput(
-        read.lengths.ravel(),
-        np.empty(0) if read.weights is None else read.weights,
-        read.ids or [],
-        read.fields,
-        reader.labels,
-        [os.fsencode(warning) for warning in reader.warnings],
-        [(os.fsencode(name), rows) for name, rows in reader.sources],
-        "Parquet",
-    )
+    return _host_input(reader.manifest("Parquet"), reader.labels, reader.warnings, reader.sources)
 
 
 def measure(
@@ -88,13 +79,20 @@ def measure(
         wanted = Wanted(fields, weight_field, id_field, keep_ids or bool(id_field), label_fields)
         read, labels = measured_manifest(paths, wanted, tokenizer or None, jobs, cache)
     name = paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more"
+    messages = [str(doubt.message) for doubt in doubts if doubt.category is UserWarning]
+    return _host_input(read, labels, messages, [(name, len(read.lengths))])
+
+
+def _host_input(
+    read: Manifest, labels: list[list[str]], messages: list[str], files: list[tuple[str, int]]
+) -> HostInput:
     return HostInput(
         read.lengths.ravel(),
         np.empty(0) if read.weights is None else read.weights,
         read.ids or [],
         read.fields,
         labels,
-        [os.fsencode(str(doubt.message)) for doubt in doubts if doubt.category is UserWarning],
-        [(os.fsencode(name), len(read.lengths))],
+        [os.fsencode(message) for message in messages],
+        [(os.fsencode(name), rows) for name, rows in files],
         read.format,
     )
